@@ -1,0 +1,1 @@
+"""A team's memory of what its coding agents did and why."""

@@ -1,0 +1,1 @@
+"""Readers for the agents' own transcripts."""

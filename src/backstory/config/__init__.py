@@ -1,0 +1,1 @@
+"""What this user has set up: settings, checkouts and identity."""

@@ -1,0 +1,1 @@
+"""Disposable caches over a store: the catalogue and full-text search."""

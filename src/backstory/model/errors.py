@@ -1,0 +1,50 @@
+"""Failures that a person can act on. Each interface formats them once."""
+
+
+class BackstoryError(Exception):
+    """Names the cause in `message` and the next step in `hint`."""
+
+    kind = "failed"
+    exit_code = 1
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message, hint)
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class BadUsage(BackstoryError):
+    kind = "usage"
+    exit_code = 2
+
+
+class Busy(BackstoryError):
+    kind = "busy"
+    exit_code = 3
+
+
+class NotSetUp(BackstoryError):
+    kind = "not_set_up"
+
+
+class NotFound(BackstoryError):
+    kind = "not_found"
+
+
+class BadSettings(BackstoryError):
+    kind = "bad_settings"
+
+
+class BadRecord(BackstoryError):
+    kind = "bad_record"
+
+
+class NewerFormat(BackstoryError):
+    kind = "newer_format"
+
+
+class GitFailed(BackstoryError):
+    kind = "git"

@@ -1,0 +1,1 @@
+"""One module for each of a user's jobs. Services never print or prompt."""

@@ -1,0 +1,1 @@
+"""The files that are the truth: history, knowledge and their backup."""

@@ -1,0 +1,1 @@
+"""The operating system: git, files and locks."""

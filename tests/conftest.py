@@ -1,0 +1,19 @@
+import os
+
+import pytest
+
+KEPT = ("PATH", "LANG", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE")
+
+
+@pytest.fixture(autouse=True)
+def scratch_home(tmp_path_factory, monkeypatch):
+    """No test can see the real user's agents, settings or git configuration."""
+    home = tmp_path_factory.mktemp("home").resolve()
+    for name in list(os.environ):
+        if name not in KEPT and not name.startswith(("PYTEST_", "HF_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("BACKSTORY_WORKER", "0")
+    monkeypatch.chdir(home)
+    return home
