@@ -1,0 +1,113 @@
+"""agentsview, the transcript importer that Backstory's speed is compared with."""
+
+from __future__ import annotations
+
+import json
+import re
+import shutil
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from machine import Json, Machine
+from timing import Timed, timed
+
+VERSION = "0.46.1"
+PORT = 18080  # Always free: the network namespace is the benchmark's own.
+START_SECONDS = 600
+
+
+def find_binary(command: str) -> Path:
+    """Return the Go binary. PyPI's entry point starts Python only to exec it; that is not timed."""
+    found = shutil.which(command)
+    if found is None:
+        raise SystemExit(
+            f"Cannot find {command}. Run `pip install agentsview=={VERSION}` in a virtual "
+            "environment, then put it on PATH or pass --agentsview."
+        )
+    entry = Path(found).resolve()
+    with entry.open("rb") as file:
+        if file.read(2) != b"#!":
+            return entry
+    for binary in entry.parent.parent.glob("lib/python*/*-packages/agentsview/bin/agentsview"):
+        return binary
+    raise SystemExit(f"{entry} is a script. Pass the binary that it starts as --agentsview.")
+
+
+class Agentsview:
+    name = "agentsview"
+
+    def __init__(self, home: Path, binary: Path) -> None:
+        self.binary = binary
+        self.machine = Machine(home)
+        self.machine.env["AGENTSVIEW_TELEMETRY_ENABLED"] = "0"
+        self.machine.env["AGENTSVIEW_DISABLE_UPDATE_CHECK"] = "1"
+        # Otherwise a command that finds no server leaves one running in the background.
+        self.machine.env["AGENTSVIEW_NO_DAEMON"] = "1"
+        said = self.machine.run(home, binary, "--version").stdout
+        if f"v{VERSION}" not in said.split():
+            raise SystemExit(f"The benchmark is written for agentsview {VERSION}, not {said}")
+
+    def state(self) -> list[Path]:
+        return list(self.machine.home.glob(".agentsview"))
+
+    def set_up(self) -> None:
+        """It has no set-up step."""
+
+    def import_all(self, changed: int) -> Timed:
+        run = timed(self.machine, self.machine.home, self.binary, "sync")
+        if not re.search(rf"\b{changed} sessions? synced", run.output):
+            raise SystemExit(f"agentsview should have synced {changed} sessions:\n{run.output}")
+        return run
+
+    def search(self, repo: Path, query: str, *flags: str) -> tuple[Timed, list[Json]]:
+        # Backstory searches one repository, so agentsview is not made to search them all.
+        run = timed(
+            self.machine, repo, self.binary, "session", "search", "--limit", "10", "--json",
+            "--include-one-shot", "--project", repo.name, *flags, query,
+        )  # fmt: skip
+        return run, json.loads(run.output)["matches"]
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        """Keep its server running, having let it finish the work that it does on starting."""
+        log = self.machine.home / "agentsview-serve.log"
+        with log.open("wb") as output:
+            server = subprocess.Popen(
+                [self.binary, "serve", "--no-browser", "--no-update-check", "--port", str(PORT)],
+                cwd=self.machine.home, env=self.machine.env,
+                stdin=subprocess.DEVNULL, stdout=output, stderr=output,
+            )  # fmt: skip
+        try:
+            deadline = time.monotonic() + START_SECONDS
+            while not (is_idle(server.pid) and is_listening()):
+                if server.poll() is not None or time.monotonic() > deadline:
+                    raise SystemExit(f"agentsview's server did not start:\n{log.read_text()}")
+            yield
+        finally:
+            server.terminate()
+            try:
+                server.wait(30)
+            except subprocess.TimeoutExpired:
+                server.kill()
+                server.wait()
+
+
+def is_listening() -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", PORT)) == 0
+
+
+def is_idle(pid: int) -> bool:
+    """Watch a process for a second, and say whether it used next to no processor time."""
+
+    def ticks() -> int:
+        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+        return int(fields[11]) + int(fields[12])  # utime and stime
+
+    before = ticks()
+    time.sleep(1)
+    return ticks() - before <= 2
