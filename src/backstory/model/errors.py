@@ -48,3 +48,9 @@ class NewerFormat(BackstoryError):
 
 class GitFailed(BackstoryError):
     kind = "git"
+
+
+class IndexDamaged(BackstoryError):
+    """The index is missing, from another version or unreadable, and must be rebuilt."""
+
+    kind = "index"

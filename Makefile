@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+
+.PHONY: demo test lint bench
+
+demo: .venv/installed
+	"$(BIN)/backstory" demo
+
+test: .venv/installed-dev
+	"$(BIN)/pytest" -n auto
+
+lint: .venv/installed-dev
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+	"$(BIN)/lint-imports"
+
+bench: .venv/installed
+	$(PYTHON) -m venv .venv/peer
+	.venv/peer/bin/pip install --quiet agentsview==0.46.1
+	"$(BIN)/python" bench/speed.py --agentsview .venv/peer/bin/agentsview
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	"$(BIN)/pip" install --quiet --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	"$(BIN)/pip" install --quiet --editable '.[dev]'
+	touch $@

@@ -1,0 +1,165 @@
+"""The contract between an agent's module and the rest of the product."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import UTC, datetime
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any, ClassVar
+
+import msgspec
+from msgspec import Struct
+
+from backstory.model import events as ev
+from backstory.model.events import Event, Tokens
+from backstory.model.sanitise import OWN_OUTPUT, is_own_tool
+
+Json = dict[str, Any]
+
+
+class Identity(Struct):
+    """Which session a transcript holds, and where it ran."""
+
+    session: str
+    started: str = ""
+    cwd: str = ""
+    cwd_sha256: str = ""
+    """For agents that record only a hash of the directory."""
+    origin: str = ""
+    parent: str | None = None
+    relation: str | None = None
+    holds_copies: bool = False
+    """It repeats another transcript's records under their own ids, so it is read after that."""
+    document: bool = False
+    """It is one JSON document, rewritten on each change, and not a record a line."""
+
+
+class Edit(Struct):
+    path: str
+    change: str
+    hunks: str
+    old_path: str = ""
+
+
+class Reader:
+    """Turns one transcript's records into events, a record at a time.
+
+    `state` is saved whenever the reader is `settled`, and given back to resume. It is not
+    redacted, so it must hold no text from the conversation.
+    """
+
+    name: ClassVar[str]
+    label: ClassVar[str]
+    version: ClassVar[int]
+    """Raise it when the reader finds more than before: every transcript is then read again."""
+    state_type: ClassVar[type[Struct]]
+
+    def __init__(self, identity: Identity, saved: bytes = b"") -> None:
+        self.identity = identity
+        self.state: Any = (
+            msgspec.json.decode(saved, type=self.state_type) if saved else self.state_type()
+        )
+        self.events: list[Event] = []
+        self.waiting: dict[str, Event] = {}
+        """Tool calls with no result yet, by the agent's call id."""
+        self.copies: list[tuple[str, list[Event]]] = []
+        """Events that the transcript repeats from another session, with that session's id."""
+        self.unknown = 0
+        self.now = ev.EPOCH
+        self.cwd = identity.cwd
+        self.branch = ""
+
+    @staticmethod
+    def folders(env: Mapping[str, str], home: Path) -> list[Path]:
+        """Where the agent keeps transcripts."""
+        raise NotImplementedError
+
+    @staticmethod
+    def is_transcript(path: str) -> bool:
+        """Whether a file in those folders is one."""
+        raise NotImplementedError
+
+    @staticmethod
+    def identify(path: Path, records: Callable[[], Iterator[Json]]) -> Identity | None:
+        """None if the content is not this agent's."""
+        raise NotImplementedError
+
+    def feed(self, record: bytes) -> None:
+        """Raises one of `events.UNREADABLE`, TypeError or AttributeError for a damaged record."""
+        raise NotImplementedError
+
+    @property
+    def settled(self) -> bool:
+        return not self.waiting
+
+    def flush(self) -> None:
+        """Record the calls that never got a result."""
+        self.events += self.waiting.values()
+        self.waiting.clear()
+
+    def at(self, moment: datetime | None) -> None:
+        if moment is not None:
+            self.now = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+    def event(self, record_id: str, kind: str) -> Event:
+        digest = blake2b(f"{self.name}\0{record_id}\0{kind}".encode(), digest_size=8)
+        return Event(digest.hexdigest(), kind, self.now, "", self.branch, self.cwd)
+
+    def say(self, record_id: str, kind: str, text: str, about: str = "") -> None:
+        if text and not text.isspace():
+            event = self.event(record_id, kind)
+            event.text, event.about = text, about
+            self.events.append(event)
+
+    def used(self, response: str, model: str, tokens: Tokens) -> None:
+        if tokens.total:
+            event = self.event(f"{response}\0{tokens.total}", ev.USAGE)
+            event.response, event.model, event.tokens = response, model, tokens
+            self.events.append(event)
+
+    def called(self, call_id: str, tool: str, args: Any) -> None:
+        event = self.waiting[call_id] = self.event(call_id, ev.CALL)
+        event.tool, event.args = tool, args
+
+    def returned(
+        self, call_id: str, output: str, failed: bool = False, edits: Iterable[Edit] = ()
+    ) -> None:
+        call = self.waiting.pop(call_id, None)
+        result = self.event(call_id, ev.RESULT)
+        result.text, result.failed = output, failed
+        if call:
+            result.call, result.tool = call.id, call.tool
+            if is_own_tool(call.tool, call.args):
+                result.text = OWN_OUTPUT
+            self.events.append(call)
+        self.events.append(result)
+        self.edited(call_id, edits, result.call)
+
+    def edited(self, call_id: str, edits: Iterable[Edit], call: str = "") -> None:
+        for number, edit in enumerate(sorted(edits, key=lambda edit: edit.path)):
+            event = self.event(f"{call_id}\0{number}", ev.EDIT)
+            event.path, event.change, event.old_path = edit.path, edit.change, edit.old_path
+            event.text, event.call = edit.hunks, call
+            self.events.append(event)
+
+
+def text_of(content: Any) -> str:
+    """The text of a message that is a string or a list of parts. Images have none."""
+    if isinstance(content, str):
+        return content
+    if not isinstance(content, list):
+        return ""
+    parts = (part.get("text") if isinstance(part, dict) else part for part in content)
+    return "\n".join(part for part in parts if part and isinstance(part, str))
+
+
+def string(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def mapping(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def without(args: Json, *names: str) -> Json:
+    """An edit call's arguments, less those that its diff repeats."""
+    return {name: value for name, value in args.items() if name not in names}

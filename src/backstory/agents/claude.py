@@ -1,0 +1,307 @@
+"""Claude Code: append-only JSONL, a row for each content block."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+import msgspec
+from msgspec import Struct
+
+from backstory.agents import claude_edits
+from backstory.agents.base import Identity, Json, Reader, mapping, string, text_of, without
+from backstory.model import events as ev
+from backstory.model.events import Count, Tokens
+from backstory.model.sanitise import without_blocks
+
+SIDE_CALLS = "model-calls"
+_ADDED = (
+    "system-reminder",
+    "ide_opened_file",
+    "ide_selection",
+    "ide_diagnostics",
+    "system_instruction",
+    "system-instruction",
+    "user-prompt-submit-hook",
+)
+_ECHOES = ("<local-command-", "Caveat: The messages below were generated")
+_NOTES = {
+    "<task-notification>": "notification",
+    "<teammate-message": "notification",
+    "<agent-notification>": "notification",
+    "<bash-notification>": "notification",
+    "[Request interrupted": "interruption",
+    "Stop hook feedback:": "notification",
+    "This session is being continued from a previous": "summary",
+}
+_REJECTED = "The user doesn't want to proceed"
+_REASON = re.compile(
+    r"(?:the user said|reason for the rejection):\s*(.+?)(?:\n\nNote: The u.*)?$", re.S
+)
+_BOOKKEEPING = frozenset(
+    """agent-name agent-setting api-request api-request-blob api-request-route api-request-shape
+    atis-latch call-started cost-state file-history-delta file-history-snapshot last-prompt mode
+    permission-mode pr-link progress queue-operation summary system tools-used""".split()
+)
+
+
+class _Usage(Struct, gc=False):
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    cache_read_input_tokens: Count | None = None
+    cache_creation_input_tokens: Count | None = None
+
+    def tokens(self) -> Tokens:
+        return Tokens(
+            self.input_tokens or 0,
+            self.output_tokens or 0,
+            self.cache_read_input_tokens or 0,
+            self.cache_creation_input_tokens or 0,
+        )
+
+
+class _Block(Struct, gc=False):
+    type: str = ""
+    text: str = ""
+    thinking: str = ""
+    id: str = ""
+    name: str = ""
+    input: Any = None
+    tool_use_id: str = ""
+    content: Any = None
+    is_error: bool | None = None
+
+
+class _Message(Struct, gc=False):
+    id: str | None = None
+    model: str | None = None
+    content: str | list[_Block] | None = None
+    usage: _Usage | None = None
+
+
+class _Attachment(Struct, rename="camel", gc=False):
+    type: str = ""
+    prompt: Any = None
+    command_mode: Any = None
+    origin: Any = None
+    is_meta: Any = None
+    sent: Any = None
+    came: Any = None
+
+
+class _Row(Struct, rename="camel", gc=False):
+    type: str = ""
+    uuid: str = ""
+    timestamp: datetime | None = None
+    cwd: str | None = None
+    git_branch: str | None = None
+    message: _Message | str | None = None
+    attachment: _Attachment | None = None
+    # Left undecoded: for most tools it is a second copy of the result.
+    tool_use_result: msgspec.Raw = msgspec.Raw(b"null")
+    is_sidechain: bool | None = None
+    is_meta: bool | None = None
+    is_compact_summary: bool | None = None
+    origin: Any = None
+    forked_from: Any = None
+    request_session_id: str | None = None
+    ai_title: str = ""
+    custom_title: str = ""
+
+
+class _State(Struct):
+    title_crc: int = 0
+    named_by_person: bool = False
+    side_model: str = ""
+
+
+_row = msgspec.json.Decoder(_Row).decode
+
+
+class Claude(Reader):
+    name = "claude"
+    label = "Claude Code"
+    version = 1
+    state_type = _State
+    state: _State
+    last_usage: tuple[str, _Usage] | None = None
+
+    @staticmethod
+    def folders(env: Mapping[str, str], home: Path) -> list[Path]:
+        if moved := env.get("CLAUDE_CONFIG_DIR"):
+            return [Path(moved, "projects")]
+        return [home / ".claude/projects", home / ".config/claude/projects"]
+
+    @staticmethod
+    def is_transcript(path: str) -> bool:
+        return path.endswith((".jsonl", ".jsonl.record"))
+
+    @staticmethod
+    def identify(path: Path, records: Callable[[], Iterator[Json]]) -> Identity | None:
+        def messages() -> Iterator[Json]:
+            return (row for row in records() if string(row.get("sessionId")) and "uuid" in row)
+
+        head = list(islice(messages(), 1))
+        if not head:
+            return None
+        first = head[0]
+        identity = Identity(first["sessionId"], string(first.get("timestamp")))
+        identity.cwd = string(first.get("cwd")) or next(
+            (row["cwd"] for row in messages() if string(row.get("cwd"))), ""
+        )
+        agent_id = string(first.get("agentId")) if first.get("isSidechain") else ""
+        if agent_id == SIDE_CALLS:
+            identity.holds_copies = True
+        elif agent_id:
+            identity.session, identity.parent = agent_id, identity.session
+            identity.relation = ev.SUBAGENT
+        else:
+            if identity.session != path.stem:
+                # A resumed session can open with rows that still carry the earlier one's id.
+                for row in messages():
+                    identity.session = row["sessionId"]
+            answer = next((row for row in messages() if row.get("type") == "assistant"), {})
+            source = string(mapping(first.get("forkedFrom")).get("sessionId"))
+            source = source or string(answer.get("requestSessionId")) or first["sessionId"]
+            if source != identity.session:
+                identity.parent, identity.relation, identity.holds_copies = source, ev.FORK, True
+        return identity
+
+    def feed(self, record: bytes) -> None:
+        row = _row(record)
+        self.at(row.timestamp)
+        self.cwd = row.cwd or self.cwd
+        self.branch = row.git_branch or self.branch
+        record_id = row.uuid or f"{self.identity.session}\0{row.timestamp}"
+        message = row.message
+        if row.type == "assistant" and isinstance(message, _Message):
+            self._assistant(record_id, message)
+        elif row.type == "user" and isinstance(message, _Message):
+            self._user(record_id, row, message)
+        elif row.attachment:
+            self._attachment(record_id, row, row.attachment)
+        elif row.ai_title or row.custom_title:
+            self._title(row)
+        elif row.type not in _BOOKKEEPING:
+            self.unknown += 1
+        if self.identity.relation == ev.FORK:
+            owner = row.request_session_id or string(mapping(row.forked_from).get("sessionId"))
+            if owner and owner != self.identity.session:
+                # Only some copied rows are marked, but the copy is the start of the file.
+                self.copies.append((owner, [e for e in self.events if e.kind != ev.TITLE]))
+                self.events = []
+
+    def _assistant(self, record_id: str, message: _Message) -> None:
+        # Claude Code itself writes "<synthetic>" messages, for API errors and the like.
+        kind, about = (
+            (ev.NOTE, "notification") if message.model == "<synthetic>" else (ev.ANSWER, "")
+        )
+        blocks = message.content or ()
+        if isinstance(blocks, str):
+            blocks = [_Block("text", blocks)]
+        for number, block in enumerate(blocks):
+            if block.type == "tool_use":
+                self.called(block.id, block.name, block.input)
+            elif block.type == "text":
+                self.say(f"{record_id}\0{number}", kind, block.text, about)
+            elif block.type == "thinking":
+                self.say(f"{record_id}\0{number}", ev.REASONING, block.thinking)
+        usage = message.id or record_id, message.usage or _Usage()
+        if usage != self.last_usage:
+            self.last_usage = usage
+            self.used(usage[0], message.model or "", usage[1].tokens())
+
+    def _user(self, record_id: str, row: _Row, message: _Message) -> None:
+        if isinstance(message.content, str):
+            self._user_text(record_id, row, message.content)
+            return
+        texts = []
+        for block in message.content or ():
+            if block.type == "tool_result":
+                self._result(row, block)
+            elif block.type == "text":
+                texts.append(block.text)
+            elif block.type == "image" and len(message.content or ()) == 1:
+                texts.append("[Image]")
+        if texts:
+            self._user_text(record_id, row, "\n".join(texts))
+
+    def _user_text(self, record_id: str, row: _Row, text: str) -> None:
+        text = without_blocks(text, *_ADDED).strip()
+        if row.is_meta or not text or text.startswith(_ECHOES):
+            return
+        if text.startswith("<bash-input>"):
+            self.called(record_id, "user_shell", {"command": _tag(text, "bash-input")})
+            return
+        if text.startswith(("<bash-stdout>", "<bash-stderr>")):
+            self._shell_output(record_id, text)
+            return
+        about = next((about for start, about in _NOTES.items() if text.startswith(start)), "")
+        if row.is_compact_summary:
+            about = "summary"
+        elif row.is_sidechain:
+            about = about or "brief"
+        elif mapping(row.origin).get("kind", "human") != "human":
+            about = about or "notification"
+        elif text.startswith(("<command-name>", "<command-message>")):
+            # Commands that go to the model put the message first; local ones, the name.
+            about = "command" if text.startswith("<command-name>") else ""
+            name = _tag(text, "command-name").removeprefix("/")
+            text = f"/{name} {_tag(text, 'command-args')}".rstrip()
+        if not about and row.type == "user":
+            self.flush()
+        self.say(record_id, ev.NOTE if about else ev.PROMPT, text, about)
+
+    def _shell_output(self, record_id: str, text: str) -> None:
+        typed = [key for key, call in self.waiting.items() if call.tool == "user_shell"]
+        if typed:
+            self.waiting[record_id] = self.waiting.pop(typed[-1])
+        output = "\n".join(filter(None, (_tag(text, "bash-stdout"), _tag(text, "bash-stderr"))))
+        self.returned(record_id, output)
+
+    def _result(self, row: _Row, block: _Block) -> None:
+        output = text_of(block.content)
+        if output.rstrip().endswith("</system-reminder>"):
+            output = without_blocks(output, "system-reminder")
+        call = self.waiting.get(block.tool_use_id)
+        edits = []
+        if call and call.tool in claude_edits.TOOLS and not block.is_error:
+            args = mapping(call.args)
+            edits.append(claude_edits.edit_of(call.tool, args, row.tool_use_result, output))
+            call.args = without(args, "content", "old_string", "new_string", "edits", "new_source")
+            output = output.partition("\n")[0]
+        self.returned(block.tool_use_id, output, bool(block.is_error), edits)
+        if block.is_error and output.startswith(_REJECTED) and (reason := _REASON.search(output)):
+            self.say(block.tool_use_id, ev.PROMPT, reason[1], "rejection")
+
+    def _attachment(self, record_id: str, row: _Row, attachment: _Attachment) -> None:
+        if attachment.type == "queued_command":
+            row.origin, row.is_meta = attachment.origin, bool(attachment.is_meta)
+            if attachment.command_mode not in (None, "prompt"):
+                row.origin = {"kind": attachment.command_mode}
+            self._user_text(record_id, row, text_of(attachment.prompt))
+        elif attachment.type == "model_call":
+            model = string(mapping(attachment.sent).get("model"))
+            self.state.side_model = model or self.state.side_model
+            came = mapping(attachment.came)
+            usage = msgspec.convert(came.get("usage") or {}, _Usage)
+            response = string(came.get("requestId")) or record_id
+            self.used(response, self.state.side_model, usage.tokens())
+
+    def _title(self, row: _Row) -> None:
+        """Titles are repeated throughout a file, and have no id or time."""
+        state, title = self.state, row.custom_title or row.ai_title
+        crc = crc32(title.encode())
+        if crc == state.title_crc or (state.named_by_person and not row.custom_title):
+            return
+        if self.now == ev.EPOCH:
+            return
+        state.title_crc, state.named_by_person = crc, bool(row.custom_title)
+        self.say(f"{self.identity.session}\0{row.type}\0{self.now}", ev.TITLE, title)
+
+
+def _tag(text: str, name: str) -> str:
+    return text.partition(f"<{name}>")[2].rpartition(f"</{name}>")[0].strip()

@@ -1,0 +1,148 @@
+"""Finding transcripts, telling whose they are, and reading their bytes."""
+
+import io
+import mmap
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+import msgspec
+from msgspec import Struct
+
+from backstory.agents.base import Identity, Json
+from backstory.agents.registry import AGENTS
+from backstory.model.errors import BadRecord, NotFound
+from backstory.model.events import UNREADABLE
+from backstory.model.names import MAX_NAME, escape
+from backstory.system import files
+
+MAX_RECORD = 64 * 2**20
+_BUFFER = 2**16
+# This many unreadable lines in a row are not a transcript.
+_GIVE_UP = 1000
+
+
+class Source(Struct, gc=False):
+    path: str
+    size: int
+    mtime_ns: int
+    agent: str = ""
+
+
+def discover(env: Mapping[str, str], home: Path) -> list[Source]:
+    return [
+        Source(path, *stamp, name)
+        for name, agent in AGENTS.items()
+        for folder in agent.folders(env, home)
+        for path, stamp in files.walk(folder, follow_links=True)
+        if stamp.size and agent.is_transcript(path)
+    ]
+
+
+def at_paths(paths: Iterable[Path]) -> list[Source]:
+    """The files that a person named, and the likely transcripts in the folders."""
+    found: dict[str, files.Stamp] = {}
+    for path in paths:
+        if path.is_dir():
+            found |= {
+                name: stamp
+                for name, stamp in files.walk(path, follow_links=True)
+                if not name.endswith((".meta.json", "/logs.json"))
+                and any(agent.is_transcript(name) for agent in AGENTS.values())
+            }
+        elif path.is_file() and (stamp := files.stamp_of(path)):
+            found[str(path)] = stamp
+        else:
+            raise NotFound(f"There is no file or folder at {path}.", hint="Check the path.")
+    return [Source(name, *stamp) for name, stamp in found.items() if stamp.size]
+
+
+@contextmanager
+def opened(path: str, offset: int = 0) -> Iterator[IO[bytes]]:
+    """The transcript's content from `offset` on. Raises BadRecord if compressed data is damaged."""
+    with open(path, "rb", buffering=_BUFFER) as file:
+        if not path.endswith(".zst"):
+            file.seek(offset)
+            yield file
+            return
+        import zstandard
+
+        try:
+            stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+            stream.seek(offset)
+            yield io.BufferedReader(stream, _BUFFER)
+        except zstandard.ZstdError as error:
+            raise BadRecord(f"cannot be decompressed ({error})") from None
+
+
+def lines(file: IO[bytes]) -> Iterator[tuple[bytes | None, int]]:
+    """Each line with its length. One past `MAX_RECORD` is None, and is never held in memory."""
+    while line := file.readline(MAX_RECORD):
+        length = len(line)
+        if length < MAX_RECORD or line.endswith(b"\n"):
+            yield line, length
+            continue
+        while not line.endswith(b"\n") and (line := file.readline(_BUFFER)):
+            length += len(line)
+        yield None, length
+
+
+def repaired(record: bytes) -> bytes:
+    """The record without bad UTF-8, lone surrogates or a byte-order mark, which msgspec refuses."""
+    import json
+
+    value = json.loads(record.decode("utf-8-sig", "replace"), parse_constant=lambda _: None)
+    return json.dumps(value, ensure_ascii=False).encode(errors="replace")
+
+
+def identify(source: Source) -> tuple[str, Identity] | None:
+    """The agent and session of a transcript, judged by its content."""
+    records = partial(_records, source.path)
+    for name in [source.agent] if source.agent else AGENTS:
+        if identity := AGENTS[name].identify(Path(source.path), records):
+            if len(escape(identity.session)) > MAX_NAME:
+                raise BadRecord(f"has a session id longer than {MAX_NAME} characters")
+            return name, identity
+    return None
+
+
+def mentions(source: Source, needles: Iterable[bytes], start: int) -> bool:
+    """Whether the file holds any of `needles` after `start`. Far quicker than reading it."""
+    if source.path.endswith(".zst"):
+        with opened(source.path) as file:
+            return any(needle in line for line, _ in lines(file) if line for needle in needles)
+    with open(source.path, "rb") as raw:
+        if not os.fstat(raw.fileno()).st_size:
+            return False
+        with mmap.mmap(raw.fileno(), 0, prot=mmap.PROT_READ) as content:
+            for offset in range(max(0, start - 4096), len(content), 2**24):
+                if any(content.find(n, offset, offset + 2**24 + 4096) >= 0 for n in needles):
+                    return True
+                content.madvise(mmap.MADV_DONTNEED)
+    return False
+
+
+def _records(path: str) -> Iterator[Json]:
+    with opened(path) as file:
+        unreadable = 0
+        for number, (line, _) in enumerate(lines(file)):
+            if line and number < 5 and line.strip(b"\xef\xbb\xbf \t\r\n") == b"{":
+                line += file.read(MAX_RECORD)
+            if line and (record := _decoded(line)) is not None:
+                unreadable = 0
+                yield record
+            elif (unreadable := unreadable + 1) > _GIVE_UP:
+                return
+
+
+def _decoded(line: bytes) -> Json | None:
+    try:
+        return msgspec.json.decode(line, type=Json)
+    except UNREADABLE:
+        try:
+            return msgspec.json.decode(repaired(line), type=Json)
+        except UNREADABLE:
+            return None

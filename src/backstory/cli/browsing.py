@@ -1,0 +1,121 @@
+"""`sessions`, `show`, `diff`, `contributors` and `export`."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from backstory.cli import options, output, transcript_view
+from backstory.cli.output import line, styled
+from backstory.index.catalogue import Filters
+from backstory.model.display import counted, inert, rounded, stamp
+from backstory.services import sessions
+from backstory.services.project import project_at
+
+_NONE_YET = "No sessions yet. Use an agent in this repository, then run `backstory import`."
+
+
+@options.command("sessions")
+@click.argument("verb", type=click.Choice(["list"]), required=False, expose_value=False, metavar="")
+@click.option("--subagents", is_flag=True, help="List subagents' sessions too.")
+@options.limit(20)
+@options.filters
+def sessions_command(subagents: bool, limit: int, as_json: bool, **chosen: Any) -> None:
+    """List sessions, newest first."""
+    project, filters = project_at(Path.cwd()), Filters(**chosen)
+    found = sessions.recent(project, filters, subagents, limit + 1 if limit else 0)
+    found, more = found[: limit or None], 0 < limit < len(found)
+    if as_json:
+        output.report(sessions=found, more=more)
+        return
+    if not found:
+        output.say(_NONE_YET if filters == Filters() else "No session matches those filters.")
+        return
+    rows = [
+        (
+            *(sessions.short_id(project, s.id), stamp(s.started), s.actor, s.agent, s.prompts),
+            *(len(s.files), rounded(s.tokens.total) if s.tokens else "?"),
+            f"({s.relation}) {s.title}" if s.relation else s.title,
+        )
+        for s in found
+    ]
+    headings = ("ID", "STARTED", "WHO", "AGENT", "PROMPTS", "FILES", "TOKENS", "TITLE")
+    table = output.table(headings, rows, headings[4:7], ("TOKENS", "FILES", "PROMPTS"))
+    output.page([*table, *[styled("There are more: --limit 0 lists all.", dim=True)] * more])
+
+
+@options.command("show")
+@options.session
+@click.option("--full", is_flag=True, help="Show tool calls, output and diffs whole.")
+def show_command(session: str, full: bool, as_json: bool) -> None:
+    """Read a session. The start of its id is enough."""
+    transcript = sessions.transcript(project_at(Path.cwd()), session)
+    if as_json:
+        events = list(transcript.events())
+        output.report(session=transcript.session, children=transcript.children, events=events)
+    else:
+        output.page(transcript_view.session_lines(transcript, full))
+
+
+@options.command("diff")
+@options.session
+@options.file("Only this file, folder or glob.")
+@click.option("--stat", is_flag=True, help="Only count the lines changed in each file.")
+def diff_command(session: str, file: str | None, stat: bool, as_json: bool) -> None:
+    """Show a session's edits, under the prompts that caused them."""
+    changes = sessions.changes(project_at(Path.cwd()), session, file)
+    if as_json:
+        output.report(changes=changes)
+    elif not changes:
+        output.say("No edits were recorded. Agents keep no diff of what shell commands change.")
+    else:
+        output.page(_stat_lines(changes) if stat else transcript_view.change_lines(changes))
+
+
+def _stat_lines(changes: list[sessions.Change]) -> Iterator[str]:
+    totals: dict[str, tuple[int, int]] = {}
+    for change in changes:
+        added, removed = totals.get(change.edit.path, (0, 0))
+        totals[change.edit.path] = added + change.added, removed + change.removed
+    for path, (added, removed) in sorted(totals.items()):
+        counts = styled(f"{added:+6}", fg="green") + styled(f"-{removed}".rjust(6), fg="red")
+        yield f"{counts}  {line(path)}"
+    yield f"{counted(len(changes), 'edit')} to {counted(len(totals), 'file')}"
+
+
+@options.command("contributors")
+@click.option("--session", metavar="ID", help="Only this session's.")
+def contributors_command(session: str | None, as_json: bool) -> None:
+    """List who has worked here, and how much."""
+    people = sessions.contributors(project_at(Path.cwd()), session)
+    if as_json:
+        output.report(contributors=people)
+    elif not people:
+        output.say(_NONE_YET)
+    else:
+        headings = ("WHO", "SESSIONS", "PROMPTS", "THOUGHTS", "FILES", "LAST ACTIVE")
+        rows = [
+            (p.actor, p.sessions, p.prompts, p.thoughts, p.files, stamp(p.last_active))
+            for p in people
+        ]
+        output.page(output.table(headings, rows, headings[1:5]))
+
+
+@options.command("export")
+@options.session
+@click.option("--format", "form", type=click.Choice(["markdown", "jsonl"]), default="markdown")
+def export_command(session: str, form: str, as_json: bool) -> None:
+    """Print a whole session as Markdown or JSONL."""
+    from backstory.services.export import markdown
+
+    transcript = sessions.transcript(project_at(Path.cwd()), session)
+    if form == "jsonl":
+        pieces = transcript.jsonl()
+    else:
+        pieces = (inert(piece).encode() for piece in markdown(transcript))
+    if as_json:
+        output.report(session=transcript.session.id, **{form: b"".join(pieces).decode()})
+    else:
+        sys.stdout.buffer.writelines(pieces)

@@ -1,0 +1,57 @@
+"""`demo`: the real commands, on a sample, in a folder that is deleted afterwards."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from backstory.cli import options, output
+from backstory.cli.output import styled
+from backstory.model.errors import BackstoryError
+from backstory.system.git import Git
+
+SAMPLE = Path(__file__).with_name("sample")
+_PASSED_ON = ("PATH", "TERM", "NO_COLOR", "LANG", "LC_ALL", "TZ", "PYTHONPATH")
+
+
+class Teammate:
+    """A made-up person with a home folder, a checkout and the sample's transcripts."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self.name, self.home = name, folder / name
+        self.checkout = self.home / "shop"
+        self.checkout.mkdir(parents=True)
+        git = Git(self.checkout / ".git")
+        git.run("init", "--quiet", "--initial-branch=main")
+        git.run("config", "core.bare", "false")
+        git.run("config", "remote.origin.url", "https://github.com/acme/shop.git")
+        for source in (SAMPLE / name).rglob("*.jsonl"):
+            target = self.home / f".{source.relative_to(SAMPLE / name)}"
+            target.parent.mkdir(parents=True, exist_ok=True)
+            text = source.read_text("utf-8").replace("{repo}", json.dumps(str(self.checkout))[1:-1])
+            target.write_text(text.replace("{password}", os.urandom(8).hex()), "utf-8")
+        self.env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+        self.env |= {"HOME": str(self.home), "PAGER": "cat", "BACKSTORY_WORKER": "0"}
+
+    def run(self, remark: str, *arguments: str) -> None:
+        output.say(styled(f"\n# {remark}", dim=True))
+        output.say(styled(f"{self.name}$ backstory {shlex.join(arguments)}", fg="cyan", bold=True))
+        command = [sys.executable, "-m", "backstory", *arguments]
+        done = subprocess.run(command, cwd=self.checkout, env=self.env, stdin=subprocess.DEVNULL)
+        if done.returncode:
+            raise BackstoryError("The demo stopped at that command.", hint="Its error is above.")
+
+
+@options.command("demo", reports=False)
+def demo_command() -> None:
+    """Try it on a sample, touching nothing of yours."""
+    with tempfile.TemporaryDirectory(prefix="backstory-") as name:
+        folder = Path(name).resolve()
+        alice = Teammate(folder, "alice")
+        alice.run("Alice has used Claude Code in her shop.", "init", "--local", "--actor", "alice")
+        alice.run("What did the agent do?", "sessions")
+        alice.run("Each edit sits under its prompt. The password is gone.", "diff", "5677a250")
+        alice.run("A question.", "search", "why is backoff 7 seconds", "--limit", "1")

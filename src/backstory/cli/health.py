@@ -1,0 +1,91 @@
+"""`status`, `projects` and `doctor`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import click
+
+from backstory.cli import bars, options, output
+from backstory.cli.output import line, styled
+from backstory.model.display import counted, stamp
+from backstory.services import health
+from backstory.services.project import project_at
+
+Field = tuple[str, str, str]
+"""A label, a value and a remark."""
+
+_MARKS = {health.OK: ("✓", "green"), health.WARNING: ("!", "yellow"), health.FAULT: ("✗", "red")}
+
+
+def field_lines(fields: Sequence[Field]) -> Iterator[str]:
+    width = max(len(label) for label, _, _ in fields)
+    for label, value, remark in fields:
+        aside = f" {line(f'({remark})', dim=True)}" if remark else ""
+        yield f"  {styled(label.ljust(width), dim=True)}  {line(value)}{aside}"
+
+
+def identity_fields(status: health.Status) -> list[Field]:
+    return [
+        ("Project", status.project, f"from {status.project_source}"),
+        ("Actor", status.actor, f"from {status.actor_source}"),
+        ("Store", status.store, ""),
+    ]
+
+
+@options.command("status")
+def status_command(as_json: bool) -> None:
+    """Show the project, who you are and what is stored."""
+    status = health.status(project_at(Path.cwd()))
+    if as_json:
+        output.report(status)
+        return
+    agents = ", ".join(f"{agent} {count:,}" for agent, count in status.agents.items())
+    fields = [*identity_fields(status), ("Backup", status.backup, "")]
+    fields.append(("Sessions", f"{status.sessions:,}", agents))
+    if status.last_activity:
+        fields.append(("Latest", stamp(status.last_activity), ""))
+    if status.problems:
+        fields.append(("Problems", counted(status.problems, "file"), "see `backstory doctor`"))
+    output.say("\n".join(field_lines(fields)))
+
+
+@options.command("projects")
+@click.argument("verb", type=click.Choice(["list"]), required=False, expose_value=False, metavar="")
+@click.option(
+    "--former-path",
+    type=click.Path(path_type=Path),
+    help="Where this checkout was before it was set up. `import` then finds those sessions too.",
+)
+def projects_command(former_path: Path | None, as_json: bool) -> None:
+    """List the repositories that are set up."""
+    if former_path:
+        from backstory.services.setting_up import add_former_path
+
+        add_former_path(project_at(Path.cwd()), former_path.expanduser())
+    projects = health.known_projects()
+    if as_json:
+        output.report(projects=projects)
+    elif not projects:
+        output.say("No repository is set up. Run `backstory init` in one.")
+    else:
+        rows = [
+            (p.project, p.actor, p.root + " (moved or deleted)" * (not p.present)) for p in projects
+        ]
+        output.page(output.table(("PROJECT", "ACTOR", "CHECKOUT"), rows))
+
+
+@options.command("doctor")
+@click.option("--fix", is_flag=True, help="Repair what can be repaired, then check.")
+def doctor_command(fix: bool, as_json: bool) -> int:
+    """Check the store, its backup and the index."""
+    with bars.progress() as progress:
+        checks = health.doctor(project_at(Path.cwd()), fix, progress)
+    healthy = all(check.state != health.FAULT for check in checks)
+    if as_json:
+        output.report(ok=healthy, checks=checks)
+    else:
+        for check in checks:
+            mark, colour = _MARKS[check.state]
+            hint = f"\n  {line(check.hint)}" if check.hint else ""
+            output.say(f"{styled(mark, fg=colour)} {line(check.message)}{hint}")
+    return 0 if healthy else 1

@@ -1,0 +1,81 @@
+"""`import` and `index`."""
+
+from pathlib import Path
+
+import click
+
+from backstory.cli import bars, options, output
+from backstory.model.errors import BackstoryError, BadUsage, NotSetUp
+from backstory.services import importing
+from backstory.services.importing import Imported
+from backstory.services.project import all_projects, project_at
+
+_MOST_WARNINGS = 10
+
+
+@options.command("import")
+@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--all", "everywhere", is_flag=True, help="Import for every set-up repository.")
+@click.option("--full", is_flag=True, help="Read every transcript again. Nothing is doubled.")
+def import_command(paths: tuple[Path, ...], everywhere: bool, full: bool, as_json: bool) -> None:
+    """Capture this repository's new agent sessions.
+
+    Given transcript files or folders, takes them into this repository wherever they ran.
+    """
+    if paths and everywhere:
+        raise BadUsage("Paths go into one repository, so --all does not apply.", "Leave out --all.")
+    projects = all_projects() if everywhere else [project_at(Path.cwd())]
+    if not projects:
+        raise NotSetUp("No repository is set up.", hint="Run `backstory init` in one.")
+    with bars.progress() as progress:
+        if paths:
+            named = [path.expanduser().absolute() for path in paths]
+            reports = [importing.import_files(projects[0], named, progress)]
+        else:
+            reports = importing.import_sessions(projects, full, progress)
+    if paths and not reports[0].transcripts:
+        causes = "; ".join(f"{p.path} {p.message}" for p in reports[0].problems[:3])
+        raise BackstoryError(
+            f"Nothing was imported: {causes or 'there is no transcript there'}.",
+            hint="Give a session file from Claude Code, Codex or Gemini CLI, or a folder of them.",
+        )
+    if as_json:
+        output.report(imported=reports)
+        return
+    for report in reports:
+        show_import(report, f"{report.root}: " if everywhere else "")
+
+
+def show_import(report: Imported, prefix: str = "") -> None:
+    from backstory.model.display import counted
+
+    for problem in report.problems[:_MOST_WARNINGS]:
+        output.warn(f"{problem.path}: {problem.message}")
+    if (more := len(report.problems) - _MOST_WARNINGS) > 0:
+        output.warn(f"{counted(more, 'more file')} had problems; --json names them.")
+    parts = ["Nothing new."]
+    if report.events:
+        parts = [
+            f"Imported {counted(report.events, 'event')} in {counted(report.sessions, 'session')}."
+        ]
+    if report.redactions:
+        parts.append(f"Redacted {counted(report.redactions, 'secret')}.")
+    if report.unknown_records:
+        parts.append(f"Skipped {counted(report.unknown_records, 'record')} of unknown type.")
+    if report.restored_files:
+        parts.append(f"Restored {counted(report.restored_files, 'file')} from the backup.")
+    output.say(output.line(prefix + " ".join(parts)))
+
+
+@options.command("index")
+@click.option("--rebuild", is_flag=True, help="Build it again from the store's files.")
+def index_command(rebuild: bool, as_json: bool) -> None:
+    """Bring the search index up to date."""
+    from backstory.services import health
+
+    with bars.progress() as progress:
+        events = health.reindex(project_at(Path.cwd()), rebuild, progress)
+    if as_json:
+        output.report(events=events)
+    else:
+        output.say(f"The index is up to date, with {events:,} events.")

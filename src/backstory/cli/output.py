@@ -1,0 +1,126 @@
+"""Writing to the terminal. Anything that did not come from us goes through `styled` or `line`."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import Any
+
+import click
+
+from backstory.model.errors import BackstoryError, BadUsage
+
+
+def wants_colour(stream: Any = None) -> bool:
+    stream = stream or sys.stdout
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def styled(text: object, **style: Any) -> str:
+    from backstory.model.display import inert
+
+    safe = inert(str(text))
+    return click.style(safe, **style) if style and safe else safe
+
+
+def line(text: object, **style: Any) -> str:
+    """Like `styled`, for a field that must not start a line of its own."""
+    return styled(str(text).replace("\n", " ").replace("\t", " "), **style)
+
+
+def say(text: str = "", error: bool = False) -> None:
+    click.echo(text, err=error, color=wants_colour(sys.stderr if error else sys.stdout))
+
+
+def warn(message: str) -> None:
+    say(f"{styled('Warning:', fg='yellow')} {styled(message)}", error=True)
+
+
+def failure(error: BackstoryError, as_json: bool) -> None:
+    if as_json:
+        message, hint = (t.encode(errors="replace").decode() for t in (error.message, error.hint))
+        report(error={"kind": error.kind, "message": message, "hint": hint})
+        return
+    say(f"{styled('Error:', fg='red', bold=True)} {styled(error.message)}", error=True)
+    if error.hint:
+        say(styled(error.hint), error=True)
+
+
+def report(whole: object = None, /, **fields: object) -> None:
+    """Print one JSON object: the fields of the struct `whole`, and `fields`."""
+    import msgspec
+
+    body = msgspec.structs.asdict(whole) if isinstance(whole, msgspec.Struct) else {}
+    sys.stdout.buffer.write(msgspec.json.encode({"schema": 1, **body, **fields}) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def confirm(question: str, yes: bool, otherwise: str = "Pass --yes to go on.") -> None:
+    """Go on only with the person's word. With no terminal, that takes a flag."""
+    if yes:
+        return
+    if not can_ask():
+        raise BadUsage(f"This needs confirming: {question}", hint=otherwise)
+    if not click.confirm(styled(question), err=True):
+        raise BackstoryError("Nothing was changed.")
+
+
+def size() -> os.terminal_size:
+    try:
+        measured = os.get_terminal_size(sys.stdout.fileno())
+    except OSError:
+        return os.terminal_size((200, 50))
+    return os.terminal_size((measured.columns or 80, measured.lines or 24))
+
+
+def page(lines: Iterable[str]) -> None:
+    """Print lines, through the pager if they overflow the terminal."""
+    rest = (part for text in lines for part in text.split("\n"))
+    if not sys.stdout.isatty():
+        while chunk := list(islice(rest, 1000)):
+            say("\n".join(chunk))
+        return
+    first = list(islice(rest, size().lines - 1))
+    more = list(islice(rest, 1))
+    if not more:
+        say("\n".join(first))
+        return
+    os.environ.setdefault("LESS", "FRX")
+    click.echo_via_pager((f"{text}\n" for text in chain(first, more, rest)), color=wants_colour())
+
+
+def table(
+    headings: Sequence[str],
+    rows: Sequence[Sequence[object]],
+    right: Sequence[str] = (),
+    optional: Sequence[str] = (),
+) -> Iterator[str]:
+    """The last column is cut to fit, after the `optional` ones have been dropped in turn."""
+    from rich.cells import cell_len, set_cell_size
+
+    cells = [list(headings), *([line(cell) for cell in row] for row in rows)]
+    widths = {i: max(cell_len(row[i]) for row in cells) for i in range(len(headings) - 1)}
+
+    def room() -> int:
+        return size().columns - sum(width + 2 for width in widths.values())
+
+    for heading in optional:
+        if room() < 36:
+            del widths[headings.index(heading)]
+    last = max(room(), 16)
+    for number, row in enumerate(cells):
+        parts = []
+        for i, width in widths.items():
+            gap = " " * (width - cell_len(row[i]))
+            parts.append(gap + row[i] if headings[i] in right else row[i] + gap)
+        parts.append(
+            row[-1] if cell_len(row[-1]) <= last else set_cell_size(row[-1], last - 1) + "…"
+        )
+        if number:
+            yield "  ".join([styled(parts[0], fg="yellow"), *parts[1:]])
+        else:
+            yield styled("  ".join(parts), dim=True)

@@ -1,0 +1,102 @@
+"""`search`."""
+
+import sys
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import click
+
+from backstory.cli import options, output
+from backstory.cli.output import line, styled
+from backstory.index.catalogue import Filters
+from backstory.model.errors import BadUsage
+from backstory.model.events import SEARCHABLE
+from backstory.services import search
+from backstory.services.project import Project, project_at
+
+
+@options.command("search")
+@click.argument("query", nargs=-1)
+@click.option(
+    "--by",
+    type=click.Choice(["passage", "session"]),
+    default="passage",
+    help="With `session`, show each session's best passage only.",
+)
+@options.limit(10)
+@options.filters
+@click.option(
+    "--kind",
+    "kinds",
+    type=click.Choice(SEARCHABLE, False),
+    multiple=True,
+    help="Only this kind of text; may be repeated.",
+)
+@click.option("--branch", metavar="NAME", help="Only work done on this branch.")
+@click.option("--keyword", is_flag=True, expose_value=False, help="Match words only.")
+@click.option("--batch", is_flag=True, help="Read a query a line; print a JSON answer a line.")
+def search_command(
+    query: tuple[str, ...], by: str, limit: int, batch: bool, as_json: bool, **chosen: Any
+) -> None:
+    """Find prompts, answers, reasoning, commands, output and diffs.
+
+    Ask a plain question, or give identifiers or paths. Words in "double quotes" must appear
+    together: backstory search '"connection reset" retry'
+    """
+    text = " ".join(query)
+    if batch == bool(text.strip()):
+        raise BadUsage(
+            "Give either a query or --batch." if batch else "There is nothing to search for.",
+            hint='For example: backstory search "why is the backoff 7 seconds"',
+        )
+    project, filters = project_at(Path.cwd()), Filters(**chosen)
+    if batch:
+        for typed in sys.stdin.buffer:
+            text = typed.decode("utf-8-sig", "replace").strip()
+            output.report(
+                query=text, hits=search.search(project, text, filters, limit, by == "session")
+            )
+        return
+    hits = search.search(project, text, filters, limit, by == "session")
+    if as_json:
+        output.report(query=text, hits=hits)
+    elif hits:
+        output.page(hit_lines(project, hits))
+    else:
+        output.say("Nothing matches. Try other words, or `backstory import` for newer sessions.")
+
+
+def hit_lines(project: Project, hits: list[search.Hit]) -> Iterator[str]:
+    from backstory.model.display import stamp
+    from backstory.services.sessions import short_id
+
+    for hit in hits:
+        facts = f"{stamp(hit.ts)}  {hit.actor}  {hit.agent}  {hit.kind}"
+        yield f"{line(short_id(project, hit.session), fg='yellow')}  {line(facts, dim=True)}"
+        yield from _wrapped(hit, output.size().columns - 3)
+        yield ""
+    yield styled(
+        f"Read one with: backstory show {line(short_id(project, hits[0].session))}", dim=True
+    )
+
+
+def _wrapped(hit: search.Hit, width: int) -> Iterator[str]:
+    from textwrap import wrap
+
+    marked = {i for start, end in hit.matches for i in range(start, end)}
+    position = 0
+    for row in wrap(hit.snippet, max(width, 20), drop_whitespace=False, break_on_hyphens=False):
+        runs = groupby(enumerate(row, position), lambda item: item[0] in marked)
+        yield (
+            "  "
+            + "".join(
+                line(
+                    "".join(c for _, c in run),
+                    **({"fg": "green", "bold": True} if is_match else {}),
+                )
+                for is_match, run in runs
+            ).strip()
+        )
+        position += len(row)

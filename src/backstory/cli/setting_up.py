@@ -1,0 +1,133 @@
+"""`init`, `setup`, `completion` and `purge`."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from backstory.cli import bars, options, output
+from backstory.cli.health import field_lines, identity_fields
+from backstory.cli.importing import show_import
+from backstory.cli.output import line, styled
+from backstory.model.display import counted
+from backstory.services import health, importing, search, setting_up
+from backstory.services.project import project_at
+
+project_option = click.option(
+    "--project", "--mubit-project-id", "project_id", metavar="ID", help="The project's id."
+)
+actor_option = click.option(
+    "--actor", "--mubit-actor-id", "actor", metavar="NAME", help="The name on your sessions."
+)
+
+
+@options.command("init")
+@options.yes
+@click.option("--local", is_flag=True, expose_value=False, help="Keep history on this machine.")
+@click.option("--no-auto-sync", is_flag=True, help="Capture only when you run a command.")
+@click.option("--no-import", is_flag=True, help="Do not import existing sessions now.")
+@project_option
+@actor_option
+def init_command(
+    yes: bool,
+    no_auto_sync: bool,
+    no_import: bool,
+    project_id: str | None,
+    actor: str | None,
+    as_json: bool,
+) -> None:
+    """Set up this repository and import its sessions."""
+    plan = setting_up.plan_init(Path.cwd(), project_id, actor, not no_auto_sync)
+    if plan.shares_id_with:
+        chosen = plan.binding.project
+        output.confirm(
+            f"The {chosen.source} gives this repository the id {chosen.value}, which the "
+            f"unrelated {plan.shares_id_with} has. Treat both as one project?",
+            yes=False,
+            otherwise="Unset the variable, or name the id with --project.",
+        )
+    with bars.progress() as progress:
+        project = setting_up.init(plan, progress)
+        imported = None if no_import else importing.import_sessions([project], progress=progress)[0]
+    status, words = health.status(project), search.suggestion(project)
+    if as_json:
+        output.report(status, imported=imported, suggested_search=words)
+        return
+    state = "is set up" if plan.is_new else "was already set up"
+    output.say(styled(f"Backstory {state} in {project.root}", bold=True))
+    output.say("\n".join(field_lines(identity_fields(status))) + "\n")
+    if imported:
+        show_import(imported)
+    if "claude" in status.agents:
+        output.say("Claude Code deletes its transcripts after 30 days. These copies stay.")
+    if words:
+        output.say(f"\nTry: {line('backstory search ' + shlex.quote(words), bold=True)}")
+    elif not status.sessions:
+        output.say("After your next agent session here, run `backstory import`.")
+
+
+@options.command("setup")
+@actor_option
+@project_option
+@click.option("--redact", metavar="PATTERN", multiple=True, help="Also remove this RE2 pattern.")
+@click.option(
+    "--tool-output-limit",
+    type=click.IntRange(0),
+    metavar="N",
+    help="Keep this many characters of each tool's output; 0 keeps all.",
+)
+def setup_command(
+    actor: str | None,
+    project_id: str | None,
+    redact: tuple[str, ...],
+    tool_output_limit: int | None,
+    as_json: bool,
+) -> None:
+    """Show or change your settings."""
+    chosen = setting_up.change_settings(Path.cwd(), actor, project_id, redact, tool_output_limit)
+    projects = {root: entry.project for root, entry in chosen.projects.items()}
+    if as_json:
+        output.report(chosen)
+        return
+    limit = chosen.tool_output_limit
+    fields = [
+        ("Actor", chosen.actor or "detected in each repository", ""),
+        ("Tool output", f"up to {limit:,} characters" if limit else "kept whole", ""),
+        *(("Redact", pattern, "") for pattern in chosen.redact),
+        *(("Project", project or "detected", root) for root, project in projects.items()),
+    ]
+    output.say("\n".join(field_lines(fields)))
+    if redact:
+        output.say("\nPatterns apply to what is captured from now on.")
+
+
+@options.command("completion", reports=False)
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion_command(shell: str) -> None:
+    """Print a shell completion script.
+
+    \b
+    bash, zsh: eval "$(backstory completion bash)"
+    fish:      backstory completion fish | source
+    """
+    from click.shell_completion import shell_complete
+
+    root = click.get_current_context().find_root().command
+    shell_complete(root, {}, "backstory", "_BACKSTORY_COMPLETE", f"{shell}_source")
+
+
+@options.command("purge")
+@options.yes
+def purge_command(yes: bool, as_json: bool) -> None:
+    """Delete this repository's history, backup and index.
+
+    The agents' own transcripts stay, but sessions that they have since deleted are gone for good.
+    """
+    project = project_at(Path.cwd())
+    held = counted(health.status(project).sessions, "session")
+    output.confirm(f"Delete {project.store.root} ({held}) and its backup for good?", yes)
+    setting_up.purge(project)
+    if as_json:
+        output.report(purged=str(project.store.root))
+    else:
+        output.say(line(f"Deleted {project.store.root}, its backup and its index."))

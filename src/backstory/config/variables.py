@@ -1,0 +1,16 @@
+"""Environment variables, each with the names that other tools gave it."""
+
+import os
+
+NAMES = {
+    "project": ("BACKSTORY_PROJECT_ID", "MUBIT_PROJECT_ID", "CODAPH_PROJECT_ID"),
+    "actor": ("BACKSTORY_ACTOR_ID", "CODAPH_ACTOR_ID"),
+}
+
+
+def variable(setting: str) -> tuple[str, str] | None:
+    """The value, and the name under which it was found."""
+    for name in NAMES[setting]:
+        if value := os.environ.get(name, "").strip():
+            return value, name
+    return None

@@ -1,0 +1,286 @@
+"""The SQLite half of the index: which file holds each event, and each session's figures."""
+
+import sqlite3
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Struct, field
+
+from backstory.model.errors import IndexDamaged
+from backstory.model.events import SUBAGENT, Header
+from backstory.model.sessions import Session, Tally, summarise
+from backstory.system.files import Stamp
+
+VERSION = 1
+
+_SCHEMA = f"""
+PRAGMA journal_mode = WAL;
+BEGIN;
+CREATE TABLE facts (name TEXT PRIMARY KEY, value);
+CREATE TABLE files (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT UNIQUE, size, mtime_ns, session TEXT,
+    problem TEXT, entry BLOB);
+CREATE INDEX files_by_session ON files (session);
+CREATE TABLE events (key INTEGER PRIMARY KEY, file INTEGER, offset INTEGER, length INTEGER);
+-- `file` repeats events that `holder`, whose path sorts first, also has.
+CREATE TABLE repeats (holder INTEGER, file INTEGER, PRIMARY KEY (holder, file)) WITHOUT ROWID;
+CREATE TABLE sessions (
+    id TEXT PRIMARY KEY, started REAL, ended REAL, subagent INTEGER, parent TEXT, agent TEXT,
+    summary BLOB);
+CREATE INDEX sessions_by_time ON sessions (started, id);
+CREATE INDEX sessions_by_parent ON sessions (parent);
+CREATE TABLE work (
+    session TEXT, folded_actor TEXT, actor TEXT, prompts INTEGER, thoughts INTEGER,
+    PRIMARY KEY (session, actor)) WITHOUT ROWID;
+CREATE TABLE edited (session TEXT, actor TEXT, path TEXT, PRIMARY KEY (session, actor, path))
+    WITHOUT ROWID;
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+_EACH = "(SELECT value FROM json_each(?))"
+
+
+class Entry(Struct):
+    """One history file, as far as it has been indexed."""
+
+    id: int
+    path: str
+    header: Header | None = None
+    length: int = 0
+    crc: int = 0
+    damaged_lines: int = 0
+    problem: str = ""
+    tally: Tally = field(default_factory=Tally)
+
+
+class Location(NamedTuple):
+    session: str
+    path: str
+    offset: int
+    length: int
+
+
+class Filters(Struct, frozen=True):
+    actor: str | None = None
+    agent: str | None = None
+    file: str | None = None
+    kinds: tuple[str, ...] = ()
+    branch: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    session: str | None = None
+
+
+class Contributor(Struct):
+    actor: str
+    sessions: int
+    prompts: int
+    thoughts: int
+    files: int
+    last_active: datetime
+
+
+def _json(values: Iterable[object]) -> str:
+    return msgspec.json.encode(list(values)).decode()
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def _entry(blob: bytes) -> Entry:
+    return msgspec.msgpack.decode(blob, type=Entry)
+
+
+def _session(blob: bytes) -> Session:
+    return msgspec.msgpack.decode(blob, type=Session)
+
+
+class Catalogue:
+    def __init__(self, path: Path, create: bool = False) -> None:
+        if not create and not path.exists():
+            raise IndexDamaged("There is no index yet.")
+        self.db = sqlite3.connect(path, timeout=30, check_same_thread=False)
+        self.db.execute("PRAGMA synchronous = NORMAL")
+        self.db.execute("PRAGMA cache_size = -20000")
+        if create:
+            self.db.executescript(_SCHEMA)
+        elif self._one("PRAGMA user_version") != VERSION:
+            self.db.close()
+            raise IndexDamaged("The index is from another version of Backstory.")
+
+    def _one(self, query: str, *values: object) -> Any:
+        row = self.db.execute(query, values).fetchone()
+        return row[0] if row else None
+
+    def _column(self, query: str, *values: object) -> list[Any]:
+        return [row[0] for row in self.db.execute(query, values)]
+
+    def fact(self, name: str) -> Any:
+        return self._one("SELECT value FROM facts WHERE name = ?", name)
+
+    def set_fact(self, name: str, value: object) -> None:
+        self.db.execute("REPLACE INTO facts VALUES (?, ?)", (name, value))
+
+    def stamps(self) -> dict[str, tuple[int, int]]:
+        return {
+            row[0]: row[1:] for row in self.db.execute("SELECT path, size, mtime_ns FROM files")
+        }
+
+    def entry(self, path: str) -> Entry | None:
+        blob = self._one("SELECT entry FROM files WHERE path = ?", path)
+        return _entry(blob) if blob else None
+
+    def entries(self, session: str) -> list[Entry]:
+        query = "SELECT entry FROM files WHERE session = ? ORDER BY path"
+        return [_entry(blob) for blob in self._column(query, session)]
+
+    def paths(self, session: str) -> list[str]:
+        return self._column("SELECT path FROM files WHERE session = ?", session)
+
+    def new_entry(self, path: str) -> Entry:
+        return Entry(
+            self.db.execute("INSERT INTO files (path) VALUES (?)", (path,)).lastrowid or 0, path
+        )
+
+    def save_entry(self, entry: Entry, stamp: Stamp) -> None:
+        session = entry.header.session if entry.header else None
+        self.db.execute(
+            "UPDATE files SET (size, mtime_ns, session, problem, entry) = (?, ?, ?, ?, ?)"
+            " WHERE id = ?",
+            (*stamp, session, entry.problem, msgspec.msgpack.encode(entry), entry.id),
+        )
+
+    def problems(self) -> list[tuple[str, str]]:
+        return self.db.execute("SELECT path, problem FROM files WHERE problem != ''").fetchall()
+
+    def holders(self, keys: list[int]) -> dict[int, tuple[int, str, str]]:
+        """The id, path and session of the file that holds each event that is already known."""
+        rows = self.db.execute(
+            "SELECT key, files.id, path, session FROM events JOIN files ON files.id = file"
+            f" WHERE key IN {_EACH}",
+            (_json(keys),),
+        )
+        return {row[0]: row[1:] for row in rows}
+
+    def add_events(self, rows: Iterable[tuple[int, int, int, int]]) -> None:
+        self.db.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
+
+    def note_repeat(self, holder: int, file: int) -> None:
+        self.db.execute("INSERT OR IGNORE INTO repeats VALUES (?, ?)", (holder, file))
+
+    def remove_files(self, ids: list[int]) -> list[str]:
+        """Returns the paths of the files whose repeated events now have no holder."""
+        each = _json(ids)
+        uncovered = self._column(
+            f"SELECT path FROM repeats JOIN files ON id = file WHERE holder IN {_EACH}", each
+        )
+        for table, column in (("events", "file"), ("repeats", "holder"), ("files", "id")):
+            self.db.execute(f"DELETE FROM {table} WHERE {column} IN {_EACH}", (each,))
+        return uncovered
+
+    def locate(self, keys: list[int]) -> dict[int, Location]:
+        rows = self.db.execute(
+            "SELECT key, session, path, offset, length FROM events JOIN files ON files.id = file"
+            f" WHERE key IN {_EACH}",
+            (_json(keys),),
+        )
+        return {row[0]: Location(*row[1:]) for row in rows}
+
+    def resummarise(self, session_id: str) -> None:
+        db = self.db
+        for table, column in (("sessions", "id"), ("work", "session"), ("edited", "session")):
+            db.execute(f"DELETE FROM {table} WHERE {column} = ?", (session_id,))
+        session = summarise((e.header, e.tally) for e in self.entries(session_id) if e.header)
+        if session is None:
+            return
+        db.execute(
+            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (
+                *(session.id, session.started.timestamp(), session.ended.timestamp()),
+                *(session.relation == SUBAGENT, session.parent, session.agent),
+                msgspec.msgpack.encode(session),
+            ),
+        )
+        for work in session.contributors:
+            row = session.id, work.actor.casefold(), work.actor, work.prompts, work.thoughts
+            db.execute("INSERT INTO work VALUES (?, ?, ?, ?, ?)", row)
+            edited = ((session.id, work.actor, path) for path in work.files)
+            db.executemany("INSERT INTO edited VALUES (?, ?, ?)", edited)
+
+    def session(self, session_id: str) -> Session | None:
+        blob = self._one("SELECT summary FROM sessions WHERE id = ?", session_id)
+        return _session(blob) if blob else None
+
+    def ids_starting(self, prefix: str, limit: int) -> list[str]:
+        query = "SELECT id FROM sessions WHERE id >= ? AND id < ? ORDER BY id LIMIT ?"
+        return self._column(query, prefix, prefix + "\U0010ffff", limit)
+
+    def neighbours(self, session_id: str) -> list[str]:
+        """The ids that sort next to this one, and so share its longest prefix."""
+        before = self._one("SELECT max(id) FROM sessions WHERE id < ?", session_id)
+        after = self._one("SELECT min(id) FROM sessions WHERE id > ?", session_id)
+        return [other for other in (before, after) if other]
+
+    def children(self, session_id: str) -> list[Session]:
+        query = "SELECT summary FROM sessions WHERE parent = ? ORDER BY started, id"
+        return [_session(blob) for blob in self._column(query, session_id)]
+
+    def sessions(self, filters: Filters, subagents: bool, limit: int) -> list[Session]:
+        """Newest first. A subagent with no known parent is listed, or nothing would lead to it."""
+        conditions: list[tuple[str, object]] = [
+            (
+                "(? OR NOT subagent OR ifnull(parent, '') NOT IN (SELECT id FROM sessions))",
+                subagents,
+            )
+        ]
+        if filters.agent:
+            conditions.append(("agent = ?", filters.agent.lower()))
+        if filters.actor:
+            by_actor = "EXISTS (SELECT 1 FROM work WHERE session = s.id AND folded_actor = ?)"
+            conditions.append((by_actor, filters.actor.casefold()))
+        if filters.file:
+            conditions.append((f"id IN {_EACH}", _json(self.sessions_that_edited(filters.file))))
+        if filters.since:
+            conditions.append(("ended >= ?", filters.since.timestamp()))
+        if filters.until:
+            conditions.append(("started < ?", filters.until.timestamp()))
+        where = " AND ".join(condition for condition, _ in conditions)
+        query = (
+            f"SELECT summary FROM sessions s WHERE {where} ORDER BY started DESC, id DESC LIMIT ?"
+        )
+        blobs = self._column(query, *(value for _, value in conditions), limit or -1)
+        return [_session(blob) for blob in blobs]
+
+    def sessions_that_edited(self, pattern: str) -> list[str]:
+        from backstory.model.paths import path_matcher
+
+        self.db.create_function("wanted", 1, path_matcher(pattern), deterministic=True)
+        return self._column("SELECT DISTINCT session FROM edited WHERE wanted(path)")
+
+    def contributors(self) -> list[Contributor]:
+        rows = self.db.execute(
+            """SELECT actor, sum(NOT subagent), sum(prompts), sum(thoughts), max(ended)
+               FROM work JOIN sessions ON id = session GROUP BY actor ORDER BY 3 DESC, 1"""
+        )
+        edited = dict(self.db.execute("SELECT actor, count(DISTINCT path) FROM edited GROUP BY 1"))
+        return [
+            Contributor(actor, sessions, prompts, thoughts, edited.get(actor, 0), _moment(last))
+            for actor, sessions, prompts, thoughts, last in rows
+        ]
+
+    def sessions_by_agent(self) -> dict[str, int]:
+        return dict(self.db.execute("SELECT agent, sum(NOT subagent) FROM sessions GROUP BY 1"))
+
+    def last_activity(self) -> datetime | None:
+        ended = self._one("SELECT max(ended) FROM sessions")
+        return None if ended is None else _moment(ended)
+
+    def event_count(self) -> int:
+        return int(self._one("SELECT count(*) FROM events"))
+
+    def is_sound(self) -> bool:
+        return bool(self._one("PRAGMA quick_check") == "ok")

@@ -1,0 +1,58 @@
+"""A store's index: a catalogue and a full-text index that are committed together."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+import tantivy
+
+from backstory.index import text
+from backstory.index.catalogue import Catalogue
+from backstory.model.errors import IndexDamaged
+
+
+class Index:
+    def __init__(self, folder: Path, create: bool = False) -> None:
+        self.folder = folder
+        if create:
+            (folder / "text").mkdir(parents=True)
+            tantivy.Index(text.schema(), str(folder / "text"))
+        with damage_detected():
+            self.catalogue = Catalogue(folder / "catalogue.db", create)
+
+    @cached_property
+    def fulltext(self) -> tantivy.Index:
+        with damage_detected():
+            index = tantivy.Index.open(str(self.folder / "text"))
+            index.config_reader("manual")
+        for field in (text.PROSE, text.CODE):
+            index.register_tokenizer(field, text.analyzer(field))
+        return index
+
+    def check_halves_agree(self) -> None:
+        """A crash between the two commits leaves them apart. Only meaningful under the lock."""
+        with damage_detected():
+            meta = msgspec.json.decode((self.folder / "text/meta.json").read_bytes())
+            if meta["opstamp"] != (self.catalogue.fact("opstamp") or 0):
+                raise IndexDamaged("The last change to the index did not finish.")
+
+    def close(self) -> None:
+        self.catalogue.db.close()
+
+
+@contextmanager
+def damage_detected() -> Iterator[None]:
+    """Turn the ways in which the two libraries report a broken file into one error."""
+    try:
+        yield
+    except (sqlite3.DatabaseError, msgspec.DecodeError, ValueError, FileNotFoundError) as error:
+        if "full" in str(error) or "No space" in str(error):
+            raise
+        raise IndexDamaged(f"The index is damaged: {error}") from None
+    except BaseException as error:
+        if type(error).__name__ != "PanicException":
+            raise
+        raise IndexDamaged(f"The index is damaged: {error}") from None

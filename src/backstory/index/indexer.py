@@ -1,0 +1,159 @@
+"""Keeping the index equal to the files, however and in whatever order they changed."""
+
+import heapq
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from zlib import crc32
+
+import tantivy
+
+from backstory.index import text
+from backstory.index.catalogue import Entry
+from backstory.index.index import Index
+from backstory.model import events as ev
+from backstory.model import history
+from backstory.model.errors import BadRecord
+from backstory.model.events import Event, Header
+from backstory.system import files
+from backstory.system.files import Stamp
+
+_HEAP_PER_THREAD = 40_000_000
+
+Row = tuple[Event, int, int, int]
+"""An event with its key, its offset and its length."""
+
+
+class Indexer:
+    """One transaction. When files repeat an event, the one whose path sorts first holds it."""
+
+    def __init__(self, index: Index, root: Path, project: str) -> None:
+        self.index, self.catalogue = index, index.catalogue
+        self.root, self.project = root, project
+        self.changed_sessions: set[str] = set()
+        self._writer: tantivy.IndexWriter | None = None
+
+    @property
+    def writer(self) -> tantivy.IndexWriter:
+        if self._writer is None:
+            threads = 1 if (os.cpu_count() or 1) <= 2 else 2
+            self._writer = self.index.fulltext.writer(_HEAP_PER_THREAD * threads, threads)
+        return self._writer
+
+    def appended(self, entry: Entry, data: bytes, rows: Sequence[Row]) -> None:
+        """Take in bytes just written to a file, whose events are known to be new."""
+        entry.length, entry.crc = entry.length + len(data), crc32(data, entry.crc)
+        self._add(entry, rows)
+        self._save(entry)
+
+    def catch_up(self, paths: Iterable[str], progress: Callable[[int], None] | None = None) -> None:
+        """Look again at files that may have appeared, changed or gone."""
+        queue = sorted(set(paths))
+        gone = [path for path in queue if not (self.root / path).exists()]
+        for path in self._remove(gone):
+            heapq.heappush(queue, path)
+        while queue:
+            for path in self._read(heapq.heappop(queue), progress):
+                heapq.heappush(queue, path)
+
+    def commit(self) -> None:
+        for session in self.changed_sessions:
+            self.catalogue.resummarise(session)
+        if self._writer:
+            self.catalogue.set_fact("opstamp", self._writer.commit())
+        self.catalogue.db.commit()
+        self.close()
+
+    def close(self) -> None:
+        """Drop whatever is not committed."""
+        writer, self._writer = self._writer, None
+        self.catalogue.db.rollback()
+        if writer:
+            writer.wait_merging_threads()
+            self.index.fulltext.reload()
+
+    def _read(self, path: str, progress: Callable[[int], None] | None) -> list[str]:
+        """Index what is new in one file. Returns the files that must be read again."""
+        stamp = files.stamp_of(self.root / path)
+        if stamp is None:
+            return []
+        data = files.read(self.root / path)
+        entry = self.catalogue.entry(path)
+        if entry and (not entry.header or crc32(memoryview(data)[: entry.length]) != entry.crc):
+            return self._remove([path])
+        entry = entry or self.catalogue.new_entry(path)
+        start = entry.length
+        if progress:
+            progress(len(data) - start)
+        if not entry.header:
+            try:
+                entry.header, start = history.read_header(path, data, self.project)
+            except BadRecord as problem:
+                entry.problem = problem.message
+                self.catalogue.save_entry(entry, stamp)
+                return []
+        rows: dict[int, Row] = {}
+        for offset, line in history.whole_lines(data, start):
+            if event := ev.parse_event(line):
+                key = ev.key_of(event.id)
+                rows.setdefault(key, (event, key, offset, len(line)))
+            elif line.strip():
+                entry.damaged_lines += 1
+                entry.problem = f"damaged lines skipped: {entry.damaged_lines}"
+        holders = self.catalogue.holders(list(rows))
+        again = self._remove({other for _, other, _ in holders.values() if other > path})
+        for key, (holder, other, _) in holders.items():
+            if other <= path:
+                del rows[key]
+                if other != path:
+                    self.catalogue.note_repeat(holder, entry.id)
+        entry.length = data.rfind(b"\n") + 1
+        entry.crc = crc32(memoryview(data)[: entry.length])
+        self._add(entry, list(rows.values()))
+        self._save(entry, stamp)
+        return again
+
+    def _remove(self, paths: Iterable[str]) -> list[str]:
+        """Take files out, with those whose repeats they hid. Returns all of them."""
+        removed: list[str] = []
+        while entries := list(filter(None, map(self.catalogue.entry, set(paths)))):
+            for entry in entries:
+                removed.append(entry.path)
+                self.writer.delete_documents_by_term(text.TAGS, text.tag("file", entry.id))
+                if entry.header:
+                    self.changed_sessions.add(entry.header.session)
+            paths = self.catalogue.remove_files([entry.id for entry in entries])
+        return removed
+
+    def _save(self, entry: Entry, stamp: Stamp | None = None) -> None:
+        self.catalogue.save_entry(
+            entry, stamp or files.stamp_of(self.root / entry.path) or Stamp(0, 0)
+        )
+        if entry.header:
+            self.changed_sessions.add(entry.header.session)
+
+    def _add(self, entry: Entry, rows: Sequence[Row]) -> None:
+        assert entry.header
+        entry.tally.add([row[0] for row in rows])
+        self.catalogue.add_events([(key, entry.id, offset, size) for _, key, offset, size in rows])
+        tags: dict[tuple[str, str, str], str] = {}
+        add = self.writer.add_document
+        for event, key, _, _ in rows:
+            if event.kind not in ev.SEARCHABLE or not (body := event.searchable_text()):
+                continue
+            labels = event.kind, event.actor, event.branch
+            if labels not in tags:
+                tags[labels] = _tags(entry.id, entry.header, *labels)
+            document = tantivy.Document()
+            field = text.PROSE if event.kind in text.PROSE_KINDS else text.CODE
+            document.add_text(field, text.prepared(body))
+            document.add_text(text.TAGS, tags[labels])
+            document.add_integer("key", key)
+            document.add_integer("time", int(event.ts.timestamp()))
+            add(document)
+
+
+def _tags(file: int, header: Header, kind: str, actor: str, branch: str) -> str:
+    values = {"file": file, "session": header.session, "agent": header.agent, "kind": kind}
+    values |= {"actor": actor.casefold(), "branch": branch}
+    return " ".join(text.tag(name, value) for name, value in values.items())

@@ -1,0 +1,145 @@
+"""Keyword search. Queries are built from terms, so no input is ever a syntax error."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+import tantivy
+from tantivy import Occur, Query
+
+from backstory.index import text
+from backstory.index.catalogue import Filters
+from backstory.index.index import Index
+from backstory.index.stopwords import STOPWORDS
+
+MAX_WORDS = 128
+# What people and agents said explains more than a file that a tool printed.
+_WEIGHTS = {text.PROSE: 1.0, text.CODE: 0.5}
+_QUOTED = re.compile(r'["“”„]([^"“”„]+)["“”„]')
+_APOSTROPHE = re.compile(r"['’](?:s|d|ll|re|ve|m)\b")
+
+
+class Keywords:
+    """One query against one index."""
+
+    def __init__(self, index: Index, query: str, filters: Filters) -> None:
+        self.index, self.filters = index, filters
+        self.schema = index.fulltext.schema
+        self.searcher = index.fulltext.searcher()
+        self.phrases = [phrase for phrase in _QUOTED.findall(query) if _terms(phrase)]
+        self.words = _words(_QUOTED.sub(" ", query), keep_common=not self.phrases)
+
+    @cached_property
+    def matching(self) -> Query:
+        """Every quoted phrase, and with none of those, any word."""
+        clauses = [(Occur.Must, self._in_any_field(phrase)) for phrase in self.phrases]
+        clauses += [(Occur.Should, self._in_any_field(word)) for word in self.words]
+        return Query.boolean_query(clauses) if clauses else Query.empty_query()
+
+    def top(
+        self, limit: int, without_sessions: frozenset[str] = frozenset()
+    ) -> list[tuple[int, float]]:
+        """The keys and scores of the best events."""
+        clauses = [(Occur.Must, Query.const_score_query(q, 0.0)) for q in self._restrictions()]
+        if without_sessions:
+            clauses.append((Occur.MustNot, self._tagged("session", *without_sessions)))
+        query = (
+            Query.boolean_query([(Occur.Must, self.matching), *clauses])
+            if clauses
+            else self.matching
+        )
+        limit = max(1, min(limit, self.searcher.num_docs))
+        hits = self.searcher.search(query, limit, count=False).hits
+        keys = self.searcher.fast_field_values("key", [address for _, address in hits])
+        return [(int(key or 0), score) for key, (score, _) in zip(keys, hits, strict=True)]
+
+    def telling(self, count: int) -> list[str]:
+        """The query's rarest plain words, in their order."""
+        words = [word.strip(".?!:;").lower() for word in self.words]
+        words = [word for word in words if word.isalpha() and (len(word) > 3 or not word.isascii())]
+        known = {w: self.searcher.doc_freq(text.PROSE, _terms(w, text.PROSE)[0]) for w in words}
+        rarest = sorted(filter(known.get, known), key=known.__getitem__)[:count]
+        return [word for word in known if word in rarest]
+
+    def _in_any_field(self, words: str) -> Query:
+        clauses = []
+        for field, weight in _WEIGHTS.items():
+            terms = _terms(words, field)
+            if len(terms) == 1:
+                query = Query.term_query(self.schema, field, terms[0], "freq")
+            else:
+                query = Query.phrase_query(self.schema, field, [*terms])
+            clauses.append((Occur.Should, Query.boost_query(query, weight)))
+        return Query.boolean_query(clauses)
+
+    def _restrictions(self) -> Iterator[Query]:
+        filters = self.filters
+        for name, value in (
+            ("actor", filters.actor and filters.actor.casefold()),
+            ("agent", filters.agent and filters.agent.lower()),
+            ("branch", filters.branch),
+            ("session", filters.session),
+        ):
+            if value:
+                yield self._tagged(name, value)
+        if filters.kinds:
+            yield self._tagged("kind", *filters.kinds)
+        if filters.file:
+            yield self._tagged("session", *self.index.catalogue.sessions_that_edited(filters.file))
+        if filters.since or filters.until:
+            since = int(filters.since.timestamp()) if filters.since else -(2**62)
+            until = int(filters.until.timestamp()) if filters.until else 2**62
+            integer = tantivy.FieldType.Integer
+            yield Query.range_query(self.schema, "time", integer, since, until, include_upper=False)
+
+    def _tagged(self, name: str, *values: str) -> Query:
+        return Query.term_set_query(self.schema, text.TAGS, [text.tag(name, v) for v in values])
+
+    def snippet(self, kind: str, body: str, length: int) -> tuple[str, list[tuple[int, int]]]:
+        """The best passage of an event on one line, and where the matches are in it."""
+        field = text.PROSE if kind in text.PROSE_KINDS else text.CODE
+        body = text.prepared(" ".join(body.split()))
+        generator = tantivy.SnippetGenerator.create(
+            self.searcher, self.matching, self.schema, field
+        )
+        generator.set_max_num_chars(length * (1 if text.GAP not in body else 3))
+        document = tantivy.Document()
+        document.add_text(field, body)
+        found = generator.snippet_from_doc(document)
+        data, span = body.encode(), found.fragment_range()
+        marks = [(span.start + mark.start, span.start + mark.end) for mark in found.highlighted()]
+        # The library's passages are fixed slices, so a match can fall at the very edge of one.
+        first, last = (marks[0][0], max(end for _, end in marks)) if marks else (0, 0)
+        room = max(0, length * (1 if text.GAP not in body else 3) - (last - first))
+        start = data.rfind(b" ", max(0, first - room // 2 - 20), max(0, first - room // 2)) + 1
+        start = start or max(0, first - room // 2)
+        end = max(last, start + room + last - first)
+        end = space if (space := data.find(b" ", end, end + 20)) > 0 else end
+
+        def shown(upto: int) -> str:
+            words = data[start:upto].decode(errors="ignore").replace(text.GAP, "")
+            return ("…" if start else "") + words
+
+        passage = shown(end) + ("…" if end < len(data) else "")
+        return passage, [(len(shown(a)), len(shown(b))) for a, b in sorted(set(marks))]
+
+
+def _terms(words: str, field: str = text.CODE) -> list[str]:
+    return text.analyzer(field).analyze(text.prepared(words))
+
+
+def _words(query: str, keep_common: bool) -> list[str]:
+    """What to look for. A word of several terms, such as `max_retries`, is sought as a phrase."""
+    words = []
+    for word in _APOSTROPHE.sub("", query).replace(",", " ").split():
+        if word.isascii():
+            words.append(word)
+            continue
+        # Unspaced scripts: the whole run ranks first, and any two characters of it match.
+        for run in text.unspaced().findall(word):
+            words += [run, *(run[i : i + 2] for i in range(len(run) - 1))]
+        words += text.unspaced().sub(" ", word).split()
+    terms = {" ".join(_terms(word)): word for word in words}
+    terms.pop("", None)
+    telling = [word for joined, word in terms.items() if joined not in STOPWORDS]
+    return (telling or (list(terms.values()) if keep_common else []))[:MAX_WORDS]

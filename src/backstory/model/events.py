@@ -1,0 +1,119 @@
+"""The records of a history file: one `Header`, then `Event`s. See docs/format.md."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Final
+
+import msgspec
+from msgspec import Meta, Struct
+
+FORMAT: Final = 1
+EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
+
+PROMPT: Final = "prompt"
+ANSWER: Final = "answer"
+REASONING: Final = "reasoning"
+CALL: Final = "call"
+RESULT: Final = "result"
+EDIT: Final = "edit"
+NOTE: Final = "note"
+TITLE: Final = "title"
+USAGE: Final = "usage"
+
+SEARCHABLE: Final = (PROMPT, ANSWER, REASONING, CALL, RESULT, EDIT, NOTE, TITLE)
+KINDS: Final = (*SEARCHABLE, USAGE)
+
+SUBAGENT: Final = "subagent"
+FORK: Final = "fork"
+
+Count = Annotated[int, Meta(ge=0, le=2**40)]
+Moment = Annotated[datetime, Meta(tz=True)]
+
+
+class Tokens(Struct, frozen=True, gc=False):
+    """`input` leaves out the cache, and `output` includes reasoning, whatever the agent does."""
+
+    input: Count = 0
+    output: Count = 0
+    cache_read: Count = 0
+    cache_write: Count = 0
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        return Tokens(
+            self.input + other.input,
+            self.output + other.output,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+        )
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
+
+
+class Event(Struct, omit_defaults=True, gc=False):
+    id: Annotated[str, Meta(min_length=16, max_length=16)]
+    kind: str
+    ts: Moment
+    actor: str = ""
+    branch: str = ""
+    cwd: str = ""
+    about: str = ""
+    tool: str = ""
+    call: str = ""
+    failed: bool = False
+    path: str = ""
+    change: str = ""
+    old_path: str = ""
+    model: str = ""
+    response: str = ""
+    tokens: Tokens | None = None
+    args: Any = None
+    text: str = ""
+
+    def searchable_text(self) -> str:
+        if self.kind == CALL:
+            return "\n".join([self.tool, *strings_in(self.args)])
+        if self.kind == EDIT:
+            return f"{self.path} {self.old_path}\n{self.text}"
+        return self.text
+
+
+class Header(Struct, omit_defaults=True):
+    format: int
+    project: str
+    session: str
+    agent: str
+    writer: str
+    parent: str | None = None
+    relation: str | None = None
+
+
+def key_of(event_id: str) -> int:
+    """An event id as a signed 64-bit integer. Raises ValueError if it is not hexadecimal."""
+    return int.from_bytes(bytes.fromhex(event_id), signed=True)
+
+
+def strings_in(value: Any) -> list[str]:
+    if isinstance(value, str):
+        return [value]
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return [text for item in value for text in strings_in(item)]
+    return []
+
+
+event_decoder: Final = msgspec.json.Decoder(Event)
+
+# What msgspec raises for bytes that are not the record asked for.
+UNREADABLE: Final = (msgspec.DecodeError, ValueError, RecursionError)
+
+
+def parse_event(line: bytes) -> Event | None:
+    """The event on a line of a history file, or None if the line is damaged."""
+    try:
+        event = event_decoder.decode(line)
+        key_of(event.id)
+    except UNREADABLE:
+        return None
+    return event

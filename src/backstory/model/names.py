@@ -1,0 +1,43 @@
+"""Identifiers, and how they are written in file names and compared."""
+
+import re
+
+from backstory.model.errors import BadUsage
+
+MAX_NAME = 200
+
+_UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
+_URL = re.compile(r"(?:[a-z][a-z0-9+.-]*://)(?:[^/]*@)?([^/:]+)(?::\d*)?/(.+)", re.IGNORECASE)
+_SCP = re.compile(r"(?:[^/@]*@)?([^/:]+):(?!//)(.+)")
+
+
+def escape(identifier: str) -> str:
+    """Percent-encode all but letters, digits, `_` and `-`, so `unquote` reverses it."""
+    return _UNSAFE.sub(lambda m: "".join(f"%{byte:02X}" for byte in m[0].encode()), identifier)
+
+
+def checked_label(what: str, text: str) -> str:
+    label = text.strip()
+    if not label or not label.isprintable() or len(escape(label)) > MAX_NAME:
+        raise BadUsage(
+            f"{text[:60]!r} cannot be {what}.",
+            hint="Use a short name on one line, such as `alice` or `acme/shop`.",
+        )
+    return label
+
+
+def host_and_path(url: str) -> tuple[str, str] | None:
+    """Where a git URL points, equally for its ssh and https spellings. None for a local path."""
+    match = _URL.fullmatch(url.strip()) or _SCP.fullmatch(url.strip())
+    if not match:
+        return None
+    return match[1].lower(), match[2].strip("/").removesuffix(".git")
+
+
+def project_of_origin(url: str) -> str | None:
+    """`owner/repo` on GitHub and `host/owner/repo` elsewhere, in lower case."""
+    if not (parts := host_and_path(url)):
+        return None
+    host, path = parts
+    on_github = host in ("github.com", "ssh.github.com", "www.github.com")
+    return (path if on_github else f"{host}/{path}").lower()

@@ -1,0 +1,66 @@
+"""What happens to every event before it is written anywhere."""
+
+import re
+
+from backstory.model import events as ev
+from backstory.model.events import Event
+from backstory.model.redact import Redactor
+
+INJECTED_TAG = "backstory-context"
+OWN_OUTPUT = "[Output of Backstory is not stored.]"
+
+_COLOUR = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
+_OWN_COMMAND = re.compile(
+    r"""(?: (?: ^ | [;&|(`'"\n] ) \s*
+            (?: (?: \w+=\S* | -\S+ | \d+\w? | command | do | else | env | exec | if | nohup | pipx
+                  | poetry | python[\d.]* | run | sudo | then | time | timeout | uvx? | xargs
+                  ) \s+ ){0,8}
+            (?: [\w.~$/-]{0,200} / )? backstory ['"]? \s+ [-a-z]
+        | \.backstory \b )""",
+    re.VERBOSE,
+)
+
+
+def without_blocks(text: str, *tags: str) -> str:
+    """Remove every `<tag>…</tag>` that a program added to a person's or a tool's text."""
+    for tag in tags:
+        opening, closing = f"<{tag}>", f"</{tag}>"
+        if opening not in text:
+            continue
+        kept, position = [], 0
+        while (start := text.find(opening, position)) >= 0 <= (end := text.find(closing, start)):
+            kept.append(text[position:start])
+            position = end + len(closing)
+        text = "".join([*kept, text[position:]]).strip("\n")
+    return text
+
+
+def is_own_tool(tool: str, args: object) -> bool:
+    """Whether a call's result would carry private or other teams' text into this session."""
+    if "backstory" in tool:
+        return True
+    return any("backstory" in text and _OWN_COMMAND.search(text) for text in ev.strings_in(args))
+
+
+def sanitise(event: Event, redactor: Redactor, output_limit: int) -> None:
+    text = event.text
+    if event.kind == ev.CALL:
+        event.args = redactor.value(event.args)
+    elif event.kind == ev.EDIT:
+        event.path, event.old_path = redactor.text(event.path), redactor.text(event.old_path)
+    elif text:
+        text = without_blocks(text, INJECTED_TAG)
+        # Colour codes inside a secret would hide it from redaction.
+        if "\x1b" in text:
+            text = _COLOUR.sub("", text)
+    if text:
+        # Redact first: a cut through a secret would leave a piece that no rule matches.
+        text = redactor.text(text)
+        event.text = capped(text, output_limit) if event.kind == ev.RESULT else text
+
+
+def capped(text: str, limit: int) -> str:
+    if not limit or len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]}\n[… {len(text) - 2 * half} characters cut …]\n{text[len(text) - half :]}"

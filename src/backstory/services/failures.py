@@ -1,0 +1,29 @@
+"""Putting the operating system's and the libraries' failures in a user's terms."""
+
+import errno
+import sqlite3
+
+from backstory.model.errors import BackstoryError
+
+
+class StorageFailed(BackstoryError):
+    kind = "storage"
+
+
+def explained(error: Exception) -> BackstoryError:
+    """Raises the error again if it is a fault in Backstory, whose traceback is the report."""
+    no_room = getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    if no_room or any(words in str(error) for words in ("No space left", "disk is full")):
+        return StorageFailed(
+            "The disk is full. Nothing is lost.", hint="Free some space and run the command again."
+        )
+    if isinstance(error, OSError | sqlite3.OperationalError):
+        return StorageFailed(
+            f"A file could not be used: {error}.",
+            hint="Check its permissions and the disk's free space, then run the command again.",
+        )
+    if isinstance(error, UnicodeEncodeError):
+        return BackstoryError(
+            f"{error.object[:80]!a} is not valid UTF-8.", hint="Type or rename it in UTF-8."
+        )
+    raise error

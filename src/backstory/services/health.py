@@ -1,0 +1,166 @@
+"""`status` and `doctor`: what is set up, and whether all of it is sound."""
+
+import os
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+
+from msgspec import Struct
+
+from backstory.agents.registry import AGENTS
+from backstory.config import bindings, settings
+from backstory.index.catalogue import Filters
+from backstory.index.index import Index, damage_detected
+from backstory.index.keywords import Keywords
+from backstory.model.errors import BackstoryError, IndexDamaged
+from backstory.model.redact import Redactor
+from backstory.services import upkeep
+from backstory.services.progress import SILENT, Progress
+from backstory.services.project import Project
+from backstory.store.cursors import Cursors
+from backstory.store.repository import Repository
+from backstory.system import files
+from backstory.system.git import Git
+
+OK, WARNING, FAULT = "ok", "warning", "fault"
+_FIX = "Run `backstory doctor --fix`."
+
+
+class Status(Struct):
+    project: str
+    project_source: str
+    actor: str
+    actor_source: str
+    writer: str
+    root: str
+    store: str
+    backup: str
+    sessions: int
+    agents: dict[str, int]
+    last_activity: datetime | None
+    problems: int
+
+
+class KnownProject(Struct):
+    project: str
+    root: str
+    actor: str
+    present: bool
+    """False if the checkout has moved or gone. Its backup is kept."""
+    backup: str
+    other_roots: list[str]
+
+
+class Check(Struct):
+    name: str
+    state: str
+    message: str
+    hint: str = ""
+
+
+def status(project: Project) -> Status:
+    def look(index: Index) -> Status:
+        binding, agents = project.binding, index.catalogue.sessions_by_agent()
+        return Status(
+            *(project.id, binding.project.source, project.actor, binding.actor.source),
+            *(binding.writer, binding.root, str(project.store.root), str(project.store.backup)),
+            *(sum(agents.values()), agents, index.catalogue.last_activity()),
+            len(index.catalogue.problems()) + len(_transcript_problems(project)),
+        )
+
+    return upkeep.read(project, look)
+
+
+def known_projects() -> list[KnownProject]:
+    return [
+        KnownProject(
+            *(binding.project.value, binding.root, binding.actor.value, binding.has_checkout),
+            *(str(binding.folder / "backup"), binding.other_roots),
+        )
+        for binding in bindings.load_all()
+    ]
+
+
+def reindex(project: Project, rebuild: bool, progress: Progress = SILENT) -> int:
+    """Returns the number of events indexed."""
+    with upkeep.changing(project, rebuild, progress):
+        return project.index.catalogue.event_count()
+
+
+def doctor(project: Project, fix: bool, progress: Progress = SILENT) -> list[Check]:
+    if fix:
+        with project.store.lock.held():
+            project.store.manifest()
+            project.store.begin()
+            if _git(project).state != OK:
+                # The files are the truth, so the repository can start again from them.
+                files.remove_tree(project.store.root / ".git")
+        reindex(project, True, progress)
+    with project.store.lock.held():
+        project.close_index()
+        checks = [_settings(), _store(project), _git(project), _hidden(project), *_index(project)]
+    for agent in AGENTS.values():
+        found = any(folder.is_dir() for folder in agent.folders(os.environ, Path.home()))
+        checks.append(
+            Check(agent.name, OK, f"{agent.label}: {'' if found else 'no '}transcripts found")
+        )
+    for path, problem in _transcript_problems(project):
+        checks.append(Check("transcript", WARNING, f"{path}: {problem}"))
+    return checks
+
+
+def _transcript_problems(project: Project) -> list[tuple[str, str]]:
+    return [item for item in Cursors(project.state).problems() if os.path.exists(item[0])]
+
+
+def _settings() -> Check:
+    try:
+        Redactor(settings.load().redact)
+    except BackstoryError as error:
+        return Check("settings", FAULT, error.message, error.hint)
+    return Check("settings", OK, "The settings are valid")
+
+
+def _store(project: Project) -> Check:
+    store = project.store
+    if not store.is_whole() or store.was_interrupted:
+        return Check("store", FAULT, "The store is incomplete", _FIX)
+    own = set(filter(store.is_own, [*store.history(), *store.history(store.backup)]))
+    if differing := sum(store.read(path) != files.read(store.backup / path) for path in own):
+        return Check("store", FAULT, f"Files that differ from their backup: {differing}", _FIX)
+    return Check("store", OK, f"The backup matches the store ({len(own)} files)")
+
+
+def _git(project: Project) -> Check:
+    git = Repository(project.store).git
+    for command in (("fsck", "--connectivity-only", "--no-dangling"), ("ls-files", "store.json")):
+        if (done := git.run(*command, check=False)).code:
+            cause = done.err.partition("\n")[0]
+            return Check("git", FAULT, f"The store's git repository is damaged: {cause}", _FIX)
+    return Check("git", OK, "The store's git repository is sound")
+
+
+def _hidden(project: Project) -> Check:
+    git = Git(Path(project.binding.git_dir), project.root)
+    env = {"GIT_LITERAL_PATHSPECS": "0"}
+    if git.run("check-ignore", "-q", ".backstory/store.json", env=env, check=False).code:
+        return Check("hidden", FAULT, "The store could be committed with your code", _FIX)
+    return Check("hidden", OK, "The store is hidden from your code's repository")
+
+
+def _index(project: Project) -> Iterator[Check]:
+    try:
+        with damage_detected():
+            index = project.index
+            index.check_halves_agree()
+            Keywords(index, "the", Filters()).top(1)
+            if (
+                not index.catalogue.is_sound()
+                or index.catalogue.stamps() != project.store.history()
+            ):
+                raise IndexDamaged("The index does not match the store.")
+            yield Check("index", OK, f"The index holds {index.catalogue.event_count():,} events")
+            for path, problem in index.catalogue.problems():
+                yield Check("history", WARNING, f"{path}: {problem}")
+    except IndexDamaged as error:
+        yield Check("index", FAULT, error.message, _FIX)

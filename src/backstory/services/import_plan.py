@@ -1,0 +1,110 @@
+"""Deciding which changed transcripts concern a project, and remembering the answer."""
+
+import os
+import re
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+
+from backstory.agents import transcripts
+from backstory.agents.base import Identity
+from backstory.agents.registry import AGENTS
+from backstory.agents.transcripts import Source
+from backstory.config import settings
+from backstory.config.places import Owner, Places, absolute
+from backstory.model.errors import BadRecord
+from backstory.model.names import project_of_origin
+from backstory.services.importing import Imported, Problem
+from backstory.services.project import Project
+from backstory.services.reading import Batch, Reading, Rules, redactor_for
+from backstory.store.cursors import Cursor, Cursors
+from backstory.system.checkouts import checkout_around
+from backstory.system.git import Git
+
+
+class Plan:
+    """One project's share of an import."""
+
+    def __init__(self, project: Project, report: Imported, sources: list[Source], named: bool):
+        self.project, self.report, self.sources, self.named = project, report, sources, named
+        self.places = Places(project.binding)
+        chosen = settings.load()
+        self.rules = Rules(project.actor, tuple(chosen.redact), chosen.tool_output_limit, named)
+        redactor_for(self.rules.patterns)  # A bad pattern stops us before anything is written.
+        saved = {} if named else Cursors(project.state).load([s.path for s in sources])
+        self.saved = {
+            source.path: cursor
+            for source in sources
+            if (cursor := saved.get(source.path)) and cursor.version == AGENTS[source.agent].version
+        }
+        self.advanced: dict[str, Cursor] = {}
+
+    def reading(self, source: Source, identity: Identity, places: Places | None) -> Reading:
+        """`places` is None for a session that began elsewhere."""
+        cursor = self.saved.get(source.path)
+        position = cursor.position if cursor else None
+        return Reading(source, identity, places or self.places, self.rules, bool(places), position)
+
+    def home_of(self, identity: Identity) -> Places | None:
+        """How to place the session's paths, if it began in this repository."""
+        if not identity.cwd and identity.cwd_sha256:
+            identity.cwd = self._folders_by_hash.get(identity.cwd_sha256, "")
+        if not identity.cwd:
+            return self.places if self.named else None
+        cwd = absolute(identity.cwd)
+        owner, _ = self.places.folder(cwd)
+        if owner is Owner.OURS:
+            return self.places
+        if self.named:
+            checkout = checkout_around(Path(cwd)) if os.path.isdir(cwd) else None
+            inside = checkout and f"{cwd}/".startswith(f"{checkout.top}/")
+            return Places(self.project.binding, str(checkout.top) if checkout and inside else cwd)
+        # A worktree or clone that is gone can still be known by its origin.
+        origin = self.project.binding.origin
+        gone = owner is Owner.NOBODY and not os.path.exists(cwd)
+        if gone and origin and project_of_origin(identity.origin) == origin:
+            return Places(self.project.binding, cwd)
+        return None
+
+    def is_mentioned(self, source: Source) -> bool:
+        cursor = self.saved.get(source.path)
+        if cursor and cursor.position:
+            return True
+        start = cursor.size if cursor and cursor.size < source.size else 0
+        try:
+            return transcripts.mentions(source, self._needles, start)
+        except (OSError, BadRecord):
+            return False
+
+    def may_own(self, source: Source) -> bool:
+        """For a file that cannot be read: whether it is worth telling this project's user."""
+        folders = {f"/{re.sub('[^A-Za-z0-9]', '-', root)}/" for root in self.places.roots}
+        return self.named or any(f in source.path for f in folders) or self.is_mentioned(source)
+
+    def note(self, source: Source, batch: Batch | None, problem: str = "") -> None:
+        if problem:
+            self.report.problems.append(Problem(source.path, problem))
+        if not self.named:
+            # A file that could not be opened is tried again, since its stamp need not change.
+            mtime = source.mtime_ns if os.access(source.path, os.R_OK) else 0
+            version, position = AGENTS[source.agent].version, batch.resume_at if batch else None
+            self.advanced[source.path] = Cursor(
+                source.size if mtime else 0, mtime, version, position, problem
+            )
+
+    @cached_property
+    def _needles(self) -> list[bytes]:
+        roots = self.places.roots
+        tops = [root for root in roots if not any(root.startswith(f"{other}/") for other in roots)]
+        return [os.fsencode(root) for root in tops]
+
+    @cached_property
+    def _folders_by_hash(self) -> dict[str, str]:
+        git = Git(Path(self.project.binding.git_dir))
+        listed = git.run("ls-tree", "-r", "-d", "-z", "--name-only", "HEAD", check=False)
+        folders = (
+            os.path.normpath(f"{root}/{inside}")
+            for root in self.places.roots
+            for inside in listed.text.split("\0")
+        )
+        return {sha256(os.fsencode(folder)).hexdigest(): folder for folder in folders}

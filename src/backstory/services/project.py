@@ -1,0 +1,57 @@
+"""A set-up repository: its binding, its store and its index."""
+
+from functools import cached_property
+from pathlib import Path
+
+from backstory.config import bindings
+from backstory.config.bindings import Binding
+from backstory.index.index import Index
+from backstory.model import layout
+from backstory.model.errors import NotSetUp
+from backstory.store.store import Store
+from backstory.system.checkouts import Checkout, checkout_around, checkout_at
+
+
+class Project:
+    def __init__(self, binding: Binding) -> None:
+        self.binding = binding
+        self.id = binding.project.value
+        self.actor = binding.actor.value
+        self.root = Path(binding.root)
+        self.state = binding.folder
+        self.store = Store(self.root / layout.STORE, self.state, binding.writer, self.id)
+
+    @cached_property
+    def index(self) -> Index:
+        """Raises IndexDamaged. Reach it through `upkeep`, which rebuilds it then."""
+        return Index(self.state / "index")
+
+    def close_index(self) -> None:
+        if index := self.__dict__.pop("index", None):
+            index.close()
+
+
+def checkout_of(cwd: Path) -> Checkout:
+    if checkout := checkout_around(cwd):
+        return checkout
+    raise NotSetUp(
+        f"{cwd} is not in a git repository.",
+        hint="Go to the repository where you use your agent, or pass --cwd.",
+    )
+
+
+def project_at(cwd: Path) -> Project:
+    checkout = checkout_of(cwd)
+    if binding := bindings.of_checkout(checkout):
+        return Project(binding)
+    raise NotSetUp(f"Backstory is not set up in {checkout.top}.", hint="Run `backstory init`.")
+
+
+def all_projects() -> list[Project]:
+    """Every set-up repository whose checkout is still where it was last seen."""
+    projects = []
+    for known in bindings.load_all():
+        checkout = checkout_at(Path(known.root)) if known.has_checkout else None
+        if checkout and (binding := bindings.of_checkout(checkout)):
+            projects.append(Project(binding))
+    return projects

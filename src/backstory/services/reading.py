@@ -1,0 +1,223 @@
+"""From a transcript's bytes to one repository's redacted events. This runs in any process."""
+
+import posixpath
+from functools import cache
+from typing import IO
+from zlib import crc32
+
+import msgspec
+from msgspec import Struct
+
+from backstory.agents import transcripts
+from backstory.agents.base import Identity
+from backstory.agents.registry import AGENTS
+from backstory.agents.transcripts import Source
+from backstory.config.places import Owner, Places, absolute
+from backstory.model import events as ev
+from backstory.model.errors import BadRecord
+from backstory.model.events import Event
+from backstory.model.redact import Redactor
+from backstory.model.sanitise import sanitise
+from backstory.store.cursors import Position
+
+BATCH_BYTES = 4 * 2**20
+_TAIL = 256
+_FILE_ARGUMENTS = {"file_path", "notebook_path", "absolute_path"}
+_PATH_ARGUMENTS = {"path", "workdir", "dir_path", *_FILE_ARGUMENTS}
+_DAMAGED = (*ev.UNREADABLE, TypeError, AttributeError, OverflowError)
+
+_encoder = msgspec.json.Encoder()
+
+
+class Rules(Struct, frozen=True):
+    actor: str
+    patterns: tuple[str, ...]
+    output_limit: int
+    take_all: bool
+    """Keep even what happened in another repository, because the person named this file."""
+
+
+class Batch(Struct):
+    events: dict[str, bytes]
+    """Lines of a history file, by session."""
+    size: int
+    finished: bool
+    resume_at: Position
+    """The last place where the reader held nothing back."""
+    reached: Position
+    unknown: int
+    problem: str
+    outside: set[str]
+    """Folders that the session worked in, and that are not ours."""
+
+
+@cache
+def redactor_for(patterns: tuple[str, ...]) -> Redactor:
+    return Redactor(patterns)
+
+
+class Reading:
+    """One pass over a transcript, a batch at a time."""
+
+    def __init__(
+        self,
+        source: Source,
+        identity: Identity,
+        places: Places,
+        rules: Rules,
+        at_home: bool,
+        position: Position | None,
+    ) -> None:
+        self.source, self.identity, self.places, self.rules = source, identity, places, rules
+        self.at_home = at_home
+        """Whether the session began in this repository. If not, only its work here is kept."""
+        if not position or identity.document or position.session != identity.session:
+            position = Position(session=identity.session)
+        self.reader = AGENTS[source.agent](identity)
+        self.resume_at = position
+        self.position: Position | None = None
+        self.last_prompt: Event | None = None
+        self.outside: set[str] = set()
+
+    def next_batch(self) -> tuple[Batch, "Reading | None"]:
+        """Returns itself too if there is more, since another process may have advanced a copy."""
+        problem, finished, size = "", True, 0
+        try:
+            position = self.position = self.position or self._start()
+            before = position.offset
+            with transcripts.opened(self.source.path, before) as file:
+                finished = self._feed(file, position)
+            size = position.offset - before
+            position.tail_crc = self._tail_crc(position.offset)
+        except (OSError, BadRecord) as error:
+            problem = getattr(error, "strerror", None) or str(error)
+            position = self.position or msgspec.structs.replace(self.resume_at)
+        settled = self.reader.settled
+        if finished:
+            self.reader.flush()
+        events = self._take_events()
+        position.events += sum(map(len, events.values()))
+        if settled and not self.last_prompt and not problem:
+            state = _encoder.encode(self.reader.state)
+            self.resume_at = msgspec.structs.replace(position, state=state)
+        unknown, self.reader.unknown = self.reader.unknown, 0
+        lines = {session: _encoder.encode_lines(kept) for session, kept in events.items() if kept}
+        batch = Batch(
+            lines, size, finished, self.resume_at, position, unknown, problem, self.outside
+        )
+        return batch, None if finished else self
+
+    def _start(self) -> Position:
+        if self._tail_crc(self.resume_at.offset) != self.resume_at.tail_crc:
+            self.resume_at = Position(session=self.identity.session)  # It was rewritten.
+        self.reader = AGENTS[self.source.agent](self.identity, self.resume_at.state)
+        return msgspec.structs.replace(self.resume_at)
+
+    def _tail_crc(self, offset: int) -> int:
+        if not (length := min(offset, _TAIL)):
+            return 0
+        with transcripts.opened(self.source.path, offset - length) as file:
+            return crc32(file.read(length))
+
+    def _feed(self, file: IO[bytes], position: Position) -> bool:
+        """Read about `BATCH_BYTES`. Returns whether that reached the end."""
+        if self.identity.document:
+            content = file.read(transcripts.MAX_RECORD)
+            position.offset = len(content)
+            if not self._understood(content):
+                raise BadRecord("is not valid JSON")
+            return True
+        feed, stop = self.reader.feed, position.offset + BATCH_BYTES
+        for line, length in transcripts.lines(file):
+            try:
+                feed(line or b"")
+            except _DAMAGED:
+                if line is None or not (line.isspace() or self._understood(line)):
+                    if line and not line.endswith(b"\n"):
+                        return True  # Still being written.
+                    position.damaged += 1
+                    position.first_damaged = position.first_damaged or position.line + 1
+            position.offset += length
+            position.line += line is None or line.endswith(b"\n")
+            if position.offset >= stop:
+                return False
+        return True
+
+    def _understood(self, record: bytes) -> bool:
+        try:
+            # A crash can leave zeros before a record.
+            self.reader.feed(transcripts.repaired(record.lstrip(b"\0")))
+        except _DAMAGED:
+            return False
+        return True
+
+    def _take_events(self) -> dict[str, list[Event]]:
+        reader, rules = self.reader, self.rules
+        groups = [*reader.copies, (self.identity.session, reader.events)]
+        reader.copies, reader.events = [], []
+        by_session: dict[str, dict[str, Event]] = {}
+        for session, events in groups:
+            latest = by_session.setdefault(session, {})
+            for event in events:
+                if not event.tokens:
+                    latest[event.id] = event
+                elif (old := latest.get(event.response)) is None or _total(event) > _total(old):
+                    latest[event.response] = event
+        redactor = redactor_for(rules.patterns)
+        taken = {
+            session: self._ours(list(events.values())) for session, events in by_session.items()
+        }
+        for events in taken.values():
+            for event in events:
+                event.actor = rules.actor
+                sanitise(event, redactor, rules.output_limit)
+        return taken
+
+    def _ours(self, events: list[Event]) -> list[Event]:
+        """The events that belong to this repository, with paths made relative to it."""
+        places, kept = self.places, []
+        recorded_cwd: str | None = None
+        for event in events:
+            if event.cwd != recorded_cwd:
+                recorded_cwd = event.cwd
+                cwd = absolute(recorded_cwd or self.identity.cwd)
+                cwd_owner, inside = places.folder(cwd)
+            owner, folder, event.cwd = cwd_owner, cwd, ""
+            if event.kind == ev.EDIT:
+                full = absolute(event.path, cwd)
+                owner, event.path = places.file(full)
+                folder = posixpath.dirname(full)
+                event.old_path = event.old_path and places.file(absolute(event.old_path, cwd))[1]
+            elif event.kind == ev.CALL:
+                event.cwd = inside
+                self._shorten_paths(event.args)
+            if owner is not Owner.OURS:
+                self.outside.add(folder)
+            if (
+                owner is Owner.OURS
+                or self.rules.take_all
+                or (self.at_home and owner is Owner.NOBODY)
+            ):
+                # An edit made from outside still needs the prompt that caused it.
+                if self.last_prompt and event.kind == ev.EDIT:
+                    kept.append(self.last_prompt)
+                if event.kind in (ev.EDIT, ev.PROMPT):
+                    self.last_prompt = None
+                kept.append(event)
+            elif event.kind == ev.PROMPT:
+                self.last_prompt = event
+        return kept
+
+    def _shorten_paths(self, args: object) -> None:
+        if not isinstance(args, dict):
+            return
+        for name, value in args.items():
+            if name in _PATH_ARGUMENTS and isinstance(value, str) and value.startswith("/"):
+                locate = self.places.file if name in _FILE_ARGUMENTS else self.places.folder
+                owner, inside = locate(absolute(value))
+                if owner is Owner.OURS:
+                    args[name] = inside or "."
+
+
+def _total(event: Event) -> int:
+    return event.tokens.total if event.tokens else 0

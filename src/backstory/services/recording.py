@@ -1,0 +1,119 @@
+"""Appending new events to a project's store and index. The caller holds the lock."""
+
+from datetime import datetime
+
+from backstory.agents.base import Identity
+from backstory.index.catalogue import Entry
+from backstory.index.indexer import Indexer, Row
+from backstory.model import events as ev
+from backstory.model import history, layout
+from backstory.model.events import Header
+from backstory.model.redact import MARK
+from backstory.services.project import Project
+
+_MARK = MARK.encode()
+
+
+class Recorder:
+    def __init__(self, project: Project, indexer: Indexer) -> None:
+        self.project, self.store = project, project.store
+        self.indexer, self.catalogue = indexer, indexer.catalogue
+        self.written: set[str] = set()
+        self.staged: set[str] = set()
+        self.unstaged: set[str] = set()
+        self.unstaged_bytes = 0
+        self.sessions: set[str] = set()
+        self.events = self.redactions = 0
+        self._copied_from: dict[str, str] = {}
+
+    def record(self, agent: str, identity: Identity, lines: bytes) -> None:
+        """Keep the events that no file holds yet."""
+        events = ev.event_decoder.decode_lines(lines)
+        keys = [ev.key_of(event.id) for event in events]
+        held = self.catalogue.holders(keys)
+        session, entries = self._session(agent, identity)
+        if held and not entries:
+            # Nothing else shows that an unmarked copy continues another session.
+            owner = held[next(key for key in reversed(keys) if key in held)][2]
+            self._copied_from[session] = owner
+        new = [
+            (event, key, line)
+            for event, key, line in zip(events, keys, lines.splitlines(True), strict=True)
+            if key not in held
+        ]
+        if not new:
+            return
+        self.store.begin()
+        parent = identity.parent or self._copied_from.get(session)
+        relation = identity.relation or (ev.FORK if parent else None)
+        header = Header(
+            ev.FORMAT, self.project.id, session, agent, self.store.writer, parent, relation
+        )
+        own = [entry for entry in entries if self.store.is_own(entry.path)]
+        entry = max(own, key=_part, default=None)
+        chunk: list[bytes] = []
+        rows: list[Row] = []
+        size = entry.length if entry else 0
+        for event, key, line in new:
+            if entry is None or size >= layout.ROLL_AT:
+                self._append(entry, chunk, rows)
+                entry = self._new_file(header, entry, event.ts)
+                chunk, rows = [history.header_line(entry.header or header)], []
+                size = len(chunk[0])
+            chunk.append(line)
+            rows.append((event, key, size, len(line)))
+            size += len(line)
+        self._append(entry, chunk, rows)
+        self.sessions.add(session)
+
+    def _session(self, agent: str, identity: Identity) -> tuple[str, list[Entry]]:
+        """The session's id here, and its files.
+
+        The id is the agent's own unless another session has it: some versions of Claude Code
+        gave subagents only seven hexadecimal digits.
+        """
+        entries = self.catalogue.entries(identity.session)
+        header = entries[0].header if entries else None
+        if header and header.agent != agent:
+            session = f"{identity.session}-{agent}"
+        elif (
+            header
+            and identity.relation == ev.SUBAGENT
+            and identity.parent
+            and header.parent not in (None, identity.parent)
+        ):
+            session = f"{identity.session}-{identity.parent[:8]}"
+        else:
+            return identity.session, entries
+        return session, self.catalogue.entries(session)
+
+    def _new_file(self, header: Header, last: Entry | None, started: datetime) -> Entry:
+        part = _part(last) + 1 if last else 1
+        path = layout.history_path(header.session, header.writer, part, started)
+        while self.catalogue.entry(path):  # A damaged file keeps its name.
+            part += 1
+            path = layout.history_path(header.session, header.writer, part, started)
+        entry = self.catalogue.new_entry(path)
+        entry.header = last.header if last else header
+        return entry
+
+    def _append(self, entry: Entry | None, chunk: list[bytes], rows: list[Row]) -> None:
+        if entry is None or not rows:
+            return
+        data = b"".join(chunk)
+        self.store.append(entry.path, entry.length, data)
+        self.indexer.appended(entry, data, rows)
+        self.written.add(entry.path)
+        self.unstaged.add(entry.path)
+        self.unstaged_bytes += len(data)
+        self.events += len(rows)
+        self.redactions += data.count(_MARK)
+
+    def take_unstaged(self) -> set[str]:
+        paths, self.unstaged, self.unstaged_bytes = self.unstaged, set(), 0
+        return paths
+
+
+def _part(entry: Entry) -> int:
+    name = layout.history_name(entry.path)
+    return name.part if name else 0

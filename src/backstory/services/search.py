@@ -1,0 +1,100 @@
+"""`search`: the passages that best match a query."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from msgspec import Struct
+
+from backstory.index.catalogue import Filters, Location
+from backstory.index.index import Index
+from backstory.index.keywords import Keywords
+from backstory.model import events as ev
+from backstory.model.errors import BadUsage, IndexDamaged
+from backstory.model.events import Event
+from backstory.services import upkeep
+from backstory.services.project import Project
+
+MAX_QUERY = 100_000
+SNIPPET = 200
+
+
+class Hit(Struct):
+    session: str
+    event: str
+    kind: str
+    actor: str
+    agent: str
+    project: str
+    ts: datetime
+    title: str
+    path: str | None
+    snippet: str
+    matches: list[tuple[int, int]]
+    """Where the query's words are in the snippet, in characters."""
+    score: float
+
+
+def search(
+    project: Project, query: str, filters: Filters, limit: int, by_session: bool = False
+) -> list[Hit]:
+    if len(query) > MAX_QUERY:
+        raise BadUsage(f"A query can have up to {MAX_QUERY:,} characters.", hint="Shorten it.")
+
+    def look(index: Index) -> list[Hit]:
+        keywords = Keywords(index, query, filters)
+        hits = []
+        for key, score, place in _ranked(keywords, limit or 2**31, by_session):
+            event, session = _event_at(project, key, place), index.catalogue.session(place.session)
+            if session is None:
+                continue
+            snippet, matches = keywords.snippet(event.kind, event.searchable_text(), SNIPPET)
+            hits.append(
+                Hit(
+                    *(session.id, event.id, event.kind, event.actor, session.agent, project.id),
+                    *(event.ts, session.title, event.path or None, snippet, matches),
+                    round(score, 3),
+                )
+            )
+        return hits
+
+    return upkeep.read(project, look)
+
+
+def _ranked(
+    keywords: Keywords, limit: int, by_session: bool
+) -> Iterator[tuple[int, float, Location]]:
+    sessions: set[str] = set()
+    while True:
+        top = keywords.top(10 * limit if by_session else limit, frozenset(sessions))
+        places = keywords.index.catalogue.locate([key for key, _ in top])
+        before = len(sessions)
+        for key, score in top:
+            place = places.get(key)
+            if place and not (by_session and place.session in sessions):
+                yield key, score, place
+                sessions.add(place.session)
+                if by_session and len(sessions) == limit:
+                    return
+        if not by_session or len(sessions) == before:
+            return
+
+
+def _event_at(project: Project, key: int, place: Location) -> Event:
+    with open(project.store.root / place.path, "rb") as file:
+        file.seek(place.offset)
+        event = ev.parse_event(file.read(place.length))
+    if event is None or ev.key_of(event.id) != key:
+        raise IndexDamaged(f"{place.path} changed after it was indexed.")
+    return event
+
+
+def suggestion(project: Project) -> str | None:
+    """Words from a recent prompt that are sure to find it."""
+
+    def look(index: Index) -> str | None:
+        for session in index.catalogue.sessions(Filters(), False, 20):
+            if session.prompts and (words := Keywords(index, session.title, Filters()).telling(3)):
+                return " ".join(words)
+        return None
+
+    return upkeep.read(project, look)

@@ -1,0 +1,154 @@
+"""One writer's store, and the backup that mirrors what only this writer holds."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from backstory.model import history, layout
+from backstory.model.errors import BadRecord, NewerFormat
+from backstory.model.events import FORMAT
+from backstory.system import files
+from backstory.system.files import Stamp
+from backstory.system.locks import Lock
+
+IGNORED = b"var/\n.*.tmp\n"
+
+
+class Manifest(msgspec.Struct):
+    format: int
+    project: str
+
+
+def parse_manifest(data: bytes, where: str) -> Manifest:
+    try:
+        version = msgspec.json.decode(data, type=dict).get("format")
+        if isinstance(version, int) and version > FORMAT:
+            raise NewerFormat(
+                f"{where} has format {version}, and this Backstory reads up to {FORMAT}.",
+                hint="Upgrade Backstory. Nothing was changed.",
+            )
+        return msgspec.json.decode(data, type=Manifest)
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise BadRecord(f"{where} has a damaged {layout.MANIFEST}: {error}.") from None
+
+
+class Store:
+    """Paths are relative to the store. Changing anything needs `lock`."""
+
+    def __init__(self, root: Path, state: Path, writer: str, project: str) -> None:
+        self.root = root
+        self.backup = state / "backup"
+        self.writer = writer
+        self.project = project
+        self.lock = Lock(state / "lock")
+        self._unfinished = state / "unfinished"
+
+    def manifest(self) -> Manifest | None:
+        """None if it is missing or damaged. Raises NewerFormat."""
+        try:
+            return parse_manifest(files.read(self.root / layout.MANIFEST), str(self.root))
+        except BadRecord:
+            return None
+
+    def is_whole(self) -> bool:
+        manifest = self.manifest()
+        return (
+            manifest is not None
+            and manifest.project == self.project
+            and (self.root / ".git/HEAD").exists()
+            and self.backup.exists()
+        )
+
+    def lay_out(self) -> list[str]:
+        """Write the files that every store has, and return their paths."""
+        self.root.mkdir(mode=0o700, exist_ok=True)
+        self.backup.mkdir(parents=True, exist_ok=True)
+        manifest = self.manifest()
+        if manifest is None or manifest.project != self.project:
+            data = msgspec.json.encode(Manifest(FORMAT, self.project))
+            files.replace(self.root / layout.MANIFEST, data + b"\n")
+        if files.read(self.root / ".gitignore") != IGNORED:
+            files.replace(self.root / ".gitignore", IGNORED)
+        return [layout.MANIFEST, ".gitignore"]
+
+    def head(self) -> bytes:
+        """Changes whenever the branch does, so that a `git pull` run by hand is noticed."""
+        return files.read(self.root / ".git/refs/heads/main")
+
+    @property
+    def was_interrupted(self) -> bool:
+        return self._unfinished.exists()
+
+    def begin(self) -> None:
+        if not self.was_interrupted:
+            files.replace(self._unfinished, b"")
+
+    def finish(self) -> None:
+        self._unfinished.unlink(missing_ok=True)
+
+    def is_own(self, path: str) -> bool:
+        return f".{self.writer}." in path
+
+    def history(self, under: Path | None = None) -> dict[str, Stamp]:
+        top = under or self.root
+        start = len(str(top)) + 1
+        return {
+            path[start:]: stamp
+            for folder in ("history", layout.PRIVATE + "history")
+            for path, stamp in files.walk(top / folder)
+            if path.endswith(".jsonl")
+        }
+
+    def read(self, path: str) -> bytes:
+        return files.read(self.root / path)
+
+    def append(self, path: str, offset: int, data: bytes) -> None:
+        files.write_at(self.root / path, offset, data)
+        files.write_at(self.backup / path, offset, data)
+
+    def write(self, path: str, data: bytes) -> None:
+        files.replace(self.backup / path, data)
+        files.replace(self.root / path, data)
+
+    def flush(self, paths: Iterable[str]) -> None:
+        """Make appends durable."""
+        written = [top / path for path in paths for top in (self.backup, self.root)]
+        folders = {folder for path in written for folder in path.parents[:3]}
+        files.flush([*written, *folders])
+
+    def rekey(self) -> None:
+        """Make this writer's files name the project that the store now belongs to."""
+        for path in filter(self.is_own, self.history()):
+            data = self.read(path)
+            try:
+                header, length = history.read_header(path, data, None)
+            except BadRecord:
+                continue
+            if header.project != self.project:
+                header.project = self.project
+                self.write(path, history.header_line(header) + data[length:])
+
+    def mend(self, paths: Iterable[str]) -> list[str]:
+        """Make each own file and its backup hold all that either does. Returns those restored."""
+        restored, mended = [], []
+        for path in filter(self.is_own, paths):
+            kept, spare = self.read(path), files.read(self.backup / path)
+            if not kept or not spare:
+                whole = kept or spare
+                whole = whole[: whole.rfind(b"\n") + 1]
+            elif kept == spare and kept.endswith(b"\n"):
+                whole = kept
+            else:
+                whole = history.united(path, kept, spare)
+            for top, content in ((self.backup, spare), (self.root, kept)):
+                if not whole:
+                    (top / path).unlink(missing_ok=True)
+                elif content != whole:
+                    files.replace(top / path, whole, durable=False)
+            if whole:
+                mended.append(path)
+            if len(whole) > len(kept):
+                restored.append(path)
+        self.flush(mended)
+        return restored

@@ -1,0 +1,92 @@
+"""Writing files so that a crash leaves the old content or the new."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Stamp(NamedTuple):
+    size: int
+    mtime_ns: int
+
+
+def stamp_of(path: str | Path) -> Stamp | None:
+    try:
+        status = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return Stamp(status.st_size, status.st_mtime_ns)
+
+
+def read(path: Path) -> bytes:
+    """A file's content; a missing file is empty."""
+    try:
+        return path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return b""
+
+
+def replace(path: Path, data: bytes, mode: int = 0o600, durable: bool = True) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{os.getpid()}.tmp")
+    try:
+        with open(temporary, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(temporary, path)
+    except BaseException:
+        temporary.unlink(missing_ok=True)
+        raise
+    if durable:
+        flush([path.parent])
+
+
+def write_at(path: Path, offset: int, data: bytes) -> None:
+    """Make `data` the end of the file from `offset` on. Durable only after `flush`."""
+    if not offset:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        file.seek(offset)
+        file.write(data)
+        file.truncate()
+
+
+def flush(paths: Iterable[Path]) -> None:
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def walk(folder: str | Path, follow_links: bool = False) -> Iterator[tuple[str, Stamp]]:
+    """Every regular file below `folder`, which need not exist."""
+    waiting, seen = [os.fspath(folder)], set()
+    while waiting:
+        try:
+            entries = list(os.scandir(waiting.pop()))
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        for entry in entries:
+            try:
+                status = entry.stat(follow_symlinks=follow_links)
+            except FileNotFoundError:
+                continue
+            if entry.is_file(follow_symlinks=follow_links):
+                yield entry.path, Stamp(status.st_size, status.st_mtime_ns)
+            elif entry.is_dir(follow_symlinks=follow_links):
+                identity = status.st_dev, status.st_ino
+                if identity not in seen:
+                    seen.add(identity)
+                    waiting.append(entry.path)
+
+
+def remove_tree(folder: Path) -> None:
+    import shutil
+
+    if folder.exists():
+        shutil.rmtree(folder)
