@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from support import Person
 
 KEPT = ("PATH", "LANG", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE")
 
@@ -17,3 +18,8 @@ def scratch_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("BACKSTORY_WORKER", "0")
     monkeypatch.chdir(home)
     return home
+
+
+@pytest.fixture
+def alice(scratch_home):
+    return Person(scratch_home)

@@ -97,7 +97,7 @@ class Reader:
         self.waiting.clear()
 
     def at(self, moment: datetime | None) -> None:
-        if moment is not None:
+        if moment is not None and moment.year in ev.YEARS:
             self.now = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
     def event(self, record_id: str, kind: str) -> Event:

@@ -12,6 +12,7 @@ import tantivy
 from backstory.index import text
 from backstory.index.catalogue import Catalogue
 from backstory.model.errors import IndexDamaged
+from backstory.system import files
 
 
 class Index:
@@ -49,7 +50,7 @@ def damage_detected() -> Iterator[None]:
     try:
         yield
     except (sqlite3.DatabaseError, msgspec.DecodeError, ValueError, FileNotFoundError) as error:
-        if "full" in str(error) or "No space" in str(error):
+        if files.lacks_room(error):
             raise
         raise IndexDamaged(f"The index is damaged: {error}") from None
     except BaseException as error:

@@ -14,7 +14,7 @@ from backstory.index.stopwords import STOPWORDS
 
 MAX_WORDS = 128
 # What people and agents said explains more than a file that a tool printed.
-_WEIGHTS = {text.PROSE: 1.0, text.CODE: 0.5}
+_WEIGHTS = {text.PROSE: 1.0, text.CODE: 0.3}
 _QUOTED = re.compile(r'["“”„]([^"“”„]+)["“”„]')
 _APOSTROPHE = re.compile(r"['’](?:s|d|ll|re|ve|m)\b")
 

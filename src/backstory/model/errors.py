@@ -54,3 +54,9 @@ class IndexDamaged(BackstoryError):
     """The index is missing, from another version or unreadable, and must be rebuilt."""
 
     kind = "index"
+
+
+class IndexBehind(BackstoryError):
+    """A history file changed after it was indexed."""
+
+    kind = "index"

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 FORMAT: Final = 1
 EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
+YEARS: Final = range(1970, 9000)
 
 PROMPT: Final = "prompt"
 ANSWER: Final = "answer"
@@ -94,13 +95,14 @@ def key_of(event_id: str) -> int:
 
 
 def strings_in(value: Any) -> list[str]:
-    if isinstance(value, str):
-        return [value]
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, list):
-        return [text for item in value for text in strings_in(item)]
-    return []
+    found, waiting = [], [value]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, str):
+            found.append(item)
+        elif isinstance(item, (dict, list)):
+            waiting += reversed(item.values() if isinstance(item, dict) else item)
+    return found
 
 
 event_decoder: Final = msgspec.json.Decoder(Event)
@@ -116,4 +118,4 @@ def parse_event(line: bytes) -> Event | None:
         key_of(event.id)
     except UNREADABLE:
         return None
-    return event
+    return event if event.ts.year in YEARS else None

@@ -1,6 +1,7 @@
 """What happens to every event before it is written anywhere."""
 
 import re
+from typing import Any
 
 from backstory.model import events as ev
 from backstory.model.events import Event
@@ -9,6 +10,7 @@ from backstory.model.redact import Redactor
 INJECTED_TAG = "backstory-context"
 OWN_OUTPUT = "[Output of Backstory is not stored.]"
 
+_MAX_DEPTH = 32
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
 _OWN_COMMAND = re.compile(
     r"""(?: (?: ^ | [;&|(`'"\n] ) \s*
@@ -45,7 +47,7 @@ def is_own_tool(tool: str, args: object) -> bool:
 def sanitise(event: Event, redactor: Redactor, output_limit: int) -> None:
     text = event.text
     if event.kind == ev.CALL:
-        event.args = redactor.value(event.args)
+        event.args = redactor.value(_shallow(event.args, _MAX_DEPTH))
     elif event.kind == ev.EDIT:
         event.path, event.old_path = redactor.text(event.path), redactor.text(event.old_path)
     elif text:
@@ -57,6 +59,17 @@ def sanitise(event: Event, redactor: Redactor, output_limit: int) -> None:
         # Redact first: a cut through a secret would leave a piece that no rule matches.
         text = redactor.text(text)
         event.text = capped(text, output_limit) if event.kind == ev.RESULT else text
+
+
+def _shallow(value: Any, depth: int) -> Any:
+    """Arguments nested deeper than any tool's are flattened, so that every reader can load them."""
+    if not isinstance(value, (dict, list)):
+        return value
+    if not depth:
+        return "\n".join(ev.strings_in(value))
+    if isinstance(value, list):
+        return [_shallow(item, depth - 1) for item in value]
+    return {name: _shallow(item, depth - 1) for name, item in value.items()}
 
 
 def capped(text: str, limit: int) -> str:

@@ -1,9 +1,9 @@
 """Putting the operating system's and the libraries' failures in a user's terms."""
 
-import errno
 import sqlite3
 
 from backstory.model.errors import BackstoryError
+from backstory.system import files
 
 
 class StorageFailed(BackstoryError):
@@ -12,8 +12,7 @@ class StorageFailed(BackstoryError):
 
 def explained(error: Exception) -> BackstoryError:
     """Raises the error again if it is a fault in Backstory, whose traceback is the report."""
-    no_room = getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    if no_room or any(words in str(error) for words in ("No space left", "disk is full")):
+    if files.lacks_room(error):
         return StorageFailed(
             "The disk is full. Nothing is lost.", hint="Free some space and run the command again."
         )

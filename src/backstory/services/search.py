@@ -9,7 +9,7 @@ from backstory.index.catalogue import Filters, Location
 from backstory.index.index import Index
 from backstory.index.keywords import Keywords
 from backstory.model import events as ev
-from backstory.model.errors import BadUsage, IndexDamaged
+from backstory.model.errors import BadUsage, IndexBehind
 from backstory.model.events import Event
 from backstory.services import upkeep
 from backstory.services.project import Project
@@ -80,11 +80,9 @@ def _ranked(
 
 
 def _event_at(project: Project, key: int, place: Location) -> Event:
-    with open(project.store.root / place.path, "rb") as file:
-        file.seek(place.offset)
-        event = ev.parse_event(file.read(place.length))
+    event = ev.parse_event(project.store.read_part(place.path, place.offset, place.length))
     if event is None or ev.key_of(event.id) != key:
-        raise IndexDamaged(f"{place.path} changed after it was indexed.")
+        raise IndexBehind(f"{place.path} changed after it was indexed.")
     return event
 
 

@@ -1,6 +1,7 @@
 """Listing and reading sessions."""
 
 from collections.abc import Iterator
+from zlib import crc32
 
 from msgspec import Struct
 
@@ -8,7 +9,7 @@ from backstory.index.catalogue import Contributor, Entry, Filters
 from backstory.index.index import Index
 from backstory.model import diffs, history
 from backstory.model import events as ev
-from backstory.model.errors import BadUsage, NotFound
+from backstory.model.errors import BadUsage, IndexBehind, NotFound
 from backstory.model.events import Event, Header
 from backstory.model.paths import path_matcher
 from backstory.model.sessions import Session
@@ -25,6 +26,9 @@ class Transcript:
         self.project, self.session = project, session
         self.children = index.catalogue.children(session.id)
         self.entries = sorted(index.catalogue.entries(session.id), key=_in_order)
+        for entry in self.entries:
+            if crc32(project.store.read_part(entry.path, 0, entry.length)) != entry.crc:
+                raise IndexBehind(f"{entry.path} changed after it was indexed.")
 
     def lines(self) -> Iterator[tuple[Event, bytes]]:
         seen = set()

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
 from backstory.index.index import Index, damage_detected
-from backstory.model.errors import IndexDamaged
+from backstory.model.errors import IndexBehind, IndexDamaged
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
 from backstory.system import files
@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 def read(project: Project, look: Callable[[Index], T]) -> T:
     """Use the index, first mending whatever is known to be wrong. Takes no lock if nothing is."""
-    store = project.store
+    store, rebuild = project.store, False
     try:
         if store.is_whole():
             with damage_detected():
@@ -27,14 +27,13 @@ def read(project: Project, look: Callable[[Index], T]) -> T:
                 # While another command holds the lock, the last commit is the truth so far.
                 if (fresh and not store.was_interrupted) or store.lock.is_taken():
                     return look(project.index)
-        with changing(project):
-            pass
-        with damage_detected():
+    except (IndexBehind, IndexDamaged) as error:
+        rebuild = isinstance(error, IndexDamaged)
+    try:
+        with changing(project, rebuild), damage_detected():
             return look(project.index)
-    except IndexDamaged:
-        with changing(project, rebuild=True):
-            pass
-        with damage_detected():
+    except (IndexBehind, IndexDamaged):
+        with changing(project, rebuild=True), damage_detected():
             return look(project.index)
 
 

@@ -1,5 +1,6 @@
 """One writer's store, and the backup that mirrors what only this writer holds."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -102,6 +103,13 @@ class Store:
 
     def read(self, path: str) -> bytes:
         return files.read(self.root / path)
+
+    def read_part(self, path: str, offset: int, length: int) -> bytes:
+        try:
+            with open(f"{self.root}/{path}", "rb", buffering=0) as file:
+                return os.pread(file.fileno(), length, offset)
+        except FileNotFoundError:
+            return b""
 
     def append(self, path: str, offset: int, data: bytes) -> None:
         files.write_at(self.root / path, offset, data)

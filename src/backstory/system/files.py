@@ -1,5 +1,6 @@
 """Writing files so that a crash leaves the old content or the new."""
 
+import errno
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -83,6 +84,12 @@ def walk(folder: str | Path, follow_links: bool = False) -> Iterator[tuple[str, 
                 if identity not in seen:
                     seen.add(identity)
                     waiting.append(entry.path)
+
+
+def lacks_room(error: BaseException) -> bool:
+    """Whether a write failed for want of space. The libraries say so only in words."""
+    causes = (os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG))
+    return any(words in str(error) for words in (*causes, "disk is full", "disk I/O error"))
 
 
 def remove_tree(folder: Path) -> None:

@@ -1,0 +1,129 @@
+import os
+import pty
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+from support import COMMAND
+
+from backstory.cli.main import MODULES
+from backstory.model.events import KINDS
+
+DOCS = Path(__file__).parent.parent / "docs"
+
+
+def on_terminal(person, *arguments, **env):
+    ours, theirs = pty.openpty()
+    env = person.env | {"TERM": "xterm", **env}
+    with subprocess.Popen(
+        [*COMMAND, *arguments], cwd=person.repo, env=env, stdin=theirs, stdout=theirs
+    ):
+        os.close(theirs)
+        shown = b""
+        try:
+            while chunk := os.read(ours, 65536):
+                shown += chunk
+        except OSError:  # Linux reports the end of a terminal's output as an error.
+            pass
+    os.close(ours)
+    return shown.decode()
+
+
+def test_demo_ends_with_an_answer_and_leaves_nothing(alice):
+    before = sorted(alice.home.rglob("*"))
+    assert "rate limit resets" in " ".join(alice.run("demo").stdout.split())
+    assert sorted(alice.home.rglob("*")) == before
+
+
+def test_init_suggests_a_search_that_works(alice):
+    alice.chat("s1").prompt("Why do the refunds run twice?")
+    command = shlex.split(alice.run("init").stdout.partition("Try: backstory ")[2])
+    assert "refunds run twice" in alice.run(*command).stdout
+
+
+def test_errors_have_a_kind_a_hint_and_an_exit_code(alice):
+    assert alice.ask("sessions", code=1)["error"]["hint"] == "Run `backstory init`."
+    assert "not in a git" in alice.ask("init", "--cwd", alice.home, code=1)["error"]["message"]
+    assert "search" in alice.ask("serach", code=2)["error"]["hint"]
+    assert alice.ask("sessions", "--limit", "-1", code=2)["error"]["kind"] == "usage"
+    for session in ("abc1", "abc2"):
+        alice.chat(session).prompt("hello")
+    alice.init()
+    assert "abc1, abc2" in alice.ask("show", "abc", code=2)["error"]["message"]
+    assert alice.ask("export", "x", code=1)["error"]["kind"] == "not_found"
+
+
+def test_transcript_text_cannot_drive_the_terminal(alice):
+    hostile = "evil \x1b]0;title\x07 \x9b2J \u202e [red]x[/red] \r"
+    chat = alice.chat("s1")
+    chat.branch = hostile
+    chat.prompt(hostile).shell(hostile, hostile).edit(hostile, "a", hostile).answer(hostile)
+    alice.init()
+    for command in ("sessions", "show s1", "show s1 --full", "diff s1", "export s1", "search evil"):
+        shown = on_terminal(alice, *command.split(), NO_COLOR="1", PAGER="cat")
+        assert "[red]x[/red]" in shown
+        assert not set(shown) & set("\x1b\x07\x9b\u202e"), command
+
+
+def test_colour_and_pager_only_on_a_terminal(alice):
+    alice.chat("s1").edit("a.py", "old", "new\n" * 100)
+    alice.init()
+    assert "\x1b[32m+new" in on_terminal(alice, "diff", "s1", PAGER="less -R -F -z200 -E")
+    assert "paged:" in on_terminal(alice, "diff", "s1", PAGER="sed s/^/paged:/")
+    assert "\x1b" not in alice.run("diff", "s1").stdout
+
+
+def test_markdown_export_cannot_become_markup(alice):
+    hostile = "```\n<script>x</script>\n![a](https://example.com/a.png)\n# Heading"
+    chat = alice.chat("s1").prompt(hostile).shell(hostile, hostile).answer("<img src=x>")
+    chat.answer("Use `<b>` **here**")
+    alice.init()
+    exported = alice.run("export", "s1").stdout
+    page = MarkdownIt().render(exported)
+    assert hostile in exported
+    assert "<strong>here</strong>" in page
+    assert [tag for tag in ("<script", "<img", "<h1>Heading") if tag in page] == []
+
+
+def test_diff_includes_subagents_under_the_persons_prompt(alice):
+    alice.chat("parent").prompt("write notes")
+    child = alice.chat("child", start="2026-03-02T11:00:00")
+    child.id = "parent"
+    child.count = 100
+    child.prompt("brief", isSidechain=True, agentId="a1").edit("notes.md", "a", "b\nc")
+    alice.init()
+    (change,) = alice.ask("diff", "parent")["changes"]
+    assert (change["session"], change["prompt"], change["added"]) == ("a1", "write notes", 2)
+    assert [s["id"] for s in alice.ask("sessions")["sessions"]] == ["parent"]
+    (person,) = alice.ask("contributors")["contributors"]
+    assert (person["sessions"], person["prompts"], person["files"]) == (1, 1, 1)
+
+
+def test_completion_offers_commands_and_session_ids(alice):
+    alice.chat("abc123").prompt("hello")
+    alice.init()
+    assert "complete -o nosort" in alice.run("completion", "bash").stdout
+    for words, offered in (("backstory sea", "search"), ("backstory show ab", "abc123")):
+        env = {"_BACKSTORY_COMPLETE": "bash_complete", "COMP_WORDS": words}
+        env["COMP_CWORD"] = str(words.count(" "))
+        assert offered in alice.run(env=env).stdout
+
+
+def test_a_search_loads_no_heavy_library(alice):
+    alice.init()
+    loaded = alice.run("search", "x", "--keyword", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    modules = {line.rpartition("|")[2].strip() for line in loaded.splitlines()}
+    assert "tantivy" in modules
+    assert not modules & {"rich", "re2", "subprocess", "numpy", "ruamel.yaml", "httpx"}
+
+
+@pytest.mark.parametrize("command", MODULES)
+def test_manual_covers_command(command):
+    assert f"`{command}" in (DOCS / "commands.md").read_text()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_format_guide_covers_kind(kind):
+    assert f"`{kind}`" in (DOCS / "format.md").read_text()
