@@ -41,6 +41,8 @@ PRAGMA user_version = {VERSION};
 COMMIT;
 """
 _EACH = "(SELECT value FROM json_each(?))"
+_BY_KEY = """FROM json_each(?) wanted CROSS JOIN events ON events.key = wanted.value
+    JOIN files ON files.id = file"""
 
 
 class Entry(Struct):
@@ -160,8 +162,7 @@ class Catalogue:
     def holders(self, keys: list[int]) -> dict[int, tuple[int, str, str]]:
         """The id, path and session of the file that holds each event that is already known."""
         rows = self.db.execute(
-            "SELECT key, files.id, path, session FROM events JOIN files ON files.id = file"
-            f" WHERE key IN {_EACH}",
+            f"SELECT events.key, files.id, files.path, session {_BY_KEY}",
             (_json(keys),),
         )
         return {row[0]: row[1:] for row in rows}
@@ -184,8 +185,7 @@ class Catalogue:
 
     def locate(self, keys: list[int]) -> dict[int, Location]:
         rows = self.db.execute(
-            "SELECT key, session, path, offset, length FROM events JOIN files ON files.id = file"
-            f" WHERE key IN {_EACH}",
+            f"SELECT events.key, session, files.path, offset, length {_BY_KEY}",
             (_json(keys),),
         )
         return {row[0]: Location(*row[1:]) for row in rows}

@@ -16,13 +16,11 @@ from backstory.services.import_plan import Plan
 from backstory.services.importing import Imported
 from backstory.services.progress import Progress
 from backstory.services.project import Project
-from backstory.services.reading import Batch, Reading
+from backstory.services.reading import Reading
 from backstory.services.recording import Recorder
-from backstory.services.workers import Workers
 from backstory.store.cursors import Cursors
-from backstory.store.repository import Repository
+from backstory.system.background import Background
 
-_STAGE_EVERY = 24 * 2**20
 _UNRECOGNISED = "holds no session that Backstory can read"
 
 
@@ -37,9 +35,8 @@ class Capture:
         plans = [Plan(*item, self.named) for item in work]
         strangers: dict[Plan, list[Source]] = {plan: [] for plan in plans}
         homes = {plan: list(self._at_home(plan, strangers[plan])) for plan in plans}
-        with Workers(_unread(list(chain(*homes.values())))) as workers:
-            self._record_all(homes, workers)
-            self._record_all({p: list(self._visiting(p, strangers[p])) for p in plans}, workers)
+        self._record_all(homes)
+        self._record_all({plan: list(self._visiting(plan, strangers[plan])) for plan in plans})
 
     def _identify(self, source: Source) -> Identity | str:
         """The session, or why there is none."""
@@ -74,83 +71,57 @@ class Capture:
             else:
                 plan.note(source, None)
 
-    def _record_all(self, work: dict[Plan, list[Reading]], workers: Workers) -> None:
-        for readings in work.values():
-            readings.sort(key=_originals_first)
-        everything = list(chain(*work.values()))
-        if everything:
-            self.progress.start("Importing", _unread(everything))
-        batches = workers.batches(everything)
-        try:
+    def _record_all(self, work: dict[Plan, list[Reading]]) -> None:
+        if total := _unread(list(chain(*work.values()))):
+            self.progress.start("Importing", total)
+        with Background() as background:
             for plan, readings in work.items():
                 if readings:
-                    self._record(plan, readings, batches, workers)
-        except IndexDamaged as error:
-            workers.wait()
-            with upkeep.changing(plan.project, rebuild=True, progress=self.progress):
-                error.hint = "It has been rebuilt. Run `backstory import` again."
-            raise
-        finally:
-            workers.wait()
+                    self._record(plan, sorted(readings, key=_originals_first), background)
         for plan in work:
             # Last of all: a crash before this only repeats work, which ids make harmless.
             if plan.advanced:
                 Cursors(plan.project.state).save(plan.advanced)
                 plan.advanced = {}
 
-    def _record(
-        self, plan: Plan, readings: list[Reading], batches: Iterator[Batch], workers: Workers
-    ) -> None:
-        project = plan.project
-        with ExitStack() as stack:
-            stack.enter_context(upkeep.changing(project, progress=self.progress))
-            indexer = stack.enter_context(upkeep.indexing(project))
-            recorder = Recorder(project, indexer)
-            # After a failure, the lock must outlast any staging that is under way.
-            stack.push(lambda failure, *_: workers.wait() if failure else None)
-            for reading in readings:
-                whole = not reading.resume_at.offset
-                before = reading.resume_at.damaged
-                for batch in batches:
-                    for session, lines in batch.events.items():
-                        own = session == reading.identity.session
-                        identity = reading.identity if own else Identity(session)
-                        with damage_detected():
-                            recorder.record(reading.source.agent, identity, lines)
-                    plan.report.unknown_records += batch.unknown
-                    self.progress.advance(batch.size)
-                    if recorder.unstaged_bytes > _STAGE_EVERY:
-                        workers.later(_stage, recorder, recorder.take_unstaged())
-                    if batch.finished:
-                        break
-                if whole:
-                    self.outside[reading.source.path] = batch.outside
-                plan.report.transcripts += reading.at_home or bool(batch.reached.events)
-                plan.report.damaged_lines += max(0, batch.reached.damaged - before)
-                plan.note(reading.source, batch, _problem(reading, batch))
-            plan.report.sessions += len(recorder.sessions)
-            plan.report.events += recorder.events
-            plan.report.redactions += recorder.redactions
-            workers.later(_stage, recorder, recorder.take_unstaged())
+    def _record(self, plan: Plan, readings: list[Reading], background: Background) -> None:
+        project, report = plan.project, plan.report
+        held = ExitStack()
+        try:
+            held.enter_context(upkeep.changing(project, progress=self.progress))
+            recorder = Recorder(project, held.enter_context(upkeep.indexing(project)))
             with damage_detected():
-                indexer.commit()
-            workers.later(_finish, project, recorder, stack.pop_all())
+                for reading in readings:
+                    self._read(plan, reading, recorder)
+                    background.run(recorder.secure, recorder.take_unsecured())
+            report.sessions += len(recorder.sessions)
+            report.events += recorder.events
+            report.redactions += recorder.redactions
+            background.run(recorder.commit)
+        except IndexDamaged as error:
+            project.discard_index()
+            error.hint = "Run the command again, which rebuilds it. Nothing is lost."
+            raise
+        finally:
+            background.run(held.close)
 
-
-def _stage(recorder: Recorder, paths: set[str]) -> None:
-    Repository(recorder.store).stage(paths)
-    recorder.staged |= paths
-
-
-def _finish(project: Project, recorder: Recorder, lock: ExitStack) -> None:
-    try:
-        if recorder.written:
-            project.store.flush(recorder.written)
-            count = len(recorder.sessions)
-            message = f"Capture {count} session{'s' * (count != 1)}"
-            upkeep.commit(project, recorder.written - recorder.staged, message)
-    finally:
-        lock.close()
+    def _read(self, plan: Plan, reading: Reading, recorder: Recorder) -> None:
+        start = reading.resume_at
+        done = start.offset
+        for batch in reading.batches():
+            for session, events in batch.items():
+                own = session == reading.identity.session
+                identity = reading.identity if own else Identity(session)
+                recorder.record(reading.source.agent, identity, events)
+            self.progress.advance(reading.reached.offset - done)
+            done = reading.reached.offset
+        if not start.offset:
+            self.outside[reading.source.path] = reading.outside
+        report = plan.report
+        report.transcripts += reading.at_home or bool(reading.reached.events)
+        report.unknown_records += reading.reader.unknown
+        report.damaged_lines += max(0, reading.reached.damaged - start.damaged)
+        plan.note(reading.source, reading.resume_at, _problem(reading))
 
 
 def _originals_first(reading: Reading) -> tuple[bool, bool, str, int]:
@@ -164,10 +135,10 @@ def _unread(readings: list[Reading]) -> int:
     return sum(max(0, reading.source.size - reading.resume_at.offset) for reading in readings)
 
 
-def _problem(reading: Reading, batch: Batch) -> str:
-    reached = batch.reached
-    if batch.problem:
-        return batch.problem
+def _problem(reading: Reading) -> str:
+    reached = reading.reached
+    if reading.problem:
+        return reading.problem
     if reached.damaged == 1:
         return f"line {reached.first_damaged} is damaged or over 64 MiB, and was skipped"
     if reached.damaged:

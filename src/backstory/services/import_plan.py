@@ -16,8 +16,8 @@ from backstory.model.errors import BadRecord
 from backstory.model.names import project_of_origin
 from backstory.services.importing import Imported, Problem
 from backstory.services.project import Project
-from backstory.services.reading import Batch, Reading, Rules, redactor_for
-from backstory.store.cursors import Cursor, Cursors
+from backstory.services.reading import Reading, Rules, redactor_for
+from backstory.store.cursors import Cursor, Cursors, Position
 from backstory.system.checkouts import checkout_around
 from backstory.system.git import Git
 
@@ -81,16 +81,14 @@ class Plan:
         folders = {f"/{re.sub('[^A-Za-z0-9]', '-', root)}/" for root in self.places.roots}
         return self.named or any(f in source.path for f in folders) or self.is_mentioned(source)
 
-    def note(self, source: Source, batch: Batch | None, problem: str = "") -> None:
+    def note(self, source: Source, position: Position | None, problem: str = "") -> None:
         if problem:
             self.report.problems.append(Problem(source.path, problem))
         if not self.named:
             # A file that could not be opened is tried again, since its stamp need not change.
-            mtime = source.mtime_ns if os.access(source.path, os.R_OK) else 0
-            version, position = AGENTS[source.agent].version, batch.resume_at if batch else None
-            self.advanced[source.path] = Cursor(
-                source.size if mtime else 0, mtime, version, position, problem
-            )
+            stamp = (source.size, source.mtime_ns) if os.access(source.path, os.R_OK) else (0, 0)
+            version = AGENTS[source.agent].version
+            self.advanced[source.path] = Cursor(*stamp, version, position, problem)
 
     @cached_property
     def _needles(self) -> list[bytes]:

@@ -30,6 +30,9 @@ class Project:
         if index := self.__dict__.pop("index", None):
             index.close()
 
+    def discard_index(self) -> None:
+        (self.state / "index/catalogue.db").unlink(missing_ok=True)
+
 
 def checkout_of(cwd: Path) -> Checkout:
     if checkout := checkout_around(cwd):

@@ -1,6 +1,7 @@
-"""From a transcript's bytes to one repository's redacted events. This runs in any process."""
+"""From a transcript's bytes to one repository's redacted events."""
 
 import posixpath
+from collections.abc import Iterator
 from functools import cache
 from typing import IO
 from zlib import crc32
@@ -20,13 +21,11 @@ from backstory.model.redact import Redactor
 from backstory.model.sanitise import sanitise
 from backstory.store.cursors import Position
 
-BATCH_BYTES = 4 * 2**20
+BATCH_BYTES = 2**20
 _TAIL = 256
 _FILE_ARGUMENTS = {"file_path", "notebook_path", "absolute_path"}
 _PATH_ARGUMENTS = {"path", "workdir", "dir_path", *_FILE_ARGUMENTS}
 _DAMAGED = (*ev.UNREADABLE, TypeError, AttributeError, OverflowError)
-
-_encoder = msgspec.json.Encoder()
 
 
 class Rules(Struct, frozen=True):
@@ -37,27 +36,13 @@ class Rules(Struct, frozen=True):
     """Keep even what happened in another repository, because the person named this file."""
 
 
-class Batch(Struct):
-    events: dict[str, bytes]
-    """Lines of a history file, by session."""
-    size: int
-    finished: bool
-    resume_at: Position
-    """The last place where the reader held nothing back."""
-    reached: Position
-    unknown: int
-    problem: str
-    outside: set[str]
-    """Folders that the session worked in, and that are not ours."""
-
-
 @cache
 def redactor_for(patterns: tuple[str, ...]) -> Redactor:
     return Redactor(patterns)
 
 
 class Reading:
-    """One pass over a transcript, a batch at a time."""
+    """One pass over a transcript."""
 
     def __init__(
         self,
@@ -73,39 +58,31 @@ class Reading:
         """Whether the session began in this repository. If not, only its work here is kept."""
         if not position or identity.document or position.session != identity.session:
             position = Position(session=identity.session)
-        self.reader = AGENTS[source.agent](identity)
         self.resume_at = position
-        self.position: Position | None = None
-        self.last_prompt: Event | None = None
+        """The end of the last pass that left no call without its result."""
+        self.reached = position
+        self.reader = AGENTS[source.agent](identity)
+        self.problem = ""
         self.outside: set[str] = set()
+        """Folders that the session worked in, and that are not ours."""
+        self._last_prompt: Event | None = None
 
-    def next_batch(self) -> tuple[Batch, "Reading | None"]:
-        """Returns itself too if there is more, since another process may have advanced a copy."""
-        problem, finished, size = "", True, 0
+    def batches(self) -> Iterator[dict[str, list[Event]]]:
+        """Events by session, from about `BATCH_BYTES` of the transcript at a time."""
         try:
-            position = self.position = self.position or self._start()
-            before = position.offset
-            with transcripts.opened(self.source.path, before) as file:
-                finished = self._feed(file, position)
-            size = position.offset - before
+            position = self.reached = self._start()
+            with transcripts.opened(self.source.path, position.offset) as file:
+                while not self._feed(file, position):
+                    yield self._take_events()
             position.tail_crc = self._tail_crc(position.offset)
         except (OSError, BadRecord) as error:
-            problem = getattr(error, "strerror", None) or str(error)
-            position = self.position or msgspec.structs.replace(self.resume_at)
+            self.problem = getattr(error, "strerror", None) or str(error)
         settled = self.reader.settled
-        if finished:
-            self.reader.flush()
-        events = self._take_events()
-        position.events += sum(map(len, events.values()))
-        if settled and not self.last_prompt and not problem:
-            state = _encoder.encode(self.reader.state)
-            self.resume_at = msgspec.structs.replace(position, state=state)
-        unknown, self.reader.unknown = self.reader.unknown, 0
-        lines = {session: _encoder.encode_lines(kept) for session, kept in events.items() if kept}
-        batch = Batch(
-            lines, size, finished, self.resume_at, position, unknown, problem, self.outside
-        )
-        return batch, None if finished else self
+        self.reader.flush()
+        yield self._take_events()
+        if settled and not self._last_prompt and not self.problem:
+            state = msgspec.json.encode(self.reader.state)
+            self.resume_at = msgspec.structs.replace(self.reached, state=state)
 
     def _start(self) -> Position:
         if self._tail_crc(self.resume_at.offset) != self.resume_at.tail_crc:
@@ -168,6 +145,7 @@ class Reading:
             session: self._ours(list(events.values())) for session, events in by_session.items()
         }
         for events in taken.values():
+            self.reached.events += len(events)
             for event in events:
                 event.actor = rules.actor
                 sanitise(event, redactor, rules.output_limit)
@@ -199,13 +177,13 @@ class Reading:
                 or (self.at_home and owner is Owner.NOBODY)
             ):
                 # An edit made from outside still needs the prompt that caused it.
-                if self.last_prompt and event.kind == ev.EDIT:
-                    kept.append(self.last_prompt)
+                if self._last_prompt and event.kind == ev.EDIT:
+                    kept.append(self._last_prompt)
                 if event.kind in (ev.EDIT, ev.PROMPT):
-                    self.last_prompt = None
+                    self._last_prompt = None
                 kept.append(event)
             elif event.kind == ev.PROMPT:
-                self.last_prompt = event
+                self._last_prompt = event
         return kept
 
     def _shorten_paths(self, args: object) -> None:

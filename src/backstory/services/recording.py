@@ -2,33 +2,40 @@
 
 from datetime import datetime
 
+import msgspec
+
 from backstory.agents.base import Identity
 from backstory.index.catalogue import Entry
+from backstory.index.index import damage_detected
 from backstory.index.indexer import Indexer, Row
 from backstory.model import events as ev
 from backstory.model import history, layout
-from backstory.model.events import Header
+from backstory.model.display import counted
+from backstory.model.events import Event, Header
 from backstory.model.redact import MARK
+from backstory.services import upkeep
 from backstory.services.project import Project
+from backstory.store.repository import Repository
 
 _MARK = MARK.encode()
+_encode = msgspec.json.Encoder().encode
 
 
 class Recorder:
     def __init__(self, project: Project, indexer: Indexer) -> None:
         self.project, self.store = project, project.store
         self.indexer, self.catalogue = indexer, indexer.catalogue
+        self.repository = Repository(self.store)
         self.written: set[str] = set()
-        self.staged: set[str] = set()
-        self.unstaged: set[str] = set()
-        self.unstaged_bytes = 0
+        self._unsecured: set[str] = set()
+        self._blobs: dict[str, str | None] = {}
+        self._failed = False
         self.sessions: set[str] = set()
         self.events = self.redactions = 0
         self._copied_from: dict[str, str] = {}
 
-    def record(self, agent: str, identity: Identity, lines: bytes) -> None:
+    def record(self, agent: str, identity: Identity, events: list[Event]) -> None:
         """Keep the events that no file holds yet."""
-        events = ev.event_decoder.decode_lines(lines)
         keys = [ev.key_of(event.id) for event in events]
         held = self.catalogue.holders(keys)
         session, entries = self._session(agent, identity)
@@ -36,11 +43,7 @@ class Recorder:
             # Nothing else shows that an unmarked copy continues another session.
             owner = held[next(key for key in reversed(keys) if key in held)][2]
             self._copied_from[session] = owner
-        new = [
-            (event, key, line)
-            for event, key, line in zip(events, keys, lines.splitlines(True), strict=True)
-            if key not in held
-        ]
+        new = [pair for pair in zip(events, keys, strict=True) if pair[1] not in held]
         if not new:
             return
         self.store.begin()
@@ -54,12 +57,13 @@ class Recorder:
         chunk: list[bytes] = []
         rows: list[Row] = []
         size = entry.length if entry else 0
-        for event, key, line in new:
+        for event, key in new:
             if entry is None or size >= layout.ROLL_AT:
                 self._append(entry, chunk, rows)
                 entry = self._new_file(header, entry, event.ts)
                 chunk, rows = [history.header_line(entry.header or header)], []
                 size = len(chunk[0])
+            line = _encode(event) + b"\n"
             chunk.append(line)
             rows.append((event, key, size, len(line)))
             size += len(line)
@@ -104,14 +108,30 @@ class Recorder:
         self.store.append(entry.path, entry.length, data)
         self.indexer.appended(entry, data, rows)
         self.written.add(entry.path)
-        self.unstaged.add(entry.path)
-        self.unstaged_bytes += len(data)
+        self._unsecured.add(entry.path)
         self.events += len(rows)
         self.redactions += data.count(_MARK)
 
-    def take_unstaged(self) -> set[str]:
-        paths, self.unstaged, self.unstaged_bytes = self.unstaged, set(), 0
+    def take_unsecured(self) -> set[str]:
+        paths, self._unsecured = self._unsecured, set()
         return paths
+
+    def secure(self, paths: set[str]) -> None:
+        """Make these files durable and store them in git. May run beside `record`."""
+        failed, self._failed = self._failed, True
+        self.store.flush(paths)
+        for path in paths:
+            if not path.startswith(layout.PRIVATE):
+                self._blobs[path] = self.repository.blob_of(path)
+        self._failed = failed
+
+    def commit(self) -> None:
+        """Once every file is secured. If one was not, the next command takes over from here."""
+        if self.written and not self._failed:
+            with damage_detected():
+                self.indexer.commit()
+            self.repository.stage_blobs(self._blobs)
+            upkeep.commit(self.project, (), f"Capture {counted(len(self.sessions), 'session')}")
 
 
 def _part(entry: Entry) -> int:
