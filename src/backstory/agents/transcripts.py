@@ -38,7 +38,7 @@ def discover(env: Mapping[str, str], home: Path) -> list[Source]:
         for name, agent in AGENTS.items()
         for folder in agent.folders(env, home)
         for path, stamp in files.walk(folder, follow_links=True)
-        if stamp.size and agent.is_transcript(path)
+        if stamp[0] and agent.is_transcript(path)
     ]
 
 
@@ -57,7 +57,7 @@ def at_paths(paths: Iterable[Path]) -> list[Source]:
             found[str(path)] = stamp
         else:
             raise NotFound(f"There is no file or folder at {path}.", hint="Check the path.")
-    return [Source(name, *stamp) for name, stamp in found.items() if stamp.size]
+    return [Source(name, *stamp) for name, stamp in found.items() if stamp[0]]
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from backstory.cli import bars, options, output
+from backstory.model.display import counted
 from backstory.model.errors import BackstoryError, BadUsage, NotSetUp
 from backstory.services import importing
 from backstory.services.importing import Imported
@@ -47,8 +48,6 @@ def import_command(paths: tuple[Path, ...], everywhere: bool, full: bool, as_jso
 
 
 def show_import(report: Imported, prefix: str = "") -> None:
-    from backstory.model.display import counted
-
     for problem in report.problems[:_MOST_WARNINGS]:
         output.warn(f"{problem.path}: {problem.message}")
     if (more := len(report.problems) - _MOST_WARNINGS) > 0:

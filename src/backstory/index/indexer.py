@@ -126,9 +126,7 @@ class Indexer:
         return removed
 
     def _save(self, entry: Entry, stamp: Stamp | None = None) -> None:
-        self.catalogue.save_entry(
-            entry, stamp or files.stamp_of(self.root / entry.path) or Stamp(0, 0)
-        )
+        self.catalogue.save_entry(entry, stamp or files.stamp_of(self.root / entry.path) or (0, 0))
         if entry.header:
             self.changed_sessions.add(entry.header.session)
 

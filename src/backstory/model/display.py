@@ -8,13 +8,15 @@ import msgspec
 from backstory.model.events import Event
 
 # Control characters, and the marks that reorder text on screen.
-_HOSTILE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_HOSTILE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 _INCIDENTAL = ("description", "timeout", "max_output_tokens", "yield_time_ms", "timeout_ms")
 
 
 def inert(text: str) -> str:
     """Text that a terminal will show and not obey."""
-    return _HOSTILE.sub("\ufffd", text.replace("\r\n", "\n").removesuffix("\r"))
+    if text.isprintable():
+        return text
+    return re.sub(_HOSTILE, "\ufffd", text.replace("\r\n", "\n").removesuffix("\r"))
 
 
 def stamp(moment: datetime) -> str:

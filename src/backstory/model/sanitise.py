@@ -1,11 +1,13 @@
 """What happens to every event before it is written anywhere."""
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from backstory.model import events as ev
 from backstory.model.events import Event
-from backstory.model.redact import Redactor
+
+if TYPE_CHECKING:
+    from backstory.model.redact import Redactor
 
 INJECTED_TAG = "backstory-context"
 OWN_OUTPUT = "[Output of Backstory is not stored.]"
@@ -44,7 +46,7 @@ def is_own_tool(tool: str, args: object) -> bool:
     return any("backstory" in text and _OWN_COMMAND.search(text) for text in ev.strings_in(args))
 
 
-def sanitise(event: Event, redactor: Redactor, output_limit: int) -> None:
+def sanitise(event: Event, redactor: "Redactor", output_limit: int) -> None:
     text = event.text
     if event.kind == ev.CALL:
         event.args = redactor.value(_shallow(event.args, _MAX_DEPTH))

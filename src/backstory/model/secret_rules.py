@@ -411,7 +411,10 @@ def _url_credentials(data: bytes, start: int, end: int) -> Span | None:
     user, colon, password = data[first : end - 1].partition(b":")
     # A port before a query or a second host, or GitHub's filler beside a token given as the user.
     is_other = _re(r"\d+[?#,]|x-oauth-basic$").match(password)
-    if not is_other and _is_secret(password, Need.ANY):
+    # In this position even two letters are a password.
+    if not is_other and (
+        _is_secret(password, Need.ANY) or (len(password) == 2 and password.isalnum())
+    ):
         return Span(first + len(user + colon), end - 1, Kind.PASSWORD)
     return Span(first, first + len(user), Kind.SECRET) if _is_secret(user, Need.RANDOM) else None
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct, field
 
 from backstory.agents import transcripts
@@ -13,6 +14,7 @@ from backstory.services import upkeep
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
 from backstory.store.cursors import Cursors
+from backstory.system import files
 
 
 class Problem(Struct):
@@ -39,24 +41,32 @@ def import_sessions(
 ) -> list[Imported]:
     """Import what is new. With `full`, read every transcript again."""
     sources = transcripts.discover(os.environ, Path.home())
-    stamps = [(os.fsencode(s.path), (s.size, s.mtime_ns, AGENTS[s.agent].version)) for s in sources]
+    seen = msgspec.msgpack.encode(
+        [(os.fsencode(s.path), s.size, s.mtime_ns, AGENTS[s.agent].version) for s in sources]
+    )
+    reports = [Imported(project.id, str(project.root)) for project in projects]
     work = []
-    for project in projects:
-        report = Imported(project.id, str(project.root))
+    for project, report in zip(projects, reports, strict=True):
+        cursors = Cursors(project.state)
+        if full:
+            cursors.clear()
+        if files.read(cursors.receipt) == seen + upkeep.fingerprint(project):
+            continue
         with upkeep.changing(project, progress=progress) as restored:
             report.restored_files = len(restored)
-            cursors = Cursors(project.state)
-            if full:
-                cursors.clear()
-            known = cursors.stamps()
+        known = cursors.stamps()
         changed = [
-            source
-            for source, (path, stamp) in zip(sources, stamps, strict=True)
-            if known.get(path) != stamp
+            s
+            for s in sources
+            if known.get(os.fsencode(s.path)) != (s.size, s.mtime_ns, AGENTS[s.agent].version)
         ]
         work.append((project, report, changed))
     _capture(work, False, progress)
-    return [report for _, report, _ in work]
+    for project, report, _ in work:
+        if not report.problems and not project.store.was_interrupted:
+            receipt = seen + upkeep.fingerprint(project)
+            files.replace(Cursors(project.state).receipt, receipt, durable=False)
+    return reports
 
 
 def import_files(project: Project, paths: Sequence[Path], progress: Progress = SILENT) -> Imported:

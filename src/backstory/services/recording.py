@@ -128,6 +128,7 @@ class Recorder:
     def commit(self) -> None:
         """Once every file is secured. If one was not, the next command takes over from here."""
         if self.written and not self._failed:
+            self.store.flush_folders(self.written)
             with damage_detected():
                 self.indexer.commit()
             self.repository.stage_blobs(self._blobs)

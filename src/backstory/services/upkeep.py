@@ -78,6 +78,14 @@ def commit(project: Project, paths: Iterable[str], message: str) -> None:
     project.store.finish()
 
 
+def fingerprint(project: Project) -> bytes:
+    """Stays the same for as long as a project that was in step still is."""
+    store = project.store
+    indexed = (project.state / "index/catalogue.db").exists()
+    state = store.is_whole(), store.was_interrupted, indexed, store.head(), store.history()
+    return ascii((project.id, state)).encode()
+
+
 def _bring_in_step(project: Project, rebuild: bool, progress: Progress) -> list[str]:
     store = project.store
     doubtful = rebuild or not store.is_whole() or store.was_interrupted
@@ -122,7 +130,7 @@ def _bring_in_step(project: Project, rebuild: bool, progress: Progress) -> list[
 
 def _differing(
     first: dict[str, files.Stamp],
-    second: dict[str, files.Stamp] | dict[str, tuple[int, int]],
+    second: dict[str, files.Stamp],
     sizes_only: bool = False,
 ) -> set[str]:
     width = 1 if sizes_only else 2
@@ -139,7 +147,7 @@ def _rebuild_index(project: Project, present: dict[str, files.Stamp], progress: 
     files.remove_tree(fresh)
     files.remove_tree(old)
     index = Index(fresh, create=True)
-    progress.start("Indexing", sum(stamp.size for stamp in present.values()))
+    progress.start("Indexing", sum(stamp[0] for stamp in present.values()))
     try:
         with indexing(project, index) as indexer:
             indexer.catch_up(present, progress.advance)

@@ -39,6 +39,8 @@ _SCHEMA = """CREATE TABLE IF NOT EXISTS cursors (
 class Cursors:
     def __init__(self, folder: Path) -> None:
         self.path = folder / "cursors.db"
+        self.receipt = folder / "imported"
+        """What the last import saw. If that is what is there now, no database need be opened."""
 
     def stamps(self) -> dict[bytes, tuple[int, int, int]]:
         with self._open() as db:
@@ -70,6 +72,7 @@ class Cursors:
             db.executemany("REPLACE INTO cursors VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def clear(self) -> None:
+        self.receipt.unlink(missing_ok=True)
         self.path.unlink(missing_ok=True)
 
     @contextmanager

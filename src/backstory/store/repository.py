@@ -62,7 +62,8 @@ class Repository:
         name = hashlib.sha1(content, usedforsecurity=False).hexdigest()
         path = self.git.git_dir / "objects" / name[:2] / name[2:]
         if not path.exists():
-            files.replace(path, isal_zlib.compress(content, 1), mode=0o444)
+            files.replace(path, isal_zlib.compress(content, 1), mode=0o444, durable=False)
+            files.flush([path])
         return name
 
     def commit(self, actor: str, message: str) -> bool:

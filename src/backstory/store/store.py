@@ -120,10 +120,11 @@ class Store:
         files.replace(self.root / path, data)
 
     def flush(self, paths: Iterable[str]) -> None:
-        """Make appends durable."""
-        written = [top / path for path in paths for top in (self.backup, self.root)]
-        folders = {folder for path in written for folder in path.parents[:3]}
-        files.flush([*written, *folders])
+        """Make appends durable. A new file also needs `flush_folders`."""
+        files.flush(top / path for path in paths for top in (self.backup, self.root))
+
+    def flush_folders(self, paths: Iterable[str]) -> None:
+        self.flush({str(folder) for path in paths for folder in Path(path).parents})
 
     def rekey(self) -> None:
         """Make this writer's files name the project that the store now belongs to."""
@@ -159,4 +160,5 @@ class Store:
             if len(whole) > len(kept):
                 restored.append(path)
         self.flush(mended)
+        self.flush_folders(mended)
         return restored

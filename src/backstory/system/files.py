@@ -4,12 +4,9 @@ import errno
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
-
-class Stamp(NamedTuple):
-    size: int
-    mtime_ns: int
+Stamp = tuple[int, int]
+"""A file's size, and when it was last changed."""
 
 
 def stamp_of(path: str | Path) -> Stamp | None:
@@ -17,7 +14,7 @@ def stamp_of(path: str | Path) -> Stamp | None:
         status = os.stat(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    return Stamp(status.st_size, status.st_mtime_ns)
+    return status.st_size, status.st_mtime_ns
 
 
 def read(path: Path) -> bytes:
@@ -78,7 +75,7 @@ def walk(folder: str | Path, follow_links: bool = False) -> Iterator[tuple[str, 
             except FileNotFoundError:
                 continue
             if entry.is_file(follow_symlinks=follow_links):
-                yield entry.path, Stamp(status.st_size, status.st_mtime_ns)
+                yield entry.path, (status.st_size, status.st_mtime_ns)
             elif entry.is_dir(follow_symlinks=follow_links):
                 identity = status.st_dev, status.st_ino
                 if identity not in seen:
