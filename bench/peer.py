@@ -20,21 +20,19 @@ PORT = 18080  # Always free: the network namespace is the benchmark's own.
 START_SECONDS = 600
 
 
-def find_binary(command: str) -> Path:
-    """Return the Go binary. PyPI's entry point starts Python only to exec it; that is not timed."""
+def find(command: str) -> Path:
     found = shutil.which(command)
     if found is None:
         raise SystemExit(
             f"Cannot find {command}. Run `pip install agentsview=={VERSION}` in a virtual "
             "environment, then put it on PATH or pass --agentsview."
         )
-    entry = Path(found).resolve()
-    with entry.open("rb") as file:
-        if file.read(2) != b"#!":
-            return entry
-    for binary in entry.parent.parent.glob("lib/python*/*-packages/agentsview/bin/agentsview"):
-        return binary
-    raise SystemExit(f"{entry} is a script. Pass the binary that it starts as --agentsview.")
+    return Path(found).resolve()
+
+
+def bare_binary(entry: Path) -> Path:
+    """The Go binary that PyPI's entry point starts."""
+    return next(entry.parent.parent.glob("lib/python*/*-packages/agentsview/bin/agentsview"), entry)
 
 
 class Agentsview:
@@ -51,6 +49,14 @@ class Agentsview:
         if f"v{VERSION}" not in said.split():
             raise SystemExit(f"The benchmark is written for agentsview {VERSION}, not {said}")
 
+    @contextmanager
+    def unwrapped(self) -> Iterator[None]:
+        entry, self.binary = self.binary, bare_binary(self.binary)
+        try:
+            yield
+        finally:
+            self.binary = entry
+
     def state(self) -> list[Path]:
         return list(self.machine.home.glob(".agentsview"))
 
@@ -64,10 +70,9 @@ class Agentsview:
         return run
 
     def search(self, repo: Path, query: str, *flags: str) -> tuple[Timed, list[Json]]:
-        # Backstory searches one repository, so agentsview is not made to search them all.
         run = timed(
             self.machine, repo, self.binary, "session", "search", "--limit", "10", "--json",
-            "--include-one-shot", "--project", repo.name, *flags, query,
+            "--include-one-shot", *flags, query,
         )  # fmt: skip
         return run, json.loads(run.output)["matches"]
 
@@ -77,7 +82,8 @@ class Agentsview:
         log = self.machine.home / "agentsview-serve.log"
         with log.open("wb") as output:
             server = subprocess.Popen(
-                [self.binary, "serve", "--no-browser", "--no-update-check", "--port", str(PORT)],
+                [bare_binary(self.binary), "serve", "--no-browser", "--no-update-check",
+                 "--port", str(PORT)],
                 cwd=self.machine.home, env=self.machine.env,
                 stdin=subprocess.DEVNULL, stdout=output, stderr=output,
             )  # fmt: skip

@@ -103,7 +103,9 @@ class Contest:
         yield self.new_turn()
         with self.peer.serving():
             yield from self.searches("Search", ours=["--keyword"], theirs=[])
-            yield from self.searches("Search against `--fts`", ours=["--keyword"], theirs=["--fts"])
+            with self.peer.unwrapped():
+                scope = ["--project", self.repo.name]
+                yield from self.searches("Search, peer tuned", ["--keyword"], [*scope, "--fts"])
 
     def in_turn(self, run: int) -> list[Tool]:
         """Swap who goes first on every run."""
@@ -235,10 +237,10 @@ def markdown(report: Json) -> str:
     notes = (
         f"{report['hardware']}. Seed: {report['seed']}; repositories: {report['repos']}. "
         f"Medians of {report['runs']} cold imports and {report['runs'] * QUICK_REPEATS} of each "
-        "other command. A ratio above 1 favours Backstory. agentsview is its Go binary, without "
-        "PyPI's Python wrapper; it imports with no server and searches with its server running, "
-        "in its default (substring) mode unless the row says otherwise. "
-        "Both search the largest repository."
+        "other command. A ratio above 1 favours Backstory. Each tool runs as pip installs it, with "
+        "its defaults: Backstory searches the largest repository, and agentsview all of them, with "
+        "its server running. 'Peer tuned' is its Go binary without PyPI's wrapper, in its `--fts` "
+        "mode, on that one repository."
     )
     return "\n".join([*lines, "", notes])
 
@@ -254,7 +256,7 @@ def main() -> None:
     args = parser.parse_args()
     if min(*args.mb, args.repos, args.runs) <= 0:
         parser.error("--mb, --repos and --runs must be positive")
-    agentsview = peer.find_binary(args.agentsview)
+    agentsview = peer.find(args.agentsview)
     leave_network()
     # Unwind when terminated, so that the server stops and the corpus is deleted.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

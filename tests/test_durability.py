@@ -110,7 +110,6 @@ def test_accident_needs_no_repair(alice, accident):
     ACCIDENTS[accident](alice)
     assert len(alice.events("s0", "prompt")) == 3
     assert len(alice.found("turn1", "--keyword")) == 2
-    alice.run("import")
     assert_whole(alice, 2, 3)
 
 

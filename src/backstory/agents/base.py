@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
-from hashlib import blake2b
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -54,6 +53,9 @@ class Reader:
     state_type: ClassVar[type[Struct]]
 
     def __init__(self, identity: Identity, saved: bytes = b"") -> None:
+        from hashlib import blake2b  # Slow to load, and an import with nothing new needs none.
+
+        self._hash = blake2b
         self.identity = identity
         self.state: Any = (
             msgspec.json.decode(saved, type=self.state_type) if saved else self.state_type()
@@ -101,7 +103,7 @@ class Reader:
             self.now = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
     def event(self, record_id: str, kind: str) -> Event:
-        digest = blake2b(f"{self.name}\0{record_id}\0{kind}".encode(), digest_size=8)
+        digest = self._hash(f"{self.name}\0{record_id}\0{kind}".encode(), digest_size=8)
         return Event(digest.hexdigest(), kind, self.now, "", self.branch, self.cwd)
 
     def say(self, record_id: str, kind: str, text: str, about: str = "") -> None:

@@ -112,6 +112,14 @@ class _Row(Struct, rename="camel", gc=False):
     custom_title: str = ""
 
 
+class _File(Struct, gc=False):
+    content: str | None = None
+
+
+class _Read(Struct, gc=False):
+    file: _File | None = None
+
+
 class _State(Struct):
     title_crc: int = 0
     named_by_person: bool = False
@@ -119,6 +127,7 @@ class _State(Struct):
 
 
 _row = msgspec.json.Decoder(_Row).decode
+_read = msgspec.json.Decoder(_Read | str | list[Any] | None).decode
 
 
 class Claude(Reader):
@@ -273,6 +282,10 @@ class Claude(Reader):
             edits.append(claude_edits.edit_of(call.tool, args, row.tool_use_result, output))
             call.args = without(args, "content", "old_string", "new_string", "edits", "new_source")
             output = output.partition("\n")[0]
+        elif call and call.tool == "Read":
+            # Of the two copies, keep the one with no line numbers: phrases then match across lines.
+            read = _read(row.tool_use_result)
+            output = (isinstance(read, _Read) and read.file and read.file.content) or output
         self.returned(block.tool_use_id, output, bool(block.is_error), edits)
         if block.is_error and output.startswith(_REJECTED) and (reason := _REASON.search(output)):
             self.say(block.tool_use_id, ev.PROMPT, reason[1], "rejection")

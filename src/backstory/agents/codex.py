@@ -6,12 +6,14 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime, timedelta
 from itertools import islice
+from operator import sub
 from pathlib import Path
 from typing import Any
 from zlib import crc32
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from backstory.agents import codex_edits
 from backstory.agents.base import Edit, Identity, Json, Reader, mapping, string, text_of
@@ -230,8 +232,7 @@ class Codex(Reader):
         before, state.total = state.total, total
         if not own or state.has_usage_records:
             return
-        now, then = (msgspec.structs.astuple(usage) for usage in (total, before or _Usage()))
-        growth = [new - old for new, old in zip(now, then, strict=True)]
+        growth = list(map(sub, astuple(total), astuple(before or _Usage())))
         # A fork starts from its parent's total, and early versions restarted from zero.
         if min(growth) < 0 or (before is None and self.identity.parent):
             usage = info.last_token_usage or total

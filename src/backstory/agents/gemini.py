@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
-from hashlib import sha256
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -202,6 +201,8 @@ def _recorded_root(path: Path) -> str:
 
 def _root_by_hash(wanted: str, records: Iterator[Json]) -> str:
     """Older transcripts record only a hash of their directory, but name files inside it."""
+    from hashlib import sha256
+
     tried: set[PurePosixPath] = set()
     for row in records:
         for text in ev.strings_in(row):

@@ -20,7 +20,7 @@ from backstory.model.names import MAX_NAME, escape
 from backstory.system import files
 
 MAX_RECORD = 64 * 2**20
-_BUFFER = 2**16
+_BUFFER = 2**17
 # This many unreadable lines in a row are not a transcript.
 _GIVE_UP = 1000
 

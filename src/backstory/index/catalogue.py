@@ -167,8 +167,14 @@ class Catalogue:
         )
         return {row[0]: row[1:] for row in rows}
 
-    def add_events(self, rows: Iterable[tuple[int, int, int, int]]) -> None:
-        self.db.executemany("INSERT INTO events VALUES (?, ?, ?, ?)", rows)
+    def add_events(self, file: int, places: Iterable[tuple[int, int, int]]) -> None:
+        """Each place is a key, an offset and a length. One statement is twice as fast as many."""
+        packed = {key: offset << 32 | length for key, offset, length in places}
+        self.db.execute(
+            "INSERT INTO events SELECT CAST(key AS INTEGER), ?, value >> 32, value & 0xffffffff"
+            " FROM json_each(?)",
+            (file, msgspec.json.encode(packed).decode()),
+        )
 
     def note_repeat(self, holder: int, file: int) -> None:
         self.db.execute("INSERT OR IGNORE INTO repeats VALUES (?, ?)", (holder, file))

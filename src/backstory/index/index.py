@@ -5,33 +5,34 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
-import tantivy
 
-from backstory.index import text
 from backstory.index.catalogue import Catalogue
 from backstory.model.errors import IndexDamaged
 from backstory.system import files
+
+if TYPE_CHECKING:
+    import tantivy
 
 
 class Index:
     def __init__(self, folder: Path, create: bool = False) -> None:
         self.folder = folder
         if create:
-            (folder / "text").mkdir(parents=True)
-            tantivy.Index(text.schema(), str(folder / "text"))
+            from backstory.index import text
+
+            text.create(folder / "text")
         with damage_detected():
             self.catalogue = Catalogue(folder / "catalogue.db", create)
 
     @cached_property
-    def fulltext(self) -> tantivy.Index:
+    def fulltext(self) -> "tantivy.Index":
+        from backstory.index import text
+
         with damage_detected():
-            index = tantivy.Index.open(str(self.folder / "text"))
-            index.config_reader("manual")
-        for field in (text.PROSE, text.CODE):
-            index.register_tokenizer(field, text.analyzer(field))
-        return index
+            return text.open_index(self.folder / "text")
 
     def check_halves_agree(self) -> None:
         """A crash between the two commits leaves them apart. Only meaningful under the lock."""

@@ -18,7 +18,8 @@ from backstory.model.events import Event, Header
 from backstory.system import files
 from backstory.system.files import Stamp
 
-_HEAP_PER_THREAD = 40_000_000
+# Less makes many small segments, whose merging then adds a seventh to a large import.
+_HEAP = 90_000_000
 
 Row = tuple[Event, int, int, int]
 """An event with its key, its offset and its length."""
@@ -37,7 +38,7 @@ class Indexer:
     def writer(self) -> tantivy.IndexWriter:
         if self._writer is None:
             threads = 1 if (os.cpu_count() or 1) <= 2 else 2
-            self._writer = self.index.fulltext.writer(_HEAP_PER_THREAD * threads, threads)
+            self._writer = self.index.fulltext.writer(_HEAP, threads)
         return self._writer
 
     def appended(self, entry: Entry, data: bytes, rows: Sequence[Row]) -> None:
@@ -133,7 +134,7 @@ class Indexer:
     def _add(self, entry: Entry, rows: Sequence[Row]) -> None:
         assert entry.header
         entry.tally.add([row[0] for row in rows])
-        self.catalogue.add_events([(key, entry.id, offset, size) for _, key, offset, size in rows])
+        self.catalogue.add_events(entry.id, [row[1:] for row in rows])
         tags: dict[tuple[str, str, str], str] = {}
         add = self.writer.add_document
         for event, key, _, _ in rows:

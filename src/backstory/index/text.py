@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import cache
+from pathlib import Path
 
 import tantivy
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
@@ -46,14 +47,23 @@ def analyzer(field: str) -> TextAnalyzer:
     return (builder.filter(Filter.stemmer("english")) if field == PROSE else builder).build()
 
 
-def schema() -> tantivy.Schema:
+def create(folder: Path) -> None:
+    folder.mkdir(parents=True)
     builder = tantivy.SchemaBuilder()
     builder.add_text_field(PROSE, tokenizer_name=PROSE)
     builder.add_text_field(CODE, tokenizer_name=CODE)
     builder.add_text_field(TAGS, tokenizer_name="whitespace", index_option="basic")
     builder.add_integer_field("key", fast=True)
     builder.add_integer_field("time", fast=True)
-    return builder.build()
+    tantivy.Index(builder.build(), str(folder))
+
+
+def open_index(folder: Path) -> tantivy.Index:
+    index = tantivy.Index.open(str(folder))
+    index.config_reader("manual")
+    for field in (PROSE, CODE):
+        index.register_tokenizer(field, analyzer(field))
+    return index
 
 
 def tag(name: str, value: object) -> str:

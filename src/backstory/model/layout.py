@@ -10,6 +10,8 @@ STORE = ".backstory"
 MANIFEST = "store.json"
 PRIVATE = "var/private/"
 """Mirrors the store's layout, for what is never shared."""
+RECEIPT = "imported"
+"""Beside the cursors: what the last import saw, so that the next may open no database."""
 ROLL_AT = 2**20
 
 _HISTORY = re.compile(

@@ -7,8 +7,8 @@ from backstory.model.errors import BadUsage
 MAX_NAME = 200
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
-_URL = re.compile(r"(?:[a-z][a-z0-9+.-]*://)(?:[^/]*@)?([^/:]+)(?::\d*)?/(.+)", re.IGNORECASE)
-_SCP = re.compile(r"(?:[^/@]*@)?([^/:]+):(?!//)(.+)")
+_URL = r"(?i)[a-z][a-z0-9+.-]*://(?:[^/]*@)?([^/:]+)(?::\d*)?/(.+)"
+_SCP = r"(?:[^/@]*@)?([^/:]+):(?!//)(.+)"
 
 
 def escape(identifier: str) -> str:
@@ -28,7 +28,7 @@ def checked_label(what: str, text: str) -> str:
 
 def host_and_path(url: str) -> tuple[str, str] | None:
     """Where a git URL points, equally for its ssh and https spellings. None for a local path."""
-    match = _URL.fullmatch(url.strip()) or _SCP.fullmatch(url.strip())
+    match = re.fullmatch(_URL, url.strip()) or re.fullmatch(_SCP, url.strip())
     if not match:
         return None
     return match[1].lower(), match[2].strip("/").removesuffix(".git")

@@ -13,16 +13,13 @@ INJECTED_TAG = "backstory-context"
 OWN_OUTPUT = "[Output of Backstory is not stored.]"
 
 _MAX_DEPTH = 32
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
-_OWN_COMMAND = re.compile(
-    r"""(?: (?: ^ | [;&|(`'"\n] ) \s*
+_COLOUR = r"\x1b\[[0-9;?]*[ -/]*[@-~]"
+_OWN_COMMAND = r"""(?x)(?: (?: ^ | [;&|(`'"\n] ) \s*
             (?: (?: \w+=\S* | -\S+ | \d+\w? | command | do | else | env | exec | if | nohup | pipx
                   | poetry | python[\d.]* | run | sudo | then | time | timeout | uvx? | xargs
                   ) \s+ ){0,8}
             (?: [\w.~$/-]{0,200} / )? backstory ['"]? \s+ [-a-z]
-        | \.backstory \b )""",
-    re.VERBOSE,
-)
+        | \.backstory \b )"""
 
 
 def without_blocks(text: str, *tags: str) -> str:
@@ -43,7 +40,9 @@ def is_own_tool(tool: str, args: object) -> bool:
     """Whether a call's result would carry private or other teams' text into this session."""
     if "backstory" in tool:
         return True
-    return any("backstory" in text and _OWN_COMMAND.search(text) for text in ev.strings_in(args))
+    return any(
+        "backstory" in text and re.search(_OWN_COMMAND, text) for text in ev.strings_in(args)
+    )
 
 
 def sanitise(event: Event, redactor: "Redactor", output_limit: int) -> None:
@@ -56,7 +55,7 @@ def sanitise(event: Event, redactor: "Redactor", output_limit: int) -> None:
         text = without_blocks(text, INJECTED_TAG)
         # Colour codes inside a secret would hide it from redaction.
         if "\x1b" in text:
-            text = _COLOUR.sub("", text)
+            text = re.sub(_COLOUR, "", text)
     if text:
         # Redact first: a cut through a secret would leave a piece that no rule matches.
         text = redactor.text(text)

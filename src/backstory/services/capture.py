@@ -1,11 +1,13 @@
 """Running an import: transcripts are read in order, recorded, committed, then ticked off."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain
 
 from backstory.agents import transcripts
 from backstory.agents.base import Identity
+from backstory.agents.registry import AGENTS
 from backstory.agents.transcripts import Source
 from backstory.config.places import Owner
 from backstory.index.index import damage_detected
@@ -30,6 +32,27 @@ class Capture:
         self.identities: dict[str, Identity | str] = {}
         self.outside: dict[str, set[str]] = {}
         """For a transcript read whole in this run: where else it worked. Spares a scan."""
+
+    def catch_up(
+        self, projects: Sequence[tuple[Project, Imported]], sources: list[Source], full: bool
+    ) -> None:
+        """Mend each store, then run on the transcripts that changed since it last saw them."""
+        stamps = [
+            (os.fsencode(s.path), (s.size, s.mtime_ns, AGENTS[s.agent].version)) for s in sources
+        ]
+        work = []
+        for project, report in projects:
+            cursors = Cursors(project.state)
+            with upkeep.changing(project, progress=self.progress) as restored:
+                report.restored_files = len(restored)
+                if full:
+                    cursors.clear()
+            known = cursors.stamps()
+            pairs = zip(sources, stamps, strict=True)
+            work.append(
+                (project, report, [s for s, (path, stamp) in pairs if known.get(path) != stamp])
+            )
+        self.run(work)
 
     def run(self, work: Sequence[tuple[Project, Imported, list[Source]]]) -> None:
         plans = [Plan(*item, self.named) for item in work]
@@ -87,6 +110,7 @@ class Capture:
     def _record(self, plan: Plan, readings: list[Reading], background: Background) -> None:
         project, report = plan.project, plan.report
         held = ExitStack()
+        held.callback(project.close_index)
         try:
             held.enter_context(upkeep.changing(project, progress=self.progress))
             recorder = Recorder(project, held.enter_context(upkeep.indexing(project)))

@@ -9,11 +9,9 @@ from msgspec import Struct, field
 
 from backstory.agents import transcripts
 from backstory.agents.registry import AGENTS
-from backstory.agents.transcripts import Source
-from backstory.services import upkeep
+from backstory.model import layout
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
-from backstory.store.cursors import Cursors
 from backstory.system import files
 
 
@@ -45,42 +43,36 @@ def import_sessions(
         [(os.fsencode(s.path), s.size, s.mtime_ns, AGENTS[s.agent].version) for s in sources]
     )
     reports = [Imported(project.id, str(project.root)) for project in projects]
-    work = []
-    for project, report in zip(projects, reports, strict=True):
-        cursors = Cursors(project.state)
-        if full:
-            cursors.clear()
-        if files.read(cursors.receipt) == seen + upkeep.fingerprint(project):
-            continue
-        with upkeep.changing(project, progress=progress) as restored:
-            report.restored_files = len(restored)
-        known = cursors.stamps()
-        changed = [
-            s
-            for s in sources
-            if known.get(os.fsencode(s.path)) != (s.size, s.mtime_ns, AGENTS[s.agent].version)
-        ]
-        work.append((project, report, changed))
-    _capture(work, False, progress)
-    for project, report, _ in work:
+    behind = [
+        (project, report)
+        for project, report in zip(projects, reports, strict=True)
+        if full or files.read(project.state / layout.RECEIPT) != seen + _fingerprint(project)
+    ]
+    if behind:
+        # Loaded late, so that an import with nothing new ends sooner.
+        from backstory.services.capture import Capture
+
+        Capture(False, progress).catch_up(behind, sources, full)
+    for project, report in behind:
         if not report.problems and not project.store.was_interrupted:
-            receipt = seen + upkeep.fingerprint(project)
-            files.replace(Cursors(project.state).receipt, receipt, durable=False)
+            receipt = seen + _fingerprint(project)
+            files.replace(project.state / layout.RECEIPT, receipt, durable=False)
     return reports
+
+
+def _fingerprint(project: Project) -> bytes:
+    """Changes if a history file comes or goes. Damage inside one is mended when it is read."""
+    store = project.store
+    months = [files.stamp_of(folder) for folder in store.month_folders()]
+    indexed = (project.state / "index/catalogue.db").exists()
+    state = project.id, store.is_whole(), store.was_interrupted, indexed, store.head(), months
+    return ascii(state).encode()
 
 
 def import_files(project: Project, paths: Sequence[Path], progress: Progress = SILENT) -> Imported:
     """Take these transcripts into this project, whatever directory they record."""
+    from backstory.services.capture import Capture
+
     report = Imported(project.id, str(project.root))
-    _capture([(project, report, transcripts.at_paths(paths))], True, progress)
+    Capture(True, progress).run([(project, report, transcripts.at_paths(paths))])
     return report
-
-
-def _capture(
-    work: Sequence[tuple[Project, Imported, list[Source]]], named: bool, progress: Progress
-) -> None:
-    if any(sources for _, _, sources in work):
-        # Loaded late, so that an import with nothing new ends sooner.
-        from backstory.services.capture import Capture
-
-        Capture(named, progress).run([item for item in work if item[2]])

@@ -2,14 +2,17 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from backstory.config import bindings
 from backstory.config.bindings import Binding
-from backstory.index.index import Index
 from backstory.model import layout
 from backstory.model.errors import NotSetUp
 from backstory.store.store import Store
 from backstory.system.checkouts import Checkout, checkout_around, checkout_at
+
+if TYPE_CHECKING:
+    from backstory.index.index import Index
 
 
 class Project:
@@ -22,8 +25,10 @@ class Project:
         self.store = Store(self.root / layout.STORE, self.state, binding.writer, self.id)
 
     @cached_property
-    def index(self) -> Index:
+    def index(self) -> "Index":
         """Raises IndexDamaged. Reach it through `upkeep`, which rebuilds it then."""
+        from backstory.index.index import Index
+
         return Index(self.state / "index")
 
     def close_index(self) -> None:

@@ -119,10 +119,10 @@ class Recorder:
     def secure(self, paths: set[str]) -> None:
         """Make these files durable and store them in git. May run beside `record`."""
         failed, self._failed = self._failed, True
-        self.store.flush(paths)
         for path in paths:
+            data = self.store.secure(path)
             if not path.startswith(layout.PRIVATE):
-                self._blobs[path] = self.repository.blob_of(path)
+                self._blobs[path] = self.repository.write_blob(data)
         self._failed = failed
 
     def commit(self) -> None:

@@ -78,14 +78,6 @@ def commit(project: Project, paths: Iterable[str], message: str) -> None:
     project.store.finish()
 
 
-def fingerprint(project: Project) -> bytes:
-    """Stays the same for as long as a project that was in step still is."""
-    store = project.store
-    indexed = (project.state / "index/catalogue.db").exists()
-    state = store.is_whole(), store.was_interrupted, indexed, store.head(), store.history()
-    return ascii((project.id, state)).encode()
-
-
 def _bring_in_step(project: Project, rebuild: bool, progress: Progress) -> list[str]:
     store = project.store
     doubtful = rebuild or not store.is_whole() or store.was_interrupted

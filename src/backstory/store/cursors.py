@@ -9,6 +9,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from backstory.model import layout
+
 
 class Position(Struct, array_like=True):
     """A place between two records, and what the reader knew there."""
@@ -39,8 +41,7 @@ _SCHEMA = """CREATE TABLE IF NOT EXISTS cursors (
 class Cursors:
     def __init__(self, folder: Path) -> None:
         self.path = folder / "cursors.db"
-        self.receipt = folder / "imported"
-        """What the last import saw. If that is what is there now, no database need be opened."""
+        self.receipt = folder / layout.RECEIPT
 
     def stamps(self) -> dict[bytes, tuple[int, int, int]]:
         with self._open() as db:

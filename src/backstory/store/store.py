@@ -14,6 +14,7 @@ from backstory.system.files import Stamp
 from backstory.system.locks import Lock
 
 IGNORED = b"var/\n.*.tmp\n"
+_HISTORY = ("history", layout.PRIVATE + "history")
 
 
 class Manifest(msgspec.Struct):
@@ -96,10 +97,13 @@ class Store:
         start = len(str(top)) + 1
         return {
             path[start:]: stamp
-            for folder in ("history", layout.PRIVATE + "history")
+            for folder in _HISTORY
             for path, stamp in files.walk(top / folder)
             if path.endswith(".jsonl")
         }
+
+    def month_folders(self) -> list[Path]:
+        return sorted(month for folder in _HISTORY for month in self.root.glob(f"{folder}/*/*"))
 
     def read(self, path: str) -> bytes:
         return files.read(self.root / path)
@@ -112,16 +116,24 @@ class Store:
             return b""
 
     def append(self, path: str, offset: int, data: bytes) -> None:
+        """Safe only after `secure`, and for a new file `flush_folders`."""
         files.write_at(self.root / path, offset, data)
-        files.write_at(self.backup / path, offset, data)
+
+    def secure(self, path: str) -> bytes:
+        """Bring a file's backup up to date and make it durable. Returns the content."""
+        data = self.read(path)
+        saved = (files.stamp_of(self.backup / path) or (0,))[0]
+        files.write_at(self.backup / path, saved, data[saved:])
+        self.flush([path])
+        return data
 
     def write(self, path: str, data: bytes) -> None:
         files.replace(self.backup / path, data)
         files.replace(self.root / path, data)
 
     def flush(self, paths: Iterable[str]) -> None:
-        """Make appends durable. A new file also needs `flush_folders`."""
-        files.flush(top / path for path in paths for top in (self.backup, self.root))
+        """Only the backup's copies: after a power cut, the store is mended from those."""
+        files.flush(self.backup / path for path in paths)
 
     def flush_folders(self, paths: Iterable[str]) -> None:
         self.flush({str(folder) for path in paths for folder in Path(path).parents})
