@@ -23,3 +23,26 @@ def scratch_home(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def alice(scratch_home):
     return Person(scratch_home)
+
+
+@pytest.fixture
+def remote(tmp_path):
+    return tmp_path.resolve() / "shop-history.git"
+
+
+@pytest.fixture
+def bob(tmp_path):
+    return Person(tmp_path.resolve() / "bob", "bob")
+
+
+@pytest.fixture
+def team(alice, bob, remote):
+    """Both are linked, and both hold Alice's session `s1`."""
+    alice.chat("s1").prompt("alpha plan").answer("alpha done")
+    alice.link(remote)
+    alice.push()
+    bob.link(remote)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--seeds", default="1,2", help="Seeds for the sharing simulation.")

@@ -2,6 +2,8 @@
 
 import json
 import os
+import pty
+import select
 import subprocess
 import sys
 import uuid
@@ -35,7 +37,7 @@ class Person:
             ["git", *map(str, arguments)], cwd=cwd or self.repo, env=self.env, capture_output=True
         )
         assert not (check and done.returncode), done.stderr.decode()
-        return done.stdout.decode(errors="replace")
+        return (done.stderr if done.returncode else done.stdout).decode(errors="replace")
 
     def checkout(self, name, origin=None):
         repo = self.home / name
@@ -78,6 +80,24 @@ class Person:
     def init(self, *arguments, **options):
         return self.ask("init", "--yes", "--local", "--no-auto-sync", *arguments, **options)
 
+    def link(self, remote, *arguments, **options):
+        return self.ask(
+            "init", "--yes", "--no-auto-sync", "--remote", remote, *arguments, **options
+        )
+
+    def push(self, **options):
+        self.run("import")
+        return self.ask("push", "--yes", **options)
+
+    def note(self, text, *arguments):
+        return self.ask("kb", "add", text, *arguments)["id"]
+
+    def notes(self):
+        return sorted(entity["text"] for entity in self.ask("kb", "list")["entities"])
+
+    def graph(self):
+        return b"".join(path.read_bytes() for path in self.store.glob("kb/knowledge-graph/*"))
+
     def imported(self, *arguments, **options):
         return self.ask("import", *arguments, **options)["imported"][0]
 
@@ -104,6 +124,34 @@ class Person:
         if text in self.git("cat-file", "--batch-all-objects", "--batch", cwd=self.store):
             places.append("a git object")
         return places
+
+
+def on_terminal(person, *arguments, typed="", **env):
+    ours, theirs = pty.openpty()
+    env = person.env | {"TERM": "xterm", "PAGER": "cat", **env}
+    with subprocess.Popen(
+        [*COMMAND, *arguments], cwd=person.repo, env=env, stdin=theirs, stdout=theirs, stderr=theirs
+    ):
+        os.close(theirs)
+        os.write(ours, typed.encode())
+        shown = b""
+        try:
+            while select.select([ours], [], [], 60)[0] and (chunk := os.read(ours, 65536)):
+                shown += chunk
+        except OSError:  # Linux reports the end of a terminal's output as an error.
+            pass
+        finally:
+            os.close(ours)  # Ends a command that is still waiting for an answer.
+    return shown.decode()
+
+
+def reachable(remote):
+    """The content of every object that a clone of this repository would get."""
+    git = ["git", f"--git-dir={remote}"]
+    listed = subprocess.check_output([*git, "rev-list", "--all", "--objects", "--no-object-names"])
+    return subprocess.check_output([*git, "cat-file", "--batch"], input=listed).decode(
+        errors="replace"
+    )
 
 
 class Chat:

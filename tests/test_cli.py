@@ -1,34 +1,14 @@
-import os
-import pty
 import shlex
-import subprocess
 from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
-from support import COMMAND
+from support import on_terminal
 
 from backstory.cli.main import MODULES
 from backstory.model.events import KINDS
 
 DOCS = Path(__file__).parent.parent / "docs"
-
-
-def on_terminal(person, *arguments, **env):
-    ours, theirs = pty.openpty()
-    env = person.env | {"TERM": "xterm", **env}
-    with subprocess.Popen(
-        [*COMMAND, *arguments], cwd=person.repo, env=env, stdin=theirs, stdout=theirs
-    ):
-        os.close(theirs)
-        shown = b""
-        try:
-            while chunk := os.read(ours, 65536):
-                shown += chunk
-        except OSError:  # Linux reports the end of a terminal's output as an error.
-            pass
-    os.close(ours)
-    return shown.decode()
 
 
 def test_demo_ends_with_an_answer_and_leaves_nothing(alice):
@@ -68,9 +48,9 @@ def test_transcript_text_cannot_drive_the_terminal(alice):
 
 
 def test_colour_and_pager_only_on_a_terminal(alice):
-    alice.chat("s1").edit("a.py", "old", "new\n" * 100)
+    alice.chat("s1").edit("a.py", "old", "new\n" * 100).edit("b.py", "one", "two")
     alice.init()
-    assert "\x1b[32m+new" in on_terminal(alice, "diff", "s1", PAGER="less -R -F -z200 -E")
+    assert "\x1b[32m+two" in on_terminal(alice, "diff", "s1", "--file", "b.py")
     assert "paged:" in on_terminal(alice, "diff", "s1", PAGER="sed s/^/paged:/")
     assert "\x1b" not in alice.run("diff", "s1").stdout
 

@@ -35,8 +35,13 @@ def sessions_command(subagents: bool, limit: int, as_json: bool, **chosen: Any) 
         return
     rows = [
         (
-            *(sessions.short_id(project, s.id), stamp(s.started), s.actor, s.agent, s.prompts),
-            *(len(s.files), rounded(s.tokens.total) if s.tokens else "?"),
+            sessions.short_id(project, s.id),
+            stamp(s.started),
+            s.actor,
+            s.agent,
+            s.prompts,
+            len(s.files),
+            rounded(s.tokens.total) if s.tokens else "?",
             f"({s.relation}) {s.title}" if s.relation else s.title,
         )
         for s in found

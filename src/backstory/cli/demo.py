@@ -37,9 +37,9 @@ class Teammate:
         self.env |= {"HOME": str(self.home), "PAGER": "cat", "BACKSTORY_WORKER": "0"}
 
     def run(self, remark: str, *arguments: str) -> None:
-        output.say(styled(f"\n# {remark}", dim=True))
+        output.say(styled(f"\n# {remark}", dim=True) if remark else "")
         output.say(styled(f"{self.name}$ backstory {shlex.join(arguments)}", fg="cyan", bold=True))
-        command = [sys.executable, "-m", "backstory", *arguments]
+        command = [sys.executable, "-P", "-m", "backstory", *arguments]
         done = subprocess.run(command, cwd=self.checkout, env=self.env, stdin=subprocess.DEVNULL)
         if done.returncode:
             raise BackstoryError("The demo stopped at that command.", hint="Its error is above.")
@@ -50,8 +50,15 @@ def demo_command() -> None:
     """Try it on a sample, touching nothing of yours."""
     with tempfile.TemporaryDirectory(prefix="backstory-") as name:
         folder = Path(name).resolve()
-        alice = Teammate(folder, "alice")
-        alice.run("Alice has used Claude Code in her shop.", "init", "--local", "--actor", "alice")
-        alice.run("What did the agent do?", "sessions")
+        alice, bob = Teammate(folder, "alice"), Teammate(folder, "bob")
+        link = "--remote", str(folder / "shop-history.git")
+        alice.run("Alice has used Claude Code on the shop.", "init", "--actor", "alice", *link)
         alice.run("Each edit sits under its prompt. The password is gone.", "diff", "5677a250")
-        alice.run("A question.", "search", "why is backoff 7 seconds", "--limit", "1")
+        alice.run("She sees what would leave, and shares it.", "push", "--yes")
+        bob.run(
+            "Bob uses Codex, and links the same private remote.", "init", "--actor", "bob", *link
+        )
+        bob.run("", "sessions")
+        bob.run(
+            "He asks about Alice's change.", "search", "why is backoff 7 seconds", "--limit", "1"
+        )

@@ -1,27 +1,17 @@
 """`status`, `projects` and `doctor`."""
 
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
 
 from backstory.cli import bars, options, output
-from backstory.cli.output import line, styled
+from backstory.cli.output import Field, field_lines, line, styled
+from backstory.cli.sharing import sync_fields
 from backstory.model.display import counted, stamp
 from backstory.services import health
 from backstory.services.project import project_at
 
-Field = tuple[str, str, str]
-"""A label, a value and a remark."""
-
 _MARKS = {health.OK: ("✓", "green"), health.WARNING: ("!", "yellow"), health.FAULT: ("✗", "red")}
-
-
-def field_lines(fields: Sequence[Field]) -> Iterator[str]:
-    width = max(len(label) for label, _, _ in fields)
-    for label, value, remark in fields:
-        aside = f" {line(f'({remark})', dim=True)}" if remark else ""
-        yield f"  {styled(label.ljust(width), dim=True)}  {line(value)}{aside}"
 
 
 def identity_fields(status: health.Status) -> list[Field]:
@@ -29,6 +19,11 @@ def identity_fields(status: health.Status) -> list[Field]:
         ("Project", status.project, f"from {status.project_source}"),
         ("Actor", status.actor, f"from {status.actor_source}"),
         ("Store", status.store, ""),
+        (
+            "Remote",
+            status.sync.remote or "none",
+            "" if status.sync.remote else "history stays here",
+        ),
     ]
 
 
@@ -44,6 +39,7 @@ def status_command(as_json: bool) -> None:
     fields.append(("Sessions", f"{status.sessions:,}", agents))
     if status.last_activity:
         fields.append(("Latest", stamp(status.last_activity), ""))
+    fields += sync_fields(status.sync)
     if status.problems:
         fields.append(("Problems", counted(status.problems, "file"), "see `backstory doctor`"))
     output.say("\n".join(field_lines(fields)))

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from backstory.cli import bars, options, output
+from backstory.cli.pending import replay_pending
 from backstory.model.display import counted
 from backstory.model.errors import BackstoryError, BadUsage, NotSetUp
 from backstory.services import importing
@@ -34,6 +35,8 @@ def import_command(paths: tuple[Path, ...], everywhere: bool, full: bool, as_jso
             reports = [importing.import_files(projects[0], named, progress)]
         else:
             reports = importing.import_sessions(projects, full, progress)
+    for project in projects:
+        replay_pending(project)
     if paths and not reports[0].transcripts:
         causes = "; ".join(f"{p.path} {p.message}" for p in reports[0].problems[:3])
         raise BackstoryError(

@@ -23,6 +23,15 @@ SECTIONS = {
         "contributors": "browsing",
         "export": "browsing",
         "import": "importing",
+        "kb": "knowledge",
+    },
+    "Sharing": {
+        "sync": "sharing",
+        "pull": "sharing",
+        "push": "sharing",
+        "private": "taking_back",
+        "forget": "taking_back",
+        "scrub": "taking_back",
     },
     "Setting up": {
         "init": "setting_up",
@@ -37,6 +46,7 @@ SECTIONS = {
     },
 }
 MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
+_HIDDEN = {"merge-driver": "sharing"}
 
 
 class Commands(click.Group):
@@ -44,16 +54,20 @@ class Commands(click.Group):
         return list(MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in MODULES:
+        if not (name := MODULES.get(cmd_name) or _HIDDEN.get(cmd_name)):
             return None
-        module = import_module(f"backstory.cli.{MODULES[cmd_name]}")
-        command: click.Command = getattr(module, f"{cmd_name}_command")
+        module = import_module(f"backstory.cli.{name}")
+        command: click.Command = getattr(module, f"{cmd_name.replace('-', '_')}_command")
         return command
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in MODULES and not ctx.resilient_parsing and not args[0].startswith("-"):
+        if (
+            args[0] not in MODULES | _HIDDEN
+            and not ctx.resilient_parsing
+            and not args[0].startswith("-")
+        ):
             from difflib import get_close_matches
 
             close = get_close_matches(args[0], MODULES, 1)

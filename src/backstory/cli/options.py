@@ -38,7 +38,8 @@ def command(name: str, reports: bool = True) -> Callable[[Callable[..., Any]], c
 
 def limit(default: int) -> Callable[[F], F]:
     return click.option(
-        *("--limit", "-n"),
+        "--limit",
+        "-n",
         type=click.IntRange(0, 10**9),
         default=default,
         metavar="N",

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from backstory.model.errors import BackstoryError, BadUsage
+from backstory.model.errors import BackstoryError, Unconfirmed
 
 
 def wants_colour(stream: Any = None) -> bool:
@@ -64,9 +64,16 @@ def confirm(question: str, yes: bool, otherwise: str = "Pass --yes to go on.") -
     if yes:
         return
     if not can_ask():
-        raise BadUsage(f"This needs confirming: {question}", hint=otherwise)
+        raise Unconfirmed(question, otherwise)
     if not click.confirm(styled(question), err=True):
         raise BackstoryError("Nothing was changed.")
+
+
+def resolve(doubt: Unconfirmed) -> None:
+    """Put it to the person. With no terminal it stays an error."""
+    if not can_ask():
+        raise doubt
+    confirm(doubt.question, yes=False)
 
 
 def size() -> os.terminal_size:
@@ -98,6 +105,7 @@ def table(
     rows: Sequence[Sequence[object]],
     right: Sequence[str] = (),
     optional: Sequence[str] = (),
+    indent: str = "",
 ) -> Iterator[str]:
     """The last column is cut to fit, after the `optional` ones have been dropped in turn."""
     from rich.cells import cell_len, set_cell_size
@@ -106,7 +114,7 @@ def table(
     widths = {i: max(cell_len(row[i]) for row in cells) for i in range(len(headings) - 1)}
 
     def room() -> int:
-        return size().columns - sum(width + 2 for width in widths.values())
+        return size().columns - len(indent) - sum(width + 2 for width in widths.values())
 
     for heading in optional:
         if room() < 36:
@@ -121,6 +129,17 @@ def table(
             row[-1] if cell_len(row[-1]) <= last else set_cell_size(row[-1], last - 1) + "…"
         )
         if number:
-            yield "  ".join([styled(parts[0], fg="yellow"), *parts[1:]])
+            yield indent + "  ".join([styled(parts[0], fg="yellow"), *parts[1:]])
         else:
-            yield styled("  ".join(parts), dim=True)
+            yield indent + styled("  ".join(parts), dim=True)
+
+
+Field = tuple[str, str, str]
+"""A label, a value and a remark."""
+
+
+def field_lines(fields: Sequence[Field]) -> Iterator[str]:
+    width = max(len(label) for label, _, _ in fields)
+    for label, value, remark in fields:
+        aside = f" {line(f'({remark})', dim=True)}" if remark else ""
+        yield f"  {styled(label.ljust(width), dim=True)}  {line(value)}{aside}"

@@ -9,10 +9,10 @@ from typing import Any
 import click
 
 from backstory.cli import options, output
-from backstory.cli.output import line, styled
+from backstory.cli.output import line
 from backstory.index.catalogue import Filters
 from backstory.model.errors import BadUsage
-from backstory.model.events import SEARCHABLE
+from backstory.model.events import KNOWLEDGE, SEARCHABLE
 from backstory.services import search
 from backstory.services.project import Project, project_at
 
@@ -30,7 +30,7 @@ from backstory.services.project import Project, project_at
 @click.option(
     "--kind",
     "kinds",
-    type=click.Choice(SEARCHABLE, False),
+    type=click.Choice((*SEARCHABLE, KNOWLEDGE), False),
     multiple=True,
     help="Only this kind of text; may be repeated.",
 )
@@ -40,7 +40,7 @@ from backstory.services.project import Project, project_at
 def search_command(
     query: tuple[str, ...], by: str, limit: int, batch: bool, as_json: bool, **chosen: Any
 ) -> None:
-    """Find prompts, answers, reasoning, commands, output and diffs.
+    """Search conversations, commands, diffs and knowledge.
 
     Ask a plain question, or give identifiers or paths. Words in "double quotes" must appear
     together: backstory search '"connection reset" retry'
@@ -72,14 +72,16 @@ def hit_lines(project: Project, hits: list[search.Hit]) -> Iterator[str]:
     from backstory.model.display import stamp
     from backstory.services.sessions import short_id
 
+    hint = ""
     for hit in hits:
-        facts = f"{stamp(hit.ts)}  {hit.actor}  {hit.agent}  {hit.kind}"
-        yield f"{line(short_id(project, hit.session), fg='yellow')}  {line(facts, dim=True)}"
+        known = hit.kind == KNOWLEDGE
+        name = hit.id[-8:] if known or not hit.session else short_id(project, hit.session)
+        facts = f"{stamp(hit.ts)}  {hit.actor}  {hit.kind} ({hit.title if known else hit.agent})"
+        hint = hint or f"Read one with: backstory {'kb show' if known else 'show'} {name}"
+        yield f"{line(name, fg='yellow')}  {line(facts, dim=True)}"
         yield from _wrapped(hit, output.size().columns - 3)
         yield ""
-    yield styled(
-        f"Read one with: backstory show {line(short_id(project, hits[0].session))}", dim=True
-    )
+    yield line(hint, dim=True)
 
 
 def _wrapped(hit: search.Hit, width: int) -> Iterator[str]:

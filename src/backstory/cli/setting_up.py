@@ -5,12 +5,14 @@ from pathlib import Path
 
 import click
 
-from backstory.cli import bars, options, output
-from backstory.cli.health import field_lines, identity_fields
+from backstory.cli import bars, linking_questions, options, output
+from backstory.cli.health import identity_fields
 from backstory.cli.importing import show_import
-from backstory.cli.output import line, styled
+from backstory.cli.output import field_lines, line, styled
+from backstory.cli.sharing import show_pull
 from backstory.model.display import counted
-from backstory.services import health, importing, search, setting_up
+from backstory.model.errors import BadUsage
+from backstory.services import health, importing, linking, search, setting_up
 from backstory.services.project import project_at
 
 project_option = click.option(
@@ -23,13 +25,24 @@ actor_option = click.option(
 
 @options.command("init")
 @options.yes
-@click.option("--local", is_flag=True, expose_value=False, help="Keep history on this machine.")
+@click.option("--local", is_flag=True, help="Keep history on this machine.")
+@click.option("--remote", metavar="URL", help="Share through this private git repository.")
+@click.option(
+    "--share",
+    type=click.Choice(["sessions", "knowledge"]),
+    help="With `knowledge`, no session ever leaves this machine.",
+)
+@click.option("--project-file", is_flag=True, help="Write .backstory.json, for teammates' `init`.")
 @click.option("--no-auto-sync", is_flag=True, help="Capture only when you run a command.")
 @click.option("--no-import", is_flag=True, help="Do not import existing sessions now.")
 @project_option
 @actor_option
 def init_command(
     yes: bool,
+    local: bool,
+    remote: str | None,
+    share: str | None,
+    project_file: bool,
     no_auto_sync: bool,
     no_import: bool,
     project_id: str | None,
@@ -37,28 +50,39 @@ def init_command(
     as_json: bool,
 ) -> None:
     """Set up this repository and import its sessions."""
-    plan = setting_up.plan_init(Path.cwd(), project_id, actor, not no_auto_sync)
+    if local and remote is not None:
+        raise BadUsage("--local and --remote contradict each other.", hint="Give one of them.")
+    plan = setting_up.plan_init(Path.cwd(), project_id, actor, not no_auto_sync, share)
     if plan.shares_id_with:
         chosen = plan.binding.project
         output.confirm(
             f"The {chosen.source} gives this repository the id {chosen.value}, which the "
             f"unrelated {plan.shares_id_with} has. Treat both as one project?",
             yes=False,
-            otherwise="Unset the variable, or name the id with --project.",
+            otherwise="Name the id that you want with --project.",
         )
     with bars.progress() as progress:
         project = setting_up.init(plan, progress)
         imported = None if no_import else importing.import_sessions([project], progress=progress)[0]
+    linked = linking_questions.settle(project, local, remote, yes, ask=not as_json)
+    written = linking.write_project_file(project) if project_file else None
     status, words = health.status(project), search.suggestion(project)
     if as_json:
-        output.report(status, imported=imported, suggested_search=words)
+        output.report(status, imported=imported, linked=linked, suggested_search=words)
         return
     state = "is set up" if plan.is_new else "was already set up"
     output.say(styled(f"Backstory {state} in {project.root}", bold=True))
     output.say("\n".join(field_lines(identity_fields(status))) + "\n")
     if imported:
         show_import(imported)
-    if "claude" in status.agents:
+    if linked:
+        if linked.created:
+            output.say(line(f"Created {linked.remote}."))
+        show_pull(linked.pulled, quiet=True)
+        output.say("Nothing leaves this machine until you run `backstory push`.")
+    if written:
+        output.say(line(f"Commit {written.name}, and a teammate's `init` only has to confirm."))
+    if imported and imported.events and "claude" in imported.agents:
         output.say("Claude Code deletes its transcripts after 30 days. These copies stay.")
     if words:
         output.say(f"\nTry: {line('backstory search ' + shlex.quote(words), bold=True)}")

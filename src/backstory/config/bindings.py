@@ -16,6 +16,8 @@ from backstory.system import files
 from backstory.system.checkouts import Checkout, linked_worktrees
 
 POINTER = "backstory-writer"
+JOINED = "the shared store"
+"""The source of a project id that a remote gave, which outranks any other."""
 
 
 class Choice(Struct, frozen=True):
@@ -31,6 +33,7 @@ class Binding(Struct):
     actor: Choice
     origin: str = ""
     auto_sync: bool = True
+    shares_sessions: bool = True
     other_roots: list[str] = field(default_factory=list)
     """Worktrees, including removed ones, and the places where the checkout used to be."""
 

@@ -6,7 +6,8 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from backstory.config.bindings import Choice
+from backstory.config import bindings, project_file
+from backstory.config.bindings import Binding, Choice
 from backstory.config.settings import Settings
 from backstory.config.variables import variable
 from backstory.model.errors import BadUsage
@@ -32,6 +33,8 @@ def stated(setting: str, flag: str | None) -> Choice | None:
 def project(root: Path, origin: str, settings: Settings) -> Choice:
     if chosen := settings.for_checkout(root).project:
         return Choice(checked_label("the project's id", chosen), SETTINGS)
+    if suggested := project_file.load(root).project:
+        return Choice(checked_label("the project's id", suggested), project_file.NAME)
     if detected := project_of_origin(origin):
         return Choice(checked_label("the project's id", detected), "git remote origin")
     return Choice(hashlib.sha256(os.fsencode(root)).hexdigest()[:12], PATH_HASH)
@@ -66,3 +69,24 @@ def _github_login() -> str | None:
     except (OSError, subprocess.SubprocessError):
         return None
     return done.stdout.strip()
+
+
+def stranger_with_same_id(binding: Binding) -> str | None:
+    """A checkout with this project id, and with neither this origin nor this first commit."""
+
+    def first_commits(of: Binding) -> set[bytes]:
+        roots = Git(Path(of.git_dir)).run("rev-list", "--max-parents=0", "HEAD", check=False)
+        return set(roots.out.split())
+
+    for other in bindings.load_all():
+        if other.project.value != binding.project.value or not other.has_checkout:
+            continue
+        if other.writer == binding.writer:
+            continue
+        if other.origin and binding.origin:
+            related = other.origin == binding.origin
+        else:
+            related = bool(first_commits(other) & first_commits(binding))
+        if not related:
+            return other.root
+    return None

@@ -5,6 +5,8 @@ import os
 NAMES = {
     "project": ("BACKSTORY_PROJECT_ID", "MUBIT_PROJECT_ID", "CODAPH_PROJECT_ID"),
     "actor": ("BACKSTORY_ACTOR_ID", "CODAPH_ACTOR_ID"),
+    "auto_link": ("BACKSTORY_AUTO_LINK", "LSL_HISTORY_AUTO"),
+    "remote_template": ("BACKSTORY_REMOTE_TEMPLATE", "LSL_HISTORY_REMOTE_TEMPLATE"),
 }
 
 

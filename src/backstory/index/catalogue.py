@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 from msgspec import Struct, field
@@ -13,6 +13,9 @@ from backstory.model.errors import IndexDamaged
 from backstory.model.events import SUBAGENT, Header
 from backstory.model.sessions import Session, Tally, summarise
 from backstory.system.files import Stamp
+
+if TYPE_CHECKING:
+    from backstory.model.graph import Entity
 
 VERSION = 1
 
@@ -37,6 +40,7 @@ CREATE TABLE work (
     PRIMARY KEY (session, actor)) WITHOUT ROWID;
 CREATE TABLE edited (session TEXT, actor TEXT, path TEXT, PRIMARY KEY (session, actor, path))
     WITHOUT ROWID;
+CREATE TABLE knowledge (key INTEGER PRIMARY KEY, id TEXT UNIQUE, crc INTEGER, entity BLOB);
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
@@ -206,8 +210,12 @@ class Catalogue:
         db.execute(
             "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?)",
             (
-                *(session.id, session.started.timestamp(), session.ended.timestamp()),
-                *(session.relation == SUBAGENT, session.parent, session.agent),
+                session.id,
+                session.started.timestamp(),
+                session.ended.timestamp(),
+                session.relation == SUBAGENT,
+                session.parent,
+                session.agent,
                 msgspec.msgpack.encode(session),
             ),
         )
@@ -280,6 +288,29 @@ class Catalogue:
 
     def sessions_by_agent(self) -> dict[str, int]:
         return dict(self.db.execute("SELECT agent, sum(NOT subagent) FROM sessions GROUP BY 1"))
+
+    def knowledge_crcs(self) -> dict[str, tuple[int, int]]:
+        return {row[0]: row[1:] for row in self.db.execute("SELECT id, key, crc FROM knowledge")}
+
+    def put_entity(self, key: int, crc: int, entity: "Entity") -> None:
+        row = key, entity.id, crc, msgspec.json.encode(entity)
+        self.db.execute("REPLACE INTO knowledge VALUES (?, ?, ?, ?)", row)
+
+    def remove_entity(self, key: int) -> None:
+        self.db.execute("DELETE FROM knowledge WHERE key = ?", (key,))
+
+    def entities(self, keys: list[int] | None = None) -> dict[int, "Entity"]:
+        query = f"SELECT key, entity FROM knowledge WHERE key IN {_EACH}"
+        rows = self.db.execute(query, (_json(keys),)) if keys is not None else None
+        found = (rows or self.db.execute("SELECT key, entity FROM knowledge")).fetchall()
+        if not found:
+            return {}
+        from backstory.model.graph import Entity
+
+        return {key: msgspec.json.decode(blob, type=Entity) for key, blob in found}
+
+    def knowledge_count(self) -> int:
+        return int(self._one("SELECT count(*) FROM knowledge"))
 
     def last_activity(self) -> datetime | None:
         ended = self._one("SELECT max(ended) FROM sessions")

@@ -3,6 +3,7 @@
 import heapq
 import os
 from collections.abc import Callable, Iterable, Sequence
+from hashlib import blake2b
 from pathlib import Path
 from zlib import crc32
 
@@ -12,9 +13,10 @@ from backstory.index import text
 from backstory.index.catalogue import Entry
 from backstory.index.index import Index
 from backstory.model import events as ev
-from backstory.model import history
+from backstory.model import graph, history
 from backstory.model.errors import BadRecord
 from backstory.model.events import Event, Header
+from backstory.model.graph import Graph
 from backstory.system import files
 from backstory.system.files import Stamp
 
@@ -56,6 +58,28 @@ class Indexer:
         while queue:
             for path in self._read(heapq.heappop(queue), progress):
                 heapq.heappush(queue, path)
+
+    def set_knowledge(self, whole: Graph) -> None:
+        known = self.catalogue.knowledge_crcs()
+        live = {id_: crc32(v.json) for id_, v in whole.entities.items() if not v.deleted}
+        for id_, (key, crc) in known.items():
+            if live.get(id_) != crc:
+                self.catalogue.remove_entity(key)
+                self.writer.delete_documents_by_term(text.TAGS, text.tag("entity", key))
+        for id_, crc in live.items():
+            if known.get(id_, (0, None))[1] != crc and (entity := graph.entity(whole, id_)):
+                key = ev.key_of(blake2b(id_.encode(), digest_size=8).hexdigest())
+                self.catalogue.put_entity(key, crc, entity)
+                labels = [
+                    ("entity", key),
+                    ("kind", ev.KNOWLEDGE),
+                    ("actor", entity.actor.casefold()),
+                ]
+                labels += [("session", source) for source in entity.sources]
+                tags = " ".join(text.tag(*label) for label in labels)
+                self.writer.add_document(
+                    _document(text.PROSE, entity.text, tags, key, entity.updated // 1000)
+                )
 
     def commit(self) -> None:
         for session in self.changed_sessions:
@@ -143,13 +167,17 @@ class Indexer:
             labels = event.kind, event.actor, event.branch
             if labels not in tags:
                 tags[labels] = _tags(entry.id, entry.header, *labels)
-            document = tantivy.Document()
             field = text.PROSE if event.kind in text.PROSE_KINDS else text.CODE
-            document.add_text(field, text.prepared(body))
-            document.add_text(text.TAGS, tags[labels])
-            document.add_integer("key", key)
-            document.add_integer("time", int(event.ts.timestamp()))
-            add(document)
+            add(_document(field, body, tags[labels], key, int(event.ts.timestamp())))
+
+
+def _document(field: str, body: str, tags: str, key: int, seconds: int) -> tantivy.Document:
+    document = tantivy.Document()
+    document.add_text(field, text.prepared(body))
+    document.add_text(text.TAGS, tags)
+    document.add_integer("key", key)
+    document.add_integer("time", seconds)
+    return document
 
 
 def _tags(file: int, header: Header, kind: str, actor: str, branch: str) -> str:

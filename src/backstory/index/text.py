@@ -11,7 +11,7 @@ from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 from backstory.model import events as ev
 
 PROSE, CODE, TAGS = "prose", "code", "tags"
-PROSE_KINDS = frozenset((ev.PROMPT, ev.ANSWER, ev.REASONING, ev.NOTE, ev.TITLE))
+PROSE_KINDS = frozenset((ev.PROMPT, ev.ANSWER, ev.REASONING, ev.NOTE, ev.TITLE, ev.KNOWLEDGE))
 GAP = "\u200b"
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul do not put spaces between all words, so each

@@ -60,3 +60,23 @@ class IndexBehind(BackstoryError):
     """A history file changed after it was indexed."""
 
     kind = "index"
+
+
+class RemoteFailed(BackstoryError):
+    kind = "remote"
+
+
+class RemoteRefused(BackstoryError):
+    """We will not send history there."""
+
+    kind = "remote_refused"
+
+
+class Unconfirmed(BadUsage):
+    """Only the person can decide. `question` asks them."""
+
+    kind = "unconfirmed"
+
+    def __init__(self, question: str, hint: str) -> None:
+        super().__init__(f"This needs confirming: {question}", hint)
+        self.question = question

@@ -20,6 +20,9 @@ NOTE: Final = "note"
 TITLE: Final = "title"
 USAGE: Final = "usage"
 
+KNOWLEDGE: Final = "knowledge"
+"""Not an event: the kind of a search hit in the knowledge graph."""
+
 SEARCHABLE: Final = (PROMPT, ANSWER, REASONING, CALL, RESULT, EDIT, NOTE, TITLE)
 KINDS: Final = (*SEARCHABLE, USAGE)
 

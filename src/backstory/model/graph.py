@@ -344,21 +344,21 @@ def scrub(graph: Graph, rewrite: Callable[[str], str], *, now_ms: int) -> Graph:
         moved = (rename(triple[0]), rename(triple[1]), rename(triple[2]))
         offer(relations, moved, _scrubbed(triple, moved, version, rewrite, now_ms))
     extras = {
-        (section, name): _encode(_rewritten(_decode(value), rewrite))
+        (section, name): _encode(rewritten(_decode(value), rewrite))
         for (section, name), value in graph.extras.items()
         if rewrite(name) == name
     }
     return Graph(entities, relations, extras)
 
 
-def _rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
+def rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
     if isinstance(value, str):
         return rewrite(value)
     if isinstance(value, list):
-        return [_rewritten(item, rewrite) for item in value]
+        return [rewritten(item, rewrite) for item in value]
     if isinstance(value, dict):
         return {
-            name if name in _SCHEMA_FIELDS else rewrite(name): _rewritten(item, rewrite)
+            name if name in _SCHEMA_FIELDS else rewrite(name): rewritten(item, rewrite)
             for name, item in value.items()
         }
     return value
@@ -368,7 +368,7 @@ def _scrubbed(
     key: _Key, new_key: _Key, version: Version, rewrite: Callable[[str], str], now_ms: int
 ) -> Version:
     old, old_attributes, old_meta = _open(version)
-    record = _rewritten(old, rewrite)
+    record = rewritten(old, rewrite)
     attributes, meta = _parts(record, version.deleted)
     meta.update({name: old_meta[name] for name in _BOOKKEEPING if _is_ids(old_meta.get(name))})
     for before, after in (old_attributes, attributes), (old_meta, meta):

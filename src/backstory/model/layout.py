@@ -8,15 +8,26 @@ from backstory.model.names import escape
 
 STORE = ".backstory"
 MANIFEST = "store.json"
+SKELETON = (MANIFEST, ".gitignore", ".gitattributes")
+GRAPHS = "kb/knowledge-graph/"
+FORGOTTEN = "kb/forgotten/"
+WRITERS = "kb/writers/"
 PRIVATE = "var/private/"
 """Mirrors the store's layout, for what is never shared."""
+PRIVATE_SESSIONS = PRIVATE + "sessions/"
+SET_ASIDE = "var/set-aside/"
+DAMAGED = "var/damaged/"
+LOG = "var/sync.log"
 RECEIPT = "imported"
 """Beside the cursors: what the last import saw, so that the next may open no database."""
-ROLL_AT = 2**20
 
-_HISTORY = re.compile(
-    rf"(?:{PRIVATE})?history/\d{{4}}/\d\d/([\w%-]{{1,210}})\.([0-9a-f]{{32}})\.(\d{{4,6}})\.jsonl",
-    re.ASCII,
+ROLL_AT = 2**20
+MAX_FILE = 96 * 2**20
+"""Git hosts refuse files of 100 MiB."""
+
+_HISTORY = (
+    rf"(?a)(?:{PRIVATE})?history/\d{{4}}/\d\d/"
+    r"([\w%-]{1,210})\.([0-9a-f]{32})\.(\d{4,6})\.jsonl"
 )
 
 
@@ -32,5 +43,21 @@ def history_path(session: str, writer: str, part: int, started: datetime) -> str
 
 
 def history_name(path: str) -> HistoryName | None:
-    match = _HISTORY.fullmatch(path)
+    match = re.fullmatch(_HISTORY, path)
     return HistoryName(match[1], match[2], int(match[3])) if match else None
+
+
+def graph_path(project: str) -> str:
+    return f"{GRAPHS}{escape(project)}.json"
+
+
+def card_path(writer: str) -> str:
+    return f"{WRITERS}{writer}.json"
+
+
+def is_card(path: str) -> bool:
+    return bool(re.fullmatch(rf"{WRITERS}[0-9a-f]{{32}}\.json", path))
+
+
+def is_forget_record(path: str) -> bool:
+    return bool(re.fullmatch(rf"{FORGOTTEN}[0-9a-f]{{32}}\.json", path))

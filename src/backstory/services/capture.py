@@ -43,7 +43,7 @@ class Capture:
         work = []
         for project, report in projects:
             cursors = Cursors(project.state)
-            with upkeep.changing(project, progress=self.progress) as restored:
+            with upkeep.changing(project, progress=self.progress, thorough=True) as restored:
                 report.restored_files = len(restored)
                 if full:
                     cursors.clear()
@@ -143,6 +143,7 @@ class Capture:
             self.outside[reading.source.path] = reading.outside
         report = plan.report
         report.transcripts += reading.at_home or bool(reading.reached.events)
+        report.agents |= {reading.source.agent} if reading.reached.events else set()
         report.unknown_records += reading.reader.unknown
         report.damaged_lines += max(0, reading.reached.damaged - start.damaged)
         plan.note(reading.source, reading.resume_at, _problem(reading))

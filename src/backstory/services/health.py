@@ -14,9 +14,10 @@ from backstory.index.index import Index, damage_detected
 from backstory.index.keywords import Keywords
 from backstory.model.errors import BackstoryError, IndexDamaged
 from backstory.model.redact import Redactor
-from backstory.services import upkeep
+from backstory.services import syncing, upkeep
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
+from backstory.store import sync_state
 from backstory.store.cursors import Cursors
 from backstory.store.repository import Repository
 from backstory.system import files
@@ -39,6 +40,7 @@ class Status(Struct):
     agents: dict[str, int]
     last_activity: datetime | None
     problems: int
+    sync: syncing.SyncStatus
 
 
 class KnownProject(Struct):
@@ -59,13 +61,26 @@ class Check(Struct):
 
 
 def status(project: Project) -> Status:
+    sync = syncing.status(project)
+
     def look(index: Index) -> Status:
         binding, agents = project.binding, index.catalogue.sessions_by_agent()
         return Status(
-            *(project.id, binding.project.source, project.actor, binding.actor.source),
-            *(binding.writer, binding.root, str(project.store.root), str(project.store.backup)),
-            *(sum(agents.values()), agents, index.catalogue.last_activity()),
-            len(index.catalogue.problems()) + len(_transcript_problems(project)),
+            project=project.id,
+            project_source=binding.project.source,
+            actor=project.actor,
+            actor_source=binding.actor.source,
+            writer=binding.writer,
+            root=binding.root,
+            store=str(project.store.root),
+            backup=str(project.store.backup),
+            sessions=sum(agents.values()),
+            agents=agents,
+            last_activity=index.catalogue.last_activity(),
+            problems=len(index.catalogue.problems())
+            + len(_transcript_problems(project))
+            + len(sync.problems),
+            sync=sync,
         )
 
     return upkeep.read(project, look)
@@ -74,8 +89,12 @@ def status(project: Project) -> Status:
 def known_projects() -> list[KnownProject]:
     return [
         KnownProject(
-            *(binding.project.value, binding.root, binding.actor.value, binding.has_checkout),
-            *(str(binding.folder / "backup"), binding.other_roots),
+            project=binding.project.value,
+            root=binding.root,
+            actor=binding.actor.value,
+            present=binding.has_checkout,
+            backup=str(binding.folder / "backup"),
+            other_roots=binding.other_roots,
         )
         for binding in bindings.load_all()
     ]
@@ -83,7 +102,7 @@ def known_projects() -> list[KnownProject]:
 
 def reindex(project: Project, rebuild: bool, progress: Progress = SILENT) -> int:
     """Returns the number of events indexed."""
-    with upkeep.changing(project, rebuild, progress):
+    with upkeep.changing(project, rebuild, progress, thorough=True):
         return project.index.catalogue.event_count()
 
 
@@ -106,6 +125,8 @@ def doctor(project: Project, fix: bool, progress: Progress = SILENT) -> list[Che
         )
     for path, problem in _transcript_problems(project):
         checks.append(Check("transcript", WARNING, f"{path}: {problem}"))
+    for path, problem in sync_state.load(project.store).problems.items():
+        checks.append(Check("remote", WARNING, f"On the remote, {path} {problem}"))
     return checks
 
 
@@ -133,7 +154,10 @@ def _store(project: Project) -> Check:
 
 def _git(project: Project) -> Check:
     git = Repository(project.store).git
-    for command in (("fsck", "--connectivity-only", "--no-dangling"), ("ls-files", "store.json")):
+    for command in (
+        ("fsck", "--connectivity-only", "--no-dangling"),
+        ("diff-tree", "--quiet", "HEAD", "HEAD"),
+    ):
         if (done := git.run(*command, check=False)).code:
             cause = done.err.partition("\n")[0]
             return Check("git", FAULT, f"The store's git repository is damaged: {cause}", _FIX)

@@ -25,6 +25,7 @@ class Imported(Struct):
     root: str
     transcripts: int = 0
     """How many were read, because they are this repository's and had changed."""
+    agents: set[str] = field(default_factory=set)
     sessions: int = 0
     events: int = 0
     redactions: int = 0
@@ -65,7 +66,7 @@ def _fingerprint(project: Project) -> bytes:
     store = project.store
     months = [files.stamp_of(folder) for folder in store.month_folders()]
     indexed = (project.state / "index/catalogue.db").exists()
-    state = project.id, store.is_whole(), store.was_interrupted, indexed, store.head(), months
+    state = project.id, store.is_whole(), store.was_interrupted, indexed, store.mark(), months
     return ascii(state).encode()
 
 

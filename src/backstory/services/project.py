@@ -18,11 +18,36 @@ if TYPE_CHECKING:
 class Project:
     def __init__(self, binding: Binding) -> None:
         self.binding = binding
-        self.id = binding.project.value
-        self.actor = binding.actor.value
-        self.root = Path(binding.root)
-        self.state = binding.folder
-        self.store = Store(self.root / layout.STORE, self.state, binding.writer, self.id)
+        self.root, self.state = Path(binding.root), binding.folder
+        self.store = Store(
+            self.root / layout.STORE,
+            self.state,
+            binding.writer,
+            self.id,
+            self.actor,
+            binding.shares_sessions,
+        )
+
+    @property
+    def id(self) -> str:
+        return self.binding.project.value
+
+    @property
+    def actor(self) -> str:
+        return self.binding.actor.value
+
+    def reload(self) -> None:
+        """Take in what another command changed while this one waited for the lock."""
+        self.close_index()
+        binding = bindings.load(self.binding.writer)
+        if binding is None:
+            raise NotSetUp(f"The history of {self.root} was purged.", hint="Run `backstory init`.")
+        self.binding, store = binding, self.store
+        store.project, store.actor, store.shares_sessions = (
+            self.id,
+            self.actor,
+            binding.shares_sessions,
+        )
 
     @cached_property
     def index(self) -> "Index":

@@ -10,11 +10,11 @@ from backstory.index.index import damage_detected
 from backstory.index.indexer import Indexer, Row
 from backstory.model import events as ev
 from backstory.model import history, layout
-from backstory.model.display import counted
 from backstory.model.events import Event, Header
 from backstory.model.redact import MARK
 from backstory.services import upkeep
 from backstory.services.project import Project
+from backstory.store import forgotten, privacy
 from backstory.store.repository import Repository
 
 _MARK = MARK.encode()
@@ -25,6 +25,8 @@ class Recorder:
     def __init__(self, project: Project, indexer: Indexer) -> None:
         self.project, self.store = project, project.store
         self.indexer, self.catalogue = indexer, indexer.catalogue
+        self.forgotten = forgotten.load(self.store)
+        self.private = privacy.private_sessions(self.store)
         self.repository = Repository(self.store)
         self.written: set[str] = set()
         self._unsecured: set[str] = set()
@@ -36,6 +38,10 @@ class Recorder:
 
     def record(self, agent: str, identity: Identity, events: list[Event]) -> None:
         """Keep the events that no file holds yet."""
+        if self._is_forgotten(identity):
+            return
+        if gone := self.forgotten.events:
+            events = [event for event in events if event.id not in gone]
         keys = [ev.key_of(event.id) for event in events]
         held = self.catalogue.holders(keys)
         session, entries = self._session(agent, identity)
@@ -44,10 +50,14 @@ class Recorder:
             owner = held[next(key for key in reversed(keys) if key in held)][2]
             self._copied_from[session] = owner
         new = [pair for pair in zip(events, keys, strict=True) if pair[1] not in held]
-        if not new:
+        if not new or session in self.forgotten.sessions:
             return
         self.store.begin()
         parent = identity.parent or self._copied_from.get(session)
+        if parent in self.private and not entries:
+            # A subagent or a fork goes on with its parent's context, so it starts private too.
+            self.private.add(session)
+            privacy.mark(self.store, [session], True)
         relation = identity.relation or (ev.FORK if parent else None)
         header = Header(
             ev.FORMAT, self.project.id, session, agent, self.store.writer, parent, relation
@@ -69,6 +79,12 @@ class Recorder:
             size += len(line)
         self._append(entry, chunk, rows)
         self.sessions.add(session)
+
+    def _is_forgotten(self, identity: Identity) -> bool:
+        sessions = self.forgotten.sessions
+        if identity.relation == ev.SUBAGENT and identity.parent in sessions:
+            sessions.add(identity.session)
+        return identity.session in sessions
 
     def _session(self, agent: str, identity: Identity) -> tuple[str, list[Entry]]:
         """The session's id here, and its files.
@@ -93,10 +109,12 @@ class Recorder:
 
     def _new_file(self, header: Header, last: Entry | None, started: datetime) -> Entry:
         part = _part(last) + 1 if last else 1
-        path = layout.history_path(header.session, header.writer, part, started)
-        while self.catalogue.entry(path):  # A damaged file keeps its name.
-            part += 1
+        while True:
             path = layout.history_path(header.session, header.writer, part, started)
+            path = privacy.placed(self.store, path, self.private)
+            if not self.catalogue.entry(path):  # A damaged file keeps its name.
+                break
+            part += 1
         entry = self.catalogue.new_entry(path)
         entry.header = last.header if last else header
         return entry
@@ -131,8 +149,8 @@ class Recorder:
             self.store.flush_folders(self.written)
             with damage_detected():
                 self.indexer.commit()
-            self.repository.stage_blobs(self._blobs)
-            upkeep.commit(self.project, (), f"Capture {counted(len(self.sessions), 'session')}")
+            self.repository.commit(self._blobs)
+            upkeep.finish(self.project)
 
 
 def _part(entry: Entry) -> int:

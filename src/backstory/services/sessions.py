@@ -106,26 +106,33 @@ def short_id(project: Project, session: str) -> str:
 def changes(project: Project, prefix: str, path: str | None = None) -> list[Change]:
     """A session's edits in order, including those that its subagents made."""
     wanted = path_matcher(path or ".")
-    first = transcript(project, prefix)
-    found, waiting, seen = [], [first], {first.session.id}
-    prompts = [event for event in first.events() if event.kind == ev.PROMPT]
-    while waiting:
-        current = waiting.pop()
-        prompt = None
+
+    def look(index: Index) -> list[Transcript]:
+        return [Transcript(project, index, s) for s in with_subagents(index, find(index, prefix))]
+
+    found, prompts = [], []
+    for current in upkeep.read(project, look):
         for event in current.events():
             if event.kind == ev.PROMPT:
-                prompt = event.text
+                prompts.append(event)
             elif event.kind == ev.EDIT and wanted(event.path):
-                if current is not first:
-                    prompt = next((p.text for p in reversed(prompts) if p.ts <= event.ts), None)
-                counts = diffs.line_counts(event.text)
-                found.append(Change(current.session.id, event, *counts, prompt))
-        for child in current.children:
-            if child.relation == ev.SUBAGENT and child.id not in seen:
-                seen.add(child.id)
-                waiting.append(transcript(project, child.id))
+                prompt = next((p.text for p in reversed(prompts) if p.ts <= event.ts), None)
+                found.append(
+                    Change(current.session.id, event, *diffs.line_counts(event.text), prompt)
+                )
     return sorted(found, key=lambda change: change.edit.ts)
 
 
 def _in_order(entry: Entry) -> tuple[float, str]:
     return (entry.tally.started or ev.EPOCH).timestamp(), entry.path
+
+
+def with_subagents(index: Index, session: Session) -> list[Session]:
+    family = {session.id: session}
+    waiting = [session]
+    while waiting:
+        for child in index.catalogue.children(waiting.pop().id):
+            if child.relation == ev.SUBAGENT and child.id not in family:
+                family[child.id] = child
+                waiting.append(child)
+    return list(family.values())

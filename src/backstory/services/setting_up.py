@@ -6,18 +6,19 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from backstory.config import bindings, identity, settings
-from backstory.config.bindings import Binding, Choice
+from backstory.config import bindings, identity, project_file, repos, settings
+from backstory.config.bindings import JOINED, Binding, Choice
 from backstory.config.home import made_home
 from backstory.config.settings import ProjectSettings, Settings
-from backstory.model import layout
-from backstory.model.errors import BackstoryError
+from backstory.model import history, layout
+from backstory.model.errors import BackstoryError, BadRecord
 from backstory.model.names import checked_label, project_of_origin
 from backstory.model.redact import Redactor
-from backstory.services import upkeep
+from backstory.services import mending, upkeep
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project, all_projects, checkout_of
 from backstory.store.cursors import Cursors
+from backstory.store.repository import PULLED, Repository
 from backstory.system import files
 from backstory.system.checkouts import Checkout, checkout_around
 from backstory.system.git import Git
@@ -32,7 +33,9 @@ class InitPlan(Struct):
     """An unrelated checkout that has this project id. Going on needs the person's word."""
 
 
-def plan_init(cwd: Path, project_id: str | None, actor: str | None, auto_sync: bool) -> InitPlan:
+def plan_init(
+    cwd: Path, project_id: str | None, actor: str | None, auto_sync: bool, share: str | None
+) -> InitPlan:
     checkout = checkout_of(cwd)
     git, chosen = Git(checkout.git_dir), settings.load()
     known = bindings.of_checkout(checkout)
@@ -47,10 +50,15 @@ def plan_init(cwd: Path, project_id: str | None, actor: str | None, auto_sync: b
         )
     origin_url = git.setting("remote.origin.url")
     project = identity.stated("project", project_id) or (known and known.project)
+    if known and known.project.source == JOINED:
+        _check_not_joined(known, project_id)
+        project = known.project
     project = project or identity.project(root, origin_url, chosen)
     person = identity.stated("actor", actor) or (known and known.actor)
     person = person or identity.actor(git, chosen)
     earlier = known or _orphan(root, project)
+    if earlier and earlier.project.source == JOINED:
+        project = earlier.project
     binding = Binding(
         writer=earlier.writer if earlier else _writer_with_backup(checkout) or os.urandom(16).hex(),
         root=str(root),
@@ -59,11 +67,12 @@ def plan_init(cwd: Path, project_id: str | None, actor: str | None, auto_sync: b
         actor=person,
         origin=project_of_origin(origin_url) or "",
         auto_sync=auto_sync,
+        shares_sessions=share == "sessions" if share else not earlier or earlier.shares_sessions,
         other_roots=sorted({earlier.root, *earlier.other_roots} - {str(root)}) if earlier else [],
     )
-    inherited = project.source.startswith(identity.ENVIRONMENT)
+    inherited = project.source.startswith((identity.ENVIRONMENT, project_file.NAME))
     is_new_id = not known or known.project.value != project.value
-    stranger = _stranger_with_same_id(binding) if inherited and is_new_id else None
+    stranger = identity.stranger_with_same_id(binding) if inherited and is_new_id else None
     return InitPlan(checkout, binding, known is None, stranger)
 
 
@@ -74,15 +83,47 @@ def init(plan: InitPlan, progress: Progress = SILENT) -> Project:
             binding = first  # Another `init` got there first.
         project = Project(binding)
         project.store.manifest()  # A newer format stops us before anything is written.
-        upkeep.exclude_store(project)
+        mending.exclude_store(project)
+        former = bindings.writer_of(plan.checkout.git_dir)
+        if former not in ("", binding.writer) and bindings.load(former) is None:
+            _adopt(project, former)
         bindings.save(binding)
     return _rebound(bindings.relocated(binding, plan.checkout), progress)
+
+
+def _check_not_joined(binding: Binding, project_id: str | None) -> None:
+    if binding.project.source == JOINED and project_id not in (None, binding.project.value):
+        raise BackstoryError(
+            f"This repository shares the history of {binding.project.value}, so it has that id.",
+            hint="Run `backstory init --local` first, to stop sharing.",
+        )
+
+
+def _adopt(project: Project, former: str) -> None:
+    """Take over what a writer whose home folder is lost never pushed, or nobody would push it."""
+    store, repository = project.store, Repository(project.store)
+    with store.lock.held():
+        pulled = repository.ref(PULLED) if repository.git.git_dir.exists() else None
+        for path in (path for path in store.history() if f".{former}." in path):
+            data = store.read(path)
+            if data == (shared := repository.file_at(pulled, path)):
+                continue
+            try:
+                header, length = history.read_header(path, data, None)
+            except BadRecord:
+                continue
+            store.begin()
+            header.writer = store.writer
+            store.write(
+                path.replace(former, store.writer), history.header_line(header) + data[length:]
+            )
+            store.write(path, shared)
 
 
 def _rebound(binding: Binding, progress: Progress = SILENT) -> Project:
     bindings.save(binding)
     project = Project(binding)
-    with upkeep.changing(project, progress=progress):
+    with upkeep.changing(project, progress=progress, thorough=True):
         return project
 
 
@@ -94,7 +135,10 @@ def _orphan(root: Path, project: Choice) -> Binding | None:
     if project.source == identity.PATH_HASH:  # Any repository here would get that id.
         return None
     for binding in bindings.load_all():
-        same = (binding.root, binding.project.value) == (str(root), project.value)
+        same = binding.root == str(root) and project.value in (
+            binding.project.value,
+            binding.origin,
+        )
         if same and not binding.has_checkout:
             return binding
     return None
@@ -105,23 +149,6 @@ def _writer_with_backup(checkout: Checkout) -> str:
     writer = bindings.writer_of(checkout.git_dir)
     lost = writer and bindings.load(writer) is None
     return writer if lost and (made_home() / "stores" / writer / "backup").exists() else ""
-
-
-def _stranger_with_same_id(binding: Binding) -> str | None:
-    def first_commits(of: Binding) -> set[bytes]:
-        roots = Git(Path(of.git_dir)).run("rev-list", "--max-parents=0", "HEAD", check=False)
-        return set(roots.out.split())
-
-    for other in bindings.load_all():
-        if other.project.value != binding.project.value or not other.has_checkout:
-            continue
-        if other.origin and binding.origin:
-            related = other.origin == binding.origin
-        else:
-            related = bool(first_commits(other) & first_commits(binding))
-        if not related:
-            return other.root
-    return None
 
 
 def change_settings(
@@ -143,6 +170,8 @@ def change_settings(
         chosen.actor = checked_label("the actor's id", actor)
     if project_id is not None and checkout:
         project_id = checked_label("the project's id", project_id)
+        if here:
+            _check_not_joined(here, project_id)
         root = here.root if here else str(checkout.main or checkout.top)
         chosen.projects[root] = ProjectSettings(project_id)
     if chosen != settings.load():
@@ -153,7 +182,7 @@ def change_settings(
         if actor and chosen.actor and (is_here or not stated):
             binding.actor = Choice(chosen.actor, identity.SETTINGS)
             bindings.save(binding)
-        if project_id and is_here:
+        if project_id and is_here and binding.project.source != JOINED:
             binding.project = Choice(project_id, identity.SETTINGS)
             _rebound(binding)
     return chosen
@@ -176,4 +205,5 @@ def purge(project: Project) -> None:
         files.remove_tree(project.store.root)
         Path(project.binding.git_dir, bindings.POINTER).unlink(missing_ok=True)
         files.remove_tree(project.state)
-        upkeep.exclude_store(project, wanted=False)
+        repos.remember(project.binding, None)
+        mending.exclude_store(project, wanted=False)

@@ -14,6 +14,7 @@ from backstory.system.files import Stamp
 from backstory.system.locks import Lock
 
 IGNORED = b"var/\n.*.tmp\n"
+ATTRIBUTES = b"* -text -filter merge=backstory\n"
 _HISTORY = ("history", layout.PRIVATE + "history")
 
 
@@ -38,12 +39,15 @@ def parse_manifest(data: bytes, where: str) -> Manifest:
 class Store:
     """Paths are relative to the store. Changing anything needs `lock`."""
 
-    def __init__(self, root: Path, state: Path, writer: str, project: str) -> None:
-        self.root = root
-        self.backup = state / "backup"
-        self.writer = writer
-        self.project = project
+    def __init__(
+        self, root: Path, state: Path, writer: str, project: str, actor: str, shares_sessions: bool
+    ) -> None:
+        self.root, self.state, self.backup = root, state, state / "backup"
+        self.writer, self.project, self.actor = writer, project, actor
+        self.shares_sessions = shares_sessions
         self.lock = Lock(state / "lock")
+        self.shred_due = state / "shred-due"
+        """Exists while git may hold objects that were forgotten."""
         self._unfinished = state / "unfinished"
 
     def manifest(self) -> Manifest | None:
@@ -62,21 +66,38 @@ class Store:
             and self.backup.exists()
         )
 
-    def lay_out(self) -> list[str]:
-        """Write the files that every store has, and return their paths."""
+    def lay_out(self) -> None:
+        """Write the files that every store has."""
         self.root.mkdir(mode=0o700, exist_ok=True)
         self.backup.mkdir(parents=True, exist_ok=True)
         manifest = self.manifest()
         if manifest is None or manifest.project != self.project:
-            data = msgspec.json.encode(Manifest(FORMAT, self.project))
-            files.replace(self.root / layout.MANIFEST, data + b"\n")
-        if files.read(self.root / ".gitignore") != IGNORED:
-            files.replace(self.root / ".gitignore", IGNORED)
-        return [layout.MANIFEST, ".gitignore"]
+            self.write(layout.MANIFEST, msgspec.json.encode(Manifest(FORMAT, self.project)) + b"\n")
+        self.write(".gitignore", IGNORED)
+        self.write(".gitattributes", ATTRIBUTES)
 
-    def head(self) -> bytes:
-        """Changes whenever the branch does, so that a `git pull` run by hand is noticed."""
-        return files.read(self.root / ".git/refs/heads/main")
+    def mark(self) -> str:
+        """Changes with the branch, the knowledge and the settings, even if edited by hand."""
+        head = files.read(self.root / ".git/refs/heads/main")
+        graphs = [files.stamp_of(self.root / path) for path in self.graph_paths()]
+        return ascii((head, graphs, self.project, self.shares_sessions))
+
+    def graph_paths(self) -> tuple[str, str]:
+        shared = layout.graph_path(self.project)
+        return shared, layout.PRIVATE + shared
+
+    def other_shared(self) -> list[str]:
+        """The shared files that are not history."""
+        records = filter(layout.is_forget_record, self.listed(layout.FORGOTTEN, self.backup))
+        cards = filter(layout.is_card, self.listed(layout.WRITERS))
+        return [*layout.SKELETON, layout.graph_path(self.project), *records, *cards]
+
+    def listed(self, folder: str, under: Path | None = None) -> list[str]:
+        top = under or self.root
+        start = len(str(top)) + 1
+        return sorted(
+            path[start:] for path, _ in files.walk(top / folder) if not path.endswith(".tmp")
+        )
 
     @property
     def was_interrupted(self) -> bool:
@@ -128,8 +149,14 @@ class Store:
         return data
 
     def write(self, path: str, data: bytes) -> None:
-        files.replace(self.backup / path, data)
-        files.replace(self.root / path, data)
+        """Replace a file, or with no data remove it. What a pull restores has no backup."""
+        theirs = path.endswith(".jsonl") and not self.is_own(path)
+        backed_up = not (theirs or path in layout.SKELETON or path.startswith(layout.WRITERS))
+        for top in (self.backup, self.root) if backed_up else (self.root,):
+            if not data:
+                (top / path).unlink(missing_ok=True)
+            elif files.read(top / path) != data:
+                files.replace(top / path, data, durable=backed_up)
 
     def flush(self, paths: Iterable[str]) -> None:
         """Only the backup's copies: after a power cut, the store is mended from those."""

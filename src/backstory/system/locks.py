@@ -15,6 +15,7 @@ PATIENCE = 30.0
 class Lock:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.patience = PATIENCE
         # While it is held: what a child process inherits to keep it held.
         self.descriptors: tuple[int, ...] = ()
 
@@ -26,11 +27,11 @@ class Lock:
             return True
 
     @contextmanager
-    def held(self, wait: float = PATIENCE) -> Iterator[None]:
+    def held(self, wait: float | None = None) -> Iterator[None]:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
         try:
-            deadline = time.monotonic() + wait
+            deadline = time.monotonic() + (self.patience if wait is None else wait)
             while not _take(descriptor):
                 if time.monotonic() >= deadline:
                     raise Busy(

@@ -1,0 +1,67 @@
+"""The questions that `init` asks about where history goes."""
+
+import click
+
+from backstory.cli import bars, output
+from backstory.cli.output import line
+from backstory.model import addresses
+from backstory.model.errors import BackstoryError, Unconfirmed
+from backstory.services import linking
+from backstory.services.linking import Linked
+from backstory.services.project import Project
+
+
+def settle(
+    project: Project, local: bool, remote: str | None, yes: bool, ask: bool
+) -> Linked | None:
+    """With nobody to ask, history stays local and the question waits for the next `init`."""
+    if local:
+        linking.keep_local(project)
+    elif remote is not None:
+        # --yes speaks only for a destination that the person typed.
+        return _link(project, remote, {linking.Unverified.kind} if yes else set())
+    elif not linking.is_undecided(project):
+        return None
+    elif ask and not yes and output.can_ask():
+        return _ask(project)
+    elif linking.wants_auto_link() and (offer := linking.suggestion(project, trust_checkout=False)):
+        try:
+            with bars.progress() as progress:
+                return linking.link(project, offer.value, set(), progress)
+        except BackstoryError as error:
+            output.warn(f"History stays local for now. {error.message}")
+    return None
+
+
+def _ask(project: Project) -> Linked | None:
+    offer = linking.suggestion(project, trust_checkout=True)
+    output.say(
+        "Where should this repository's history go? Your team shares it through a", error=True
+    )
+    output.say(
+        "private git repository. Nothing is sent until you run `backstory push`.", error=True
+    )
+    if offer:
+        output.say(line(f"Suggested by {offer.source}: {addresses.label(offer.value)}"), error=True)
+    question = "Enter to accept, another URL, or `skip`" if offer else "A URL, or Enter to skip"
+    while True:
+        typed = click.prompt(question, default="", show_default=False, err=True).strip()
+        if typed.lower() in ("y", "yes", "") and offer:
+            typed = offer.value
+        if typed.lower() in ("", "skip", "n", "no", "local"):
+            linking.keep_local(project)
+            return None
+        try:
+            return _link(project, typed, set())
+        except BackstoryError as error:
+            output.failure(error, as_json=False)
+
+
+def _link(project: Project, remote: str, confirmed: set[str]) -> Linked:
+    while True:
+        try:
+            with bars.progress() as progress:
+                return linking.link(project, remote, confirmed, progress)
+        except Unconfirmed as doubt:
+            output.resolve(doubt)
+            confirmed.add(doubt.kind)

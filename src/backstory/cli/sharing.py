@@ -1,0 +1,240 @@
+"""`sync`, `pull` and `push`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from backstory.cli import bars, options, output
+from backstory.cli.output import Field, line, styled
+from backstory.cli.pending import replay_pending
+from backstory.model.display import counted, rounded, stamp
+from backstory.model.errors import BadUsage
+from backstory.services import pulling
+from backstory.services.project import Project, all_projects, project_at
+from backstory.services.pulling import Pulled
+
+if TYPE_CHECKING:
+    from backstory.services.outbox import Preview
+    from backstory.services.syncing import SyncStatus
+
+_MOST_PROBLEMS = 10
+
+
+@options.command("sync")
+@click.argument("action", type=click.Choice(["status", "commit", "pull", "push"]), required=False)
+@click.option(
+    "--repo",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Only this checkout.",
+)
+@click.option("--push", is_flag=True, help="The same as `backstory push`.")
+@click.option(
+    "--trigger", metavar="NAME", help="For automation: if busy, queue it and do not wait."
+)
+@options.yes
+def sync_command(
+    action: str | None, repo: Path | None, push: bool, trigger: str | None, yes: bool, as_json: bool
+) -> int:
+    """Capture, pull, and show what waits to be pushed.
+
+    `sync status` shows what waits in every checkout, and `sync commit` captures in each. Neither
+    uses the network.
+    """
+    from backstory.cli.importing import show_import
+    from backstory.services import importing, syncing
+
+    if (push and action not in (None, "push")) or (trigger is not None and (push or action)):
+        raise BadUsage("Those ask for two different things.", hint="See `backstory sync --help`.")
+    if action in ("status", "commit"):
+        projects = [project_at(repo)] if repo else all_projects()
+        if action == "commit":
+            with bars.progress() as progress:
+                importing.import_sessions(projects, progress=progress)
+        statuses = [syncing.status(project) for project in projects]
+        if as_json:
+            output.report(checkouts=statuses)
+        else:
+            output.say("\n\n".join(map(_status_text, statuses)) or "No repository is set up.")
+        return 0
+    project = project_at(repo or Path.cwd())
+    if push or action == "push":
+        return _push(project, yes, as_json)
+    if action == "pull":
+        return _pull(project, as_json)
+    if trigger is not None:
+        done = syncing.trigger(project, trigger[:40] or "hook")
+        if as_json:
+            output.report(done, pending=done is None)
+        return 0
+    with bars.progress() as progress:
+        synced = syncing.sync(project, progress=progress)
+    replay_pending(project)
+    status = syncing.status(project)
+    if as_json:
+        output.report(synced, status=status)
+        return 0
+    show_import(synced.imported)
+    if synced.pulled:
+        show_pull(synced.pulled)
+    output.say("\n" + _status_text(status))
+    return 0
+
+
+@options.command("pull")
+def pull_command(as_json: bool) -> int:
+    """Get your teammates' sessions and knowledge."""
+    return _pull(project_at(Path.cwd()), as_json)
+
+
+@options.command("push")
+@options.yes
+def push_command(yes: bool, as_json: bool) -> int:
+    """Show what would leave this machine, ask, and send exactly that."""
+    return _push(project_at(Path.cwd()), yes, as_json)
+
+
+@click.command("merge-driver")
+@click.argument("sides", nargs=2, type=click.Path(exists=True, path_type=Path))
+@click.argument("path")
+def merge_driver_command(sides: tuple[Path, Path], path: str) -> None:
+    """Git runs this in the store, to merge two versions of PATH into the first."""
+    from backstory.services.merging import merge_files
+
+    merge_files(project_at(Path.cwd()), *sides, path)
+
+
+def _pull(project: Project, as_json: bool) -> int:
+    with bars.progress() as progress:
+        pulled = pulling.pull(project, progress)
+    replay_pending(project)
+    if as_json:
+        output.report(pulled)
+    else:
+        show_pull(pulled)
+    return 0
+
+
+def _push(project: Project, yes: bool, as_json: bool) -> int:
+    from backstory.services import linking, pushing
+
+    while True:
+        try:
+            with bars.progress() as progress:
+                plan = pushing.plan(project, progress)
+            break
+        except linking.Unverified as doubt:
+            output.resolve(doubt)
+            linking.vouch(project)
+    if not as_json:
+        show_pull(plan.pulled, quiet=True)
+    if not plan.is_empty:
+        if not (as_json and yes):
+            shown = [styled(f"To {plan.remote}", bold=True), *_preview_lines(plan.preview)]
+            shown += [
+                "  The remote's history will be replaced, to drop what was forgotten."
+            ] * plan.rewrites
+            output.say("\n".join(shown), error=as_json)
+        output.confirm("Push this?", yes)
+    with bars.progress() as progress:
+        pushed = pushing.push(project, plan, progress)
+    replay_pending(project)
+    if as_json:
+        output.report(pushed, remote=plan.remote, pushed=plan.preview, pulled=plan.pulled)
+    else:
+        output.say("Pushed." if pushed.commit else "Nothing to push.")
+    if pushed.rewrite_refused is not None:
+        output.warn(
+            f"The remote's history still holds what was forgotten: {pushed.rewrite_refused}"
+        )
+        output.say(IF_REFUSED, error=True)
+    return 0
+
+
+IF_REFUSED = (
+    "Allow force pushes to its main branch and run `backstory push`. Or delete the repository, "
+    "create it again empty, and have everyone push."
+)
+
+
+def show_pull(pulled: Pulled, quiet: bool = False) -> None:
+    for path, problem in list(pulled.problems.items())[:_MOST_PROBLEMS]:
+        output.warn(line(f"On the remote, {path}: {problem}"))
+    if len(pulled.problems) > _MOST_PROBLEMS:
+        output.warn("There are more; `backstory doctor` names them.")
+    if pulled.joined:
+        output.say(line(f"Joined the project {pulled.joined}."))
+    counts = (
+        (pulled.sessions, "session"),
+        (pulled.knowledge, "knowledge change"),
+        (pulled.forgotten, "forget record"),
+    )
+    if parts := [counted(*count) for count in counts if count[0]]:
+        output.say(f"Pulled {', '.join(parts)}.")
+    elif not quiet:
+        output.say("Nothing new to pull.")
+    for session in pulled.set_aside:
+        output.warn(line(_set_aside_text(session)))
+
+
+def _set_aside_text(session: str) -> str:
+    return (
+        f"Someone else forgot your session {session}. Your copy is in .backstory/var/set-aside/. "
+        f"Delete it too? Then run `backstory forget {session}`."
+    )
+
+
+def _summary(preview: "Preview") -> str:
+    counts = [
+        (len(preview.sessions), "session"),
+        (len(preview.knowledge), "knowledge change"),
+        (preview.relations, "link"),
+        (preview.forget_records, "forget record"),
+    ]
+    return ", ".join(counted(*count) for count in counts if count[0]) or "nothing"
+
+
+def _preview_lines(preview: "Preview") -> Iterator[str]:
+    rows = [(s.id[:13], counted(s.events, "event"), s.title) for s in preview.sessions]
+    rows += [(entity.id[-8:], entity.kind, entity.text) for entity in preview.knowledge]
+    if rows:
+        yield from list(output.table(("", "", ""), rows, indent="  "))[1:]
+    if preview:
+        redactions = counted(preview.redactions, "redaction")
+        yield f"  {_summary(preview)}; {rounded(preview.bytes)}B; {redactions}"
+    else:
+        yield "  Only your word that you have purged what was forgotten."
+
+
+def sync_fields(status: "SyncStatus") -> list[Field]:
+    fields: list[Field] = []
+    if status.shares == "knowledge":
+        fields.append(("Shares", "knowledge only", ""))
+    if status.private_sessions:
+        fields.append(("Private", counted(status.private_sessions, "session"), ""))
+    if status.waiting is not None:
+        fields.append(
+            ("To push", _summary(status.waiting), "run `backstory push`" if status.waiting else "")
+        )
+        for label, moment in (("Pulled", status.last_pull), ("Pushed", status.last_push)):
+            fields.append((label, stamp(moment) if moment else "never", ""))
+    if status.last_error:
+        fields.append(("Failed", status.last_error, ""))
+    if status.pending_triggers:
+        fields.append(("Queued", ", ".join(status.pending_triggers), "`backstory sync` runs them"))
+    if status.remote_holds_forgotten:
+        fields.append(("Forgotten", "but still in the remote's history", "run `backstory push`"))
+    if status.not_yet_purged:
+        fields.append(
+            ("Unconfirmed", ", ".join(status.not_yet_purged), "may hold what was forgotten")
+        )
+    return fields + [("Set aside", _set_aside_text(session), "") for session in status.set_aside]
+
+
+def _status_text(status: "SyncStatus") -> str:
+    fields: list[Field] = [("Remote", status.remote or "none", ""), *sync_fields(status)]
+    if status.problems:
+        fields.append(("Problems", counted(len(status.problems), "file"), "see `backstory doctor`"))
+    heading = f"{line(status.project, bold=True)}  {line(status.root, dim=True)}"
+    return "\n".join([heading, *output.field_lines(fields)])

@@ -1,0 +1,147 @@
+"""`private`, `forget` and `scrub`."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from backstory.cli import bars, options, output
+from backstory.cli.output import Field, line, styled
+from backstory.cli.sharing import IF_REFUSED
+from backstory.model.display import counted
+from backstory.model.errors import BadUsage
+from backstory.services import forgetting, privacy, scrubbing
+from backstory.services.forgetting import Receipt, Target
+from backstory.services.project import project_at
+
+_REMOTE = {
+    "clean": "never held it, and now has the record",
+    "rewritten": "has a new history without it",
+    "refused": "refused the new history, so its older commits still hold it",
+    "waiting": "is not updated yet",
+}
+
+
+@options.command("private")
+@click.argument("session", required=False)
+@click.option("--undo", is_flag=True, help="Offer it at the next push again.")
+def private_command(session: str | None, undo: bool, as_json: bool) -> None:
+    """Keep a session on this machine, or list those that are.
+
+    Its subagents, its later forks and any knowledge drawn from it stay too.
+    """
+    project = project_at(Path.cwd())
+    if session is None:
+        if undo:
+            raise BadUsage("--undo needs a session.", hint="`backstory private` lists them.")
+        ids = privacy.private_sessions(project)
+        if as_json:
+            output.report(sessions=ids)
+        else:
+            output.say("\n".join(map(line, ids)) or "No session is private.")
+        return
+    done = privacy.set_private(project, session, not undo)
+    if as_json:
+        output.report(done)
+        return
+    output.say(
+        line(f"{done.sessions[0]} {'will be offered at the next push' if undo else 'is private'}.")
+    )
+    if done.already_pushed and not undo:
+        output.warn("What you pushed of it stays shared. `backstory forget` takes that back.")
+
+
+@options.command("forget")
+@options.session
+@options.yes
+def forget_command(session: str, yes: bool, as_json: bool) -> int:
+    """Delete a session everywhere, for good.
+
+    It goes from this machine, from the remote's history, and from teammates at their next pull,
+    with its subagents and the knowledge drawn only from it. Nothing else is pushed.
+    """
+    project = project_at(Path.cwd())
+    with bars.progress() as progress:
+        forgetting.catch_up(project, progress)
+    target = forgetting.plan_forget(project, session)
+    _confirm("Forget this for good?", target, yes)
+    with bars.progress() as progress:
+        receipt = forgetting.forget(project, target, progress)
+    return _finish(receipt, as_json)
+
+
+@options.command("scrub")
+@options.yes
+def scrub_command(yes: bool, as_json: bool) -> int:
+    """Remove one string, such as a leaked secret, everywhere.
+
+    It is read from standard input, so that it stays out of your shell's history. Your own
+    sessions and the knowledge are rewritten, here and on the remote. Nothing else is pushed.
+    """
+    project = project_at(Path.cwd())
+    if sys.stdin.isatty():
+        secret = click.prompt("The string to remove", hide_input=True, err=True)
+    else:
+        secret = sys.stdin.buffer.read(4 * scrubbing.LONGEST + 8).decode("utf-8-sig", "replace")
+    secret = secret.strip()
+    with bars.progress() as progress:
+        forgetting.catch_up(project, progress)
+    target = scrubbing.plan_scrub(project, secret)
+    if target.sessions or target.knowledge:
+        _confirm("Remove the string from these for good?", target, yes)
+    with bars.progress() as progress:
+        receipt = scrubbing.scrub(project, secret, target, progress)
+    return _finish(receipt, as_json)
+
+
+def _confirm(question: str, target: Target, yes: bool) -> None:
+    if not yes:
+        shown = [
+            f"  {line(id_, fg='yellow')}  {line(title)}" for id_, title in target.sessions.items()
+        ]
+        shown += [f"  {counted(target.knowledge, 'piece')} of knowledge"] * bool(target.knowledge)
+        shown += [line(f"  The history of {target.remote} may be rewritten.")] * bool(target.remote)
+        output.say("\n".join(shown), error=True)
+    output.confirm(question, yes)
+
+
+def _finish(receipt: Receipt, as_json: bool) -> int:
+    """Exits 1 while the remote may still hold it."""
+    if as_json:
+        output.report(receipt, unverified=_UNVERIFIED if receipt.remote else _UNVERIFIED[1:])
+    else:
+        output.say("\n".join(_receipt_lines(receipt)))
+    return int(receipt.remote_state in ("refused", "waiting"))
+
+
+_UNVERIFIED = [
+    "The host may keep unreachable objects, and anyone who could read it may have a copy.",
+    "The agent's own transcript is untouched. Backstory will not import those events again.",
+    "If it held a secret, rotate the secret.",
+]
+
+
+def _receipt_lines(receipt: Receipt) -> Iterator[str]:
+    purged = f"{counted(receipt.events, 'event')} in {counted(len(receipt.sessions), 'session')}"
+    purged += f", and {counted(receipt.knowledge, 'piece')} of knowledge"
+    fields: list[Field] = [("Purged", purged, "store, git history, backup and index")]
+    if receipt.remote:
+        fields.append(("Remote", f"{receipt.remote} {_REMOTE[receipt.remote_state]}", ""))
+    if receipt.remote_message:
+        fields.append(("Cause", receipt.remote_message, ""))
+    if receipt.remote_state in ("refused", "waiting"):
+        retry = "Run `backstory push` when you can."
+        fields.append(("Next", IF_REFUSED if receipt.remote_state == "refused" else retry, ""))
+    if receipt.other_refs:
+        fields.append(
+            ("Not rewritten", ", ".join(receipt.other_refs[:10]), "delete them on the host")
+        )
+    if receipt.remote:
+        people = ", ".join(receipt.not_yet_purged) or "nobody who has pushed"
+        fields.append(("Not yet synced", people, "each teammate's next pull purges their copy"))
+    for session, actor in receipt.teammates_sessions.items():
+        fields.append(("Also in", f"{session}, by {actor}", "only they can scrub it"))
+    yield from output.field_lines(fields)
+    yield styled("\nWhat cannot be verified", bold=True)
+    yield from (f"  {text}" for text in (_UNVERIFIED if receipt.remote else _UNVERIFIED[1:]))

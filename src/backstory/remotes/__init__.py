@@ -1,0 +1,1 @@
+"""The places that history is shared through."""

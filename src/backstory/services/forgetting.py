@@ -1,0 +1,142 @@
+"""`forget`: taking a session back, here and on the remote."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec import Struct, field
+
+from backstory.index.index import Index
+from backstory.model import addresses, history
+from backstory.model.errors import BackstoryError, NotFound
+from backstory.model.events import FORMAT
+from backstory.model.forgetting import Record
+from backstory.remotes.git_remote import BRANCH
+from backstory.services import (
+    importing,
+    linking,
+    mending,
+    pulling,
+    purging,
+    pushing,
+    sessions,
+    syncing,
+    upkeep,
+)
+from backstory.services.outbox import Outbox
+from backstory.services.progress import SILENT, Progress
+from backstory.services.project import Project
+from backstory.store import forgotten as records
+
+
+class Target(Struct):
+    """What is about to be taken back."""
+
+    sessions: dict[str, str]
+    """Titles by id."""
+    knowledge: int
+    remote: str | None
+    teammates_sessions: dict[str, str] = field(default_factory=dict)
+    """Actors by id: sessions that hold the string too, and that only they can scrub."""
+
+
+class Receipt(Struct):
+    sessions: list[str]
+    events: int
+    knowledge: int
+    remote: str | None = None
+    remote_state: str = "none"
+    """none, clean (it never held any), rewritten, refused (the rewrite) or waiting."""
+    remote_message: str | None = None
+    other_refs: list[str] = field(default_factory=list)
+    """Branches and tags on the remote that we do not rewrite."""
+    not_yet_purged: list[str] = field(default_factory=list)
+    teammates_sessions: dict[str, str] = field(default_factory=dict)
+
+
+def catch_up(project: Project, progress: Progress = SILENT) -> None:
+    """Capture and pull first, so that the record covers everything. Offline is no obstacle."""
+    importing.import_sessions([project], progress=progress)
+    if pulling.address_of(project):
+        try:
+            pulling.pull(project, progress)
+        except BackstoryError as error:
+            if error.kind != "remote":
+                raise
+
+
+def plan_forget(project: Project, prefix: str) -> Target:
+    def look(index: Index) -> Target:
+        try:
+            titles = {
+                s.id: s.title for s in sessions.with_subagents(index, sessions.find(index, prefix))
+            }
+        except NotFound:
+            # One that a teammate forgot first, or that waits to leave the remote.
+            gone = {*purging.set_aside_sessions(project), *records.load(project.store).sessions}
+            matches = [session for session in gone if prefix and session.startswith(prefix)]
+            if len(matches) != 1 and prefix not in matches:
+                raise
+            titles = {prefix if prefix in matches else matches[0]: ""}
+        drawn = [
+            e
+            for e in index.catalogue.entities().values()
+            if e.sources and titles.keys() >= set(e.sources)
+        ]
+        return Target(titles, len(drawn), remote_label(project))
+
+    return upkeep.read(project, look)
+
+
+def forget(project: Project, target: Target, progress: Progress = SILENT) -> Receipt:
+    store = project.store
+    with upkeep.changing(project, progress=progress):
+        paths = [path for id_ in target.sessions for path in project.index.catalogue.paths(id_)]
+        events = {event.id for path in paths for event, _ in history.events_in(store.read(path))}
+        before = project.index.catalogue.knowledge_count()
+        # Confirming a teammate's record covers all of it, subagents included.
+        earlier = [
+            r for r in records.load(store).records.values() if target.sessions.keys() & r.sessions
+        ]
+        gone = {*target.sessions, *(session for record in earlier for session in record.sessions)}
+        store.begin()
+        records.add(store, new_record(project, sessions=sorted(gone), events=sorted(events)))
+        mending.mend(project, progress=progress)
+        receipt = Receipt(
+            sorted(gone), len(events), before - project.index.catalogue.knowledge_count()
+        )
+    return tell_remote(project, receipt, Outbox(), progress)
+
+
+def new_record(project: Project, **what: Any) -> Record:
+    return Record(
+        FORMAT, project.id, project.store.writer, project.actor, datetime.now(UTC), **what
+    )
+
+
+def remote_label(project: Project) -> str | None:
+    address = pulling.address_of(project)
+    return addresses.label(address) if address else None
+
+
+def tell_remote(
+    project: Project, receipt: Receipt, approved: Outbox, progress: Progress
+) -> Receipt:
+    """Push the records, and nothing else but `approved`."""
+    receipt.remote = remote_label(project)
+    if not receipt.remote:
+        return receipt
+    try:
+        with pulling.exchange(project, "forget", progress) as current:
+            refs = current.remote.refs() or []
+            linking.check_destination(project, current.remote)
+            pushed = pushing.send(current, approved, project.id)
+        receipt.other_refs = [ref for ref in refs if ref != BRANCH]
+        receipt.remote_message = pushed.rewrite_refused
+        refused = pushed.rewrite_refused is not None
+        receipt.remote_state = (
+            "refused" if refused else "rewritten" if pushed.rewritten else "clean"
+        )
+    except BackstoryError as error:
+        receipt.remote_state, receipt.remote_message = "waiting", error.message
+    receipt.not_yet_purged = syncing.not_yet_purged(project, records.load(project.store))
+    return receipt

@@ -1,0 +1,164 @@
+"""`kb`: knowledge that people write."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from backstory.config import settings
+from backstory.index.index import Index, damage_detected
+from backstory.model import graph
+from backstory.model.errors import BadUsage, NotFound
+from backstory.model.graph import Entity, Graph, Relation
+from backstory.model.redact import Redactor
+from backstory.services import sessions, upkeep
+from backstory.services.project import Project
+from backstory.store import forgotten as records
+from backstory.store import knowledge, privacy
+from backstory.store.repository import Repository
+
+MAX_TEXT = 20_000
+
+
+class Detail(Struct):
+    entity: Entity
+    private: bool
+    relations: list[Relation]
+
+
+def entities(project: Project, kind: str | None = None) -> list[Entity]:
+    """Newest first."""
+    found = upkeep.read(project, lambda index: index.catalogue.entities().values())
+    wanted = [entity for entity in found if kind is None or entity.kind == _word("kind", kind)]
+    return sorted(wanted, key=lambda entity: (entity.updated, entity.id), reverse=True)
+
+
+def show(project: Project, short: str) -> Detail:
+    def look(_: Index) -> Detail:
+        whole = knowledge.load(project.store, records.load(project.store))
+        entity = _find(whole, short)
+        private = not privacy.private_sessions(project.store).isdisjoint(entity.sources)
+        return Detail(entity, private, list(graph.live_relations(whole, entity.id)))
+
+    return upkeep.read(project, look)
+
+
+def add(project: Project, text: str, kind: str, source_prefixes: Sequence[str] = ()) -> Entity:
+    sources = upkeep.read(
+        project, lambda index: [sessions.find(index, p).id for p in source_prefixes]
+    )
+    id_ = graph.new_id(_now(), os.urandom(10))
+    fields: dict[str, Any] = {"text": _clean(text), "kind": _word("kind", kind), "sources": sources}
+    whole = change(
+        project,
+        lambda old: graph.put_entity(old, id_, project=project.id, **fields, **_signed(project)),
+    )
+    return _find(whole, id_)
+
+
+def edit(project: Project, short: str, text: str | None, kind: str | None) -> Entity:
+    fields: dict[str, Any] = {
+        "text": None if text is None else _clean(text),
+        "kind": None if kind is None else _word("kind", kind),
+    }
+
+    def edited(old: Graph) -> Graph:
+        return graph.put_entity(
+            old, _find(old, short).id, project=project.id, **fields, **_signed(project)
+        )
+
+    return _find(change(project, edited), short)
+
+
+def delete(project: Project, short: str) -> Entity:
+    found = []
+
+    def deleted(old: Graph) -> Graph:
+        found.append(_find(old, short))
+        return graph.delete_entity(old, found[0].id, **_signed(project))
+
+    change(project, deleted)
+    return found[0]
+
+
+def link(project: Project, first: str, type_: str, second: str, remove: bool) -> graph.Triple:
+    triples = []
+
+    def linked(old: Graph) -> Graph:
+        triple = (
+            _find(old, first).id,
+            _word("relation", type_).replace("-", "_"),
+            _find(old, second).id,
+        )
+        triples.append(triple)
+        if remove:
+            return graph.unlink(old, triple, **_signed(project))
+        return graph.link(old, triple, project=project.id, **_signed(project))
+
+    change(project, linked)
+    return triples[0]
+
+
+def change(project: Project, edit: Callable[[Graph], Graph]) -> Graph:
+    """Read the files, apply `edit`, then write, index and commit, all under the lock."""
+    store = project.store
+    with upkeep.changing(project):
+        old = knowledge.load(store, records.load(store))
+        if (new := edit(old)) == old:
+            return old
+        store.begin()
+        knowledge.save(store, new)
+        with damage_detected(), upkeep.indexing(project) as indexer:
+            indexer.set_knowledge(new)
+            indexer.commit()
+        repository = Repository(store)
+        repository.commit(repository.blobs_of(store.graph_paths()))
+        upkeep.finish(project)
+    return new
+
+
+def _find(whole: Graph, short: str) -> Entity:
+    """By its id, or either end of it. Ids made close in time differ only at the end."""
+    short = short.strip()
+    ids = (
+        [short]
+        if short in whole.entities
+        else [
+            id_
+            for id_ in whole.entities
+            if short and (id_.endswith(short) or id_.startswith(short))
+        ]
+    )
+    found = [entity for id_ in ids if (entity := graph.entity(whole, id_))]
+    if len(found) > 1:
+        raise BadUsage(f"Several entries match {short!r}.", hint="Give more of the id.")
+    if not found:
+        raise NotFound(f"No knowledge has the id {short[:80]!r}.", hint="See `backstory kb list`.")
+    return found[0]
+
+
+def _clean(text: str) -> str:
+    text = text.replace("\r\n", "\n").strip()
+    if not 0 < len(text) <= MAX_TEXT:
+        raise BadUsage(
+            f"Knowledge must have 1 to {MAX_TEXT:,} characters.", hint="Keep to one fact each."
+        )
+    return Redactor(settings.load().redact).text(text)
+
+
+def _word(what: str, text: str) -> str:
+    word = re.sub(r"[ _]", "-", text.strip().lower())
+    if not re.fullmatch(r"[a-z][a-z-]{0,31}", word):
+        raise BadUsage(f"{text[:40]!r} cannot be a {what}.", hint="Use a word or two of letters.")
+    return word
+
+
+def _now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def _signed(project: Project) -> dict[str, Any]:
+    return {"now_ms": _now(), "actor": project.actor, "by_person": True}

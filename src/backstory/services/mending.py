@@ -1,0 +1,152 @@
+"""Bringing a project in step, whatever happened to it. The caller holds the lock.
+
+Every step can be repeated. So a command that changes what should be true (a new project id, a
+private session, a forget record) writes only that, and calls `mend` to make the files follow.
+"""
+
+from collections.abc import Iterable
+
+from backstory.index.index import Index, damage_detected
+from backstory.model import history, layout
+from backstory.model.errors import BadRecord, IndexDamaged
+from backstory.model.forgetting import Forgotten
+from backstory.model.graph import Graph
+from backstory.services import purging, upkeep
+from backstory.services.progress import SILENT, Progress
+from backstory.services.project import Project
+from backstory.store import forgotten as records
+from backstory.store import knowledge, privacy, sync_state
+from backstory.store.repository import PULLED, Repository
+from backstory.system import files
+from backstory.system.files import Stamp
+
+EXCLUDE_LINE = b"/.backstory/"
+
+
+def mend(project: Project, rebuild: bool = False, progress: Progress = SILENT) -> list[str]:
+    """Returns the files that had to be restored."""
+    try:
+        return _mend(project, rebuild, progress)
+    except IndexDamaged:
+        return _mend(project, True, progress)
+
+
+def _mend(project: Project, rebuild: bool, progress: Progress) -> list[str]:
+    store, repository = project.store, Repository(project.store)
+    doubtful = not store.is_whole() or store.was_interrupted or rebuild
+    known: dict[str, Stamp] = {}
+    if not rebuild:
+        with damage_detected():
+            catalogue = project.index.catalogue
+            if catalogue.fact("project") != project.id:
+                raise IndexDamaged("The project's id has changed.")
+            known = catalogue.stamps()
+            doubtful = doubtful or catalogue.fact("mark") != store.mark()
+    present = store.history()
+    changed = _differing(present, known)
+    if not doubtful and not changed:
+        return []
+
+    if store.was_interrupted:
+        repository.clear_leftovers()
+    store.begin()
+    store.lay_out()
+    if not (store.root / ".git/backstory-configured").exists():
+        repository.create()
+    exclude_store(project)
+    changed |= _differing(present, store.history(store.backup), sizes_only=True)
+    restored = store.mend(changed)
+    if rebuild:
+        store.rekey()
+    privacy.place_all(store, store.history())
+    for path in store.listed(layout.SET_ASIDE, store.backup):
+        store.write(path, files.read(store.backup / path))
+    forgotten = records.load(store)
+    records.mirror(store, forgotten)
+    pulled = [path for path in known if present.get(path) != known[path] and not store.is_own(path)]
+    restored += _restore_pulled(repository, pulled, forgotten)
+    if purged := purging.is_due(project, forgotten, _differing(store.history(), known)):
+        purging.purge_files(project, forgotten)
+    problems: list[str] = []
+    graph = knowledge.load(store, forgotten, problems)
+    knowledge.save(store, graph)
+    for problem in problems:
+        sync_state.log(store, "mend", problem=problem)
+
+    present = store.history()
+    changed = _differing(present, known)
+    if rebuild or purged:
+        _rebuild_index(project, present, graph, progress)
+    else:
+        with damage_detected(), upkeep.indexing(project) as indexer:
+            indexer.catch_up(changed)
+            indexer.set_knowledge(graph)
+            indexer.commit()
+    purging.note_applied(project, forgotten)
+    # The index may be ahead of git, if a command died between their commits.
+    committed = repository.sizes()
+    behind = {path for path, (size, _) in present.items() if committed.get(path) != size}
+    gone = {path for path in committed if store.is_own(path) and path not in present}
+    repository.commit(repository.blobs_of({*store.other_shared(), *changed, *behind, *gone}))
+    upkeep.finish(project)
+    return restored
+
+
+def _differing(
+    first: dict[str, Stamp], second: dict[str, Stamp], sizes_only: bool = False
+) -> set[str]:
+    width = 1 if sizes_only else 2
+    paths = first.keys() | second.keys()
+    return {path for path in paths if first.get(path, ())[:width] != second.get(path, ())[:width]}
+
+
+def _restore_pulled(
+    repository: Repository, paths: Iterable[str], forgotten: Forgotten
+) -> list[str]:
+    """Teammates' files have no backup here, but git has them as they were pulled."""
+    store, pulled, restored = repository.store, repository.ref(PULLED), []
+    names = (f"{pulled}:{path}" for path in paths if pulled and layout.history_name(path))
+    for name, data in repository.read_blobs(names):
+        path = name.partition(":")[2]
+        try:
+            history.read_header(path, data or b"", store.project)
+        except BadRecord:
+            continue
+        whole = history.united(path, forgotten.history(data or b""), kept := store.read(path))
+        if whole != kept:
+            store.write(path, whole)
+            restored.append(path)
+    return restored
+
+
+def _rebuild_index(
+    project: Project, present: dict[str, Stamp], graph: Graph, progress: Progress
+) -> None:
+    """Built beside the old one, which serves readers until the swap."""
+    current, fresh, old = (project.state / name for name in ("index", "index.new", "index.old"))
+    files.remove_tree(fresh)
+    files.remove_tree(old)
+    index = Index(fresh, create=True)
+    progress.start("Indexing", sum(size for size, _ in present.values()))
+    try:
+        with upkeep.indexing(project, index) as indexer:
+            indexer.catch_up(present, progress.advance)
+            indexer.set_knowledge(graph)
+            index.catalogue.set_fact("project", project.id)
+            indexer.commit()
+    finally:
+        index.close()
+    project.close_index()
+    if current.exists():
+        current.rename(old)
+    fresh.rename(current)
+    files.remove_tree(old)
+
+
+def exclude_store(project: Project, wanted: bool = True) -> None:
+    """Hide the store from the code's repository, or stop doing so, changing no tracked file."""
+    path = (project.root / project.binding.git_dir / "info/exclude").resolve()
+    lines = files.read(path).splitlines()
+    if (EXCLUDE_LINE in lines) != wanted:
+        lines = [*lines, EXCLUDE_LINE] if wanted else [x for x in lines if x != EXCLUDE_LINE]
+        files.replace(path, b"".join(line + b"\n" for line in lines), mode=0o644)

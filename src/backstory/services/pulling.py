@@ -1,0 +1,107 @@
+"""Taking in what teammates pushed. Nothing on a remote is trusted."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+from msgspec import Struct, field
+
+from backstory.config import repos
+from backstory.model.errors import BackstoryError, NotSetUp, RemoteFailed
+from backstory.remotes.git_remote import GitRemote
+from backstory.services import upkeep
+from backstory.services.progress import SILENT, Progress
+from backstory.services.project import Project
+from backstory.store import sync_state
+from backstory.store.repository import FETCHED, PULLED, Repository
+
+
+class Pulled(Struct):
+    sessions: int = 0
+    knowledge: int = 0
+    forgotten: int = 0
+    """Forget and scrub records that arrived and were applied."""
+    joined: str | None = None
+    """The id that the project took from the remote."""
+    set_aside: list[str] = field(default_factory=list)
+    """This writer's sessions that those records forgot."""
+    problems: dict[str, str] = field(default_factory=dict)
+
+
+class Exchange:
+    """A project and its remote, while the lock is held."""
+
+    def __init__(self, project: Project, address: str, progress: Progress) -> None:
+        self.project, self.store, self.progress = project, project.store, progress
+        self.repository = Repository(project.store)
+        self.remote = GitRemote(address, self.repository.git)
+        self.pulled = Pulled()
+        self.tainted: set[str] = set()
+        """The objects in the remote's history that hold something forgotten."""
+
+    def fetch(self) -> str | None:
+        """The remote's tip, or None if it is empty."""
+        try:
+            found = self.remote.fetch(FETCHED)
+        except RemoteFailed as error:
+            if ".lock" not in error.message:
+                raise
+            self.repository.clear_leftovers()
+            found = self.remote.fetch(FETCHED)
+        return self.repository.ref(FETCHED) if found else None
+
+    def pull(self) -> str | None:
+        tip = self.fetch()
+        self.take_in(tip)
+        return tip
+
+    def take_in(self, tip: str | None) -> None:
+        self.tainted = set()
+        if tip != self.repository.ref(PULLED) or self.store.shred_due.exists():
+            from backstory.services.intake import Intake
+
+            self.tainted = Intake(self.project, self.pulled, self.progress).take_in(tip)
+
+
+def address_of(project: Project) -> str | None:
+    answer = repos.answer_for(project.binding)
+    return answer.remote if answer else None
+
+
+@contextmanager
+def exchange(
+    project: Project, action: str, progress: Progress = SILENT, address: str | None = None
+) -> Iterator[Exchange]:
+    """Hold the lock for one exchange with the remote, and record how it went."""
+    linked = address is None
+    if not (address := address or address_of(project)):
+        raise NotSetUp(
+            "This repository's history is not linked to a remote.",
+            hint="Run `backstory init --remote URL`, with a private git repository.",
+        )
+    with upkeep.changing(project, progress=progress):
+        current, error = Exchange(project, address, progress), None
+        if linked:
+            current.repository.configure(current.remote.label)
+        try:
+            yield current
+        except BackstoryError as failure:
+            error = os.fsencode(failure.message).decode(errors="replace")
+            raise
+        finally:
+            state = sync_state.load(project.store)
+            state.last_error = error
+            state.last_pull = state.last_pull if error else datetime.now(UTC)
+            if linked:
+                sync_state.save(project.store, state)
+            counts = {"sessions": current.pulled.sessions, "knowledge": current.pulled.knowledge}
+            sync_state.log(
+                project.store, action, remote=current.remote.label, error=error, **counts
+            )
+
+
+def pull(project: Project, progress: Progress = SILENT) -> Pulled:
+    with exchange(project, "pull", progress) as current:
+        current.pull()
+    return current.pulled

@@ -1,0 +1,142 @@
+"""Removing what was forgotten from this machine, and finding it in the remote's history."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from backstory.model import graph, graph_file, layout
+from backstory.model.errors import BadRecord
+from backstory.model.forgetting import Forgotten
+from backstory.services import upkeep
+from backstory.services.project import Project
+from backstory.store import forgotten as records
+from backstory.store import knowledge, sync_state
+from backstory.store.repository import PULLED, Repository
+from backstory.system import files
+
+
+def is_due(project: Project, forgotten: Forgotten, changed: Iterable[str]) -> bool:
+    """Whether a record is new, or something forgotten has come back."""
+    if not forgotten:
+        return False
+    if files.read(project.state / "applied").decode().split() != forgotten.names:
+        return True
+    paths = [*changed, *project.store.graph_paths()]
+    return any(cleaned(forgotten, data) is not data for data in map(project.store.read, paths))
+
+
+def note_applied(project: Project, forgotten: Forgotten) -> None:
+    if forgotten:
+        files.replace(project.state / "applied", "\n".join(forgotten.names).encode())
+
+
+def purge_files(project: Project, forgotten: Forgotten) -> None:
+    """Purge history files. What only a teammate's record forgets of ours is set aside instead."""
+    store = project.store
+    files.replace(store.shred_due, b"")
+    (project.state / "applied").unlink(missing_ok=True)
+    own_paths = records.authored(store)
+    ours = Forgotten({path: r for path, r in forgotten.records.items() if path in own_paths})
+    for path in store.history():
+        data = store.read(path)
+        if (kept := forgotten.history(data)) is data:
+            continue
+        if store.is_own(path) and (spared := ours.history(data)) != kept:
+            aside = layout.SET_ASIDE + path.removeprefix(layout.PRIVATE)
+            if len(spared) > len(store.read(aside)):
+                store.write(aside, spared)
+        store.write(path, kept)
+    _set_aside_knowledge(project, ours, forgotten)
+    for path in {*store.listed(layout.SET_ASIDE), *store.listed(layout.SET_ASIDE, store.backup)}:
+        store.write(path, cleaned(ours, files.read(store.backup / path) or store.read(path)))
+    files.remove_tree(store.root / layout.DAMAGED)
+    # Whatever else is here came by hand, or is a write that a crash cut short.
+    for top in (store.root, store.backup):
+        for name, (size, _) in list(files.walk(top)):
+            path = name[len(str(top)) + 1 :]
+            if path.startswith((".git/", layout.SET_ASIDE)) and not path.endswith(".tmp"):
+                continue
+            if path.endswith(".tmp"):
+                (top / path).unlink()
+            elif (
+                not layout.history_name(path)
+                and path not in store.graph_paths()
+                and size <= layout.MAX_FILE
+            ):
+                data = files.read(top / path)
+                if cleaned(forgotten, data) is not data:
+                    (top / path).unlink()
+
+
+def _set_aside_knowledge(project: Project, ours: Forgotten, forgotten: Forgotten) -> None:
+    """Knowledge goes aside with the session of ours that it came from."""
+    store = project.store
+    if sessions := set(set_aside_sessions(project)):
+        whole = knowledge.load(store, ours)
+        drawn = graph.split(whole, sessions)[1]
+        kept = forgotten.graph(drawn).entities
+        lost = graph.Graph({k: v for k, v in drawn.entities.items() if k not in kept})
+        if lost.entities:
+            path = layout.SET_ASIDE + layout.graph_path(project.id)
+            earlier = graph_file.parse(files.read(store.backup / path), None)[0]
+            store.write(path, graph_file.dump(graph.merge(earlier, lost)))
+
+
+def set_aside_sessions(project: Project) -> list[str]:
+    """This writer's sessions that someone else forgot, and that wait for their owner's word."""
+    from urllib.parse import unquote
+
+    paths = project.store.listed(layout.SET_ASIDE, project.store.backup)
+    names = (layout.history_name(path.removeprefix(layout.SET_ASIDE)) for path in paths)
+    return sorted({unquote(name.escaped_session) for name in names if name})
+
+
+def cleaned(forgotten: Forgotten, data: bytes, new_versions: Mapping[str, bytes] = {}) -> bytes:
+    """Any file without what is forgotten: the same object if that is nothing."""
+    if not (b'"nodes"' in data and (forgotten.sessions or forgotten.entities)):
+        return forgotten.history(data, new_versions)
+    try:
+        whole = graph_file.parse(data, None)[0]
+    except BadRecord:
+        return forgotten.history(data, new_versions)
+    kept = forgotten.graph(whole)
+    return data if kept == whole else graph_file.dump(kept)
+
+
+def audit(project: Project, forgotten: Forgotten, tip: str | None) -> set[str]:
+    """The objects in the history of `tip` that hold something forgotten."""
+    if not forgotten and not project.store.shred_due.exists():
+        return set()
+    state = sync_state.load(project.store)
+    known = state.audited_tip if state.audited_records == forgotten.names else None
+    tainted = set()
+    if tip and tip != known:
+        tainted = {
+            blob
+            for blob, data in versions(project, tip, known)
+            if cleaned(forgotten, data) is not data
+        }
+    if tainted:
+        files.replace(project.store.shred_due, b"")
+    elif tip:
+        state.audited_tip, state.audited_records = tip, forgotten.names
+    state.remote_holds_forgotten = bool(tainted) or (not tip and state.remote_holds_forgotten)
+    sync_state.save(project.store, state)
+    return tainted
+
+
+def versions(project: Project, tip: str, known: str | None = None) -> Iterator[tuple[str, bytes]]:
+    repository = Repository(project.store)
+    found = repository.read_blobs(repository.blobs_since(tip, known))
+    return ((blob, data) for blob, data in found if data)
+
+
+def shred(project: Project) -> None:
+    """Leave no forgotten object in the store's git repository."""
+    store, repository = project.store, Repository(project.store)
+    store.begin()
+    pulled = repository.ref(PULLED)
+    # While the remote's history holds any, we keep none of that history, and fetch it each time.
+    tip = None if audit(project, records.load(store), pulled) else pulled
+    repository.move_onto(tip, repository.blobs_of([*store.other_shared(), *store.history()]))
+    repository.shred()
+    store.shred_due.unlink()
+    upkeep.finish(project)

@@ -1,0 +1,184 @@
+"""Sending what a person approved: one commit on the remote's tip, or a new root to forget."""
+
+import random
+import time
+from datetime import UTC, datetime
+
+import msgspec
+from msgspec import Struct
+
+from backstory.model import graph, graph_file, history, layout
+from backstory.model.errors import BackstoryError, RemoteFailed
+from backstory.model.events import FORMAT
+from backstory.model.forgetting import Card, Forgotten
+from backstory.model.graph import Graph
+from backstory.remotes.git_remote import Outcome
+from backstory.services import linking, outbox, pulling, purging
+from backstory.services.outbox import Outbox, Preview
+from backstory.services.progress import SILENT, Progress
+from backstory.services.project import Project
+from backstory.services.pulling import Exchange, Pulled
+from backstory.store import forgotten as records
+from backstory.store import privacy, sync_state
+from backstory.store.repository import FETCHED
+
+_ATTEMPTS = 60
+
+
+class PushPlan(Struct):
+    address: str
+    remote: str
+    project: str
+    outbox: Outbox
+    preview: Preview
+    rewrites: bool
+    """The remote's history holds something forgotten, and will be replaced by one commit."""
+    confirms_forgetting: bool
+    pulled: Pulled
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.preview or self.rewrites or self.confirms_forgetting)
+
+
+class Pushed(Struct):
+    commit: str | None = None
+    rewritten: bool = False
+    rewrite_refused: str | None = None
+    """The host's reason. The files left the tip, but older commits still hold them."""
+
+
+def plan(project: Project, progress: Progress = SILENT) -> PushPlan:
+    """Pull, and work out what would leave. Raises RemoteRefused if anyone could read it there."""
+    with pulling.exchange(project, "preview", progress) as current:
+        tip = current.pull()
+        linking.check_destination(project, current.remote)
+        forgotten = records.load(project.store)
+        waiting, preview = outbox.waiting(project, forgotten, tip)
+        card = project.store.read(layout.card_path(project.store.writer))
+        confirms = bool(forgotten) and card != _card(project, forgotten)
+        return PushPlan(
+            address=current.remote.address,
+            remote=current.remote.label,
+            project=project.id,
+            outbox=waiting,
+            preview=preview,
+            rewrites=bool(current.tainted),
+            confirms_forgetting=confirms,
+            pulled=current.pulled,
+        )
+
+
+def push(project: Project, approved: PushPlan, progress: Progress = SILENT) -> Pushed:
+    if approved.is_empty:
+        return Pushed()
+    with pulling.exchange(project, "push", progress) as current:
+        if current.remote.address != approved.address:
+            raise _changed()
+        return send(current, approved.outbox, approved.project)
+
+
+def send(current: Exchange, approved: Outbox, project_id: str) -> Pushed:
+    """Forget records and this writer's card go along with anything."""
+    project, remote, result = current.project, current.remote, Pushed()
+    for attempt in range(_ATTEMPTS):
+        tip = current.pull()
+        if project.id != project_id:
+            raise _changed()
+        forgotten = records.load(project.store)
+        rewrite = bool(current.tainted) and not result.rewrite_refused
+        blobs = _cleaned_tip(current, forgotten, tip) | _additions(
+            current, forgotten, tip, approved
+        )
+        message = f"{'Forget' if rewrite else 'Share'} history from {project.actor}"
+        commit, changed = current.repository.build(None if rewrite else tip, tip, blobs, message)
+        if not changed and not rewrite:
+            return result
+        outcome = remote.push(commit, tip)
+        if outcome is Outcome.LANDED:
+            current.repository.set_refs({FETCHED: commit})
+            current.take_in(commit)
+            state = sync_state.load(project.store)
+            state.last_push = datetime.now(UTC)
+            sync_state.save(project.store, state)
+            return Pushed(commit, rewrite, result.rewrite_refused)
+        if outcome is Outcome.RACED or current.fetch() != tip:
+            time.sleep(random.uniform(0, min(1.0, 0.05 * (attempt + 1))))
+        elif rewrite:
+            result.rewrite_refused = remote.last_message
+        else:
+            break
+    raise RemoteFailed(
+        f"{remote.label} rejected the push: {remote.last_message}",
+        hint="Check that you may push to its main branch, then try again. Your work is waiting.",
+    )
+
+
+def _cleaned_tip(current: Exchange, forgotten: Forgotten, tip: str | None) -> dict[str, str | None]:
+    """The tip's files that hold something forgotten, without it."""
+    if not current.tainted:
+        return {}
+    store, repository = current.store, current.repository
+    entries = [entry for entry in repository.differences(None, tip) if entry.new in current.tainted]
+    blobs = {}
+    for entry in entries:
+        for _, data in repository.read_blobs([entry.new or ""]):
+            # Only lines that the remote already has are replaced, so nothing new leaves.
+            ours = store.read(entry.path) if layout.history_name(entry.path) else b""
+            new_versions = {event.id: line for event, line in history.events_in(ours)}
+            blobs[entry.path] = repository.write_blob(
+                purging.cleaned(forgotten, data or b"", new_versions)
+            )
+    return blobs
+
+
+def _additions(
+    current: Exchange, forgotten: Forgotten, tip: str | None, approved: Outbox
+) -> dict[str, str | None]:
+    project, store, repository = current.project, current.store, current.repository
+    private = privacy.private_sessions(store)
+    if any(privacy.placed(store, change.path, private) != change.path for change in approved.files):
+        raise _changed()
+    if graph.split(approved.graph, private)[1] != Graph():
+        raise _changed()
+    blobs = repository.blobs_of([*layout.SKELETON, *forgotten.records])
+    blobs[layout.card_path(store.writer)] = repository.write_blob(_card(project, forgotten))
+
+    shared = (
+        {entry.path: entry.new for entry in repository.differences(None, tip)}
+        if approved.files
+        else {}
+    )
+    # Another command may have forgotten, or pushed, some of it since the preview.
+    doubtful = [c for c in approved.files if forgotten or shared.get(c.path) != c.old]
+    blobs |= {change.path: change.new for change in approved.files}
+    by_blob = {change.new or "": change for change in doubtful}
+    for blob, data in repository.read_blobs(by_blob):
+        change = by_blob.pop(blob)
+        kept = forgotten.history(data or b"")
+        if kept and shared.get(change.path) not in (change.old, None):
+            there = repository.file_at(tip, change.path)
+            kept = history.united(change.path, kept, forgotten.history(there))
+        blobs[change.path] = repository.write_blob(kept)
+    if by_blob:
+        raise _changed()
+
+    if approved.graph != Graph():
+        path = layout.graph_path(project.id)
+        there = repository.file_at(tip, path)
+        merged = graph.merge(
+            outbox.graph_in(project, forgotten, there), forgotten.graph(approved.graph)
+        )
+        blobs[path] = repository.write_blob(graph_file.dump(merged))
+    return blobs
+
+
+def _card(project: Project, forgotten: Forgotten) -> bytes:
+    return msgspec.json.encode(Card(FORMAT, project.id, project.actor, forgotten.names)) + b"\n"
+
+
+def _changed() -> BackstoryError:
+    return BackstoryError(
+        "The store changed after the preview, so nothing was pushed.",
+        hint="Run `backstory push` again.",
+    )

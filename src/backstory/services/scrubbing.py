@@ -1,0 +1,159 @@
+"""`scrub`: taking one string back from this writer's events and from the knowledge."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from hashlib import blake2b
+from itertools import chain
+
+import msgspec
+
+from backstory.index.index import Index
+from backstory.model import graph, history, layout
+from backstory.model.errors import BadUsage
+from backstory.model.forgetting import Forgotten
+from backstory.model.graph import Graph
+from backstory.model.redact import Redactor
+from backstory.services import (
+    mending,
+    outbox,
+    purging,
+    upkeep,
+)
+from backstory.services.forgetting import Receipt, Target, new_record, remote_label, tell_remote
+from backstory.services.outbox import Outbox
+from backstory.services.progress import SILENT, Progress
+from backstory.services.project import Project
+from backstory.store import forgotten as records
+from backstory.store import knowledge
+from backstory.store.repository import PULLED, Repository
+
+SHORTEST, LONGEST = 4, 65_536
+_KEPT = ("id", "kind", "ts", "call", "change", "about", "tokens")
+
+
+def plan_scrub(project: Project, secret: str) -> Target:
+    if not SHORTEST <= len(secret) <= LONGEST:
+        raise BadUsage(
+            f"The string to scrub must have {SHORTEST} to {LONGEST:,} characters.",
+            hint="Give it on standard input: backstory scrub --yes < file",
+        )
+    store, rewrite = project.store, _rewriter(secret)
+
+    def look(index: Index) -> Target:
+        target = Target({}, 0, remote_label(project))
+        for path in store.history():
+            entry = index.catalogue.entry(path)
+            if entry and entry.header and _scrubbed(store.read(path), secret, rewrite)[1]:
+                session = index.catalogue.session(entry.header.session)
+                if store.is_own(path):
+                    target.sessions[entry.header.session] = (
+                        rewrite(session.title) if session else ""
+                    )
+                else:
+                    target.teammates_sessions[entry.header.session] = ", ".join(entry.tally.work)
+        target.knowledge = len(_versions_holding(project, secret, rewrite))
+        return target
+
+    return upkeep.read(project, look)
+
+
+def scrub(project: Project, secret: str, target: Target, progress: Progress = SILENT) -> Receipt:
+    store, rewrite = project.store, _rewriter(secret)
+    with upkeep.changing(project, progress=progress):
+        replaced: dict[str, str] = {}
+        rewritten = {}
+        for path in filter(store.is_own, store.history()):
+            data, new_ids = _scrubbed(store.read(path), secret, rewrite)
+            if new_ids:
+                rewritten[path] = data
+                replaced |= new_ids
+        forgotten = records.load(store)
+        old = knowledge.load(store, forgotten)
+        new = graph.scrub(old, rewrite, now_ms=round(datetime.now(UTC).timestamp() * 1000))
+        cutoffs = _versions_holding(project, secret, rewrite)
+        for id_, stamp in cutoffs.items():
+            if entity := graph.entity(new, id_):
+                cutoffs[id_] = min(stamp, entity.updated - 1)
+        receipt = Receipt(list(target.sessions), len(replaced), len(cutoffs))
+        receipt.teammates_sessions = target.teammates_sessions
+        approved = Outbox(graph=_already_shared(project, forgotten, old, new))
+        store.begin()
+        for path in store.listed(layout.SET_ASIDE, store.backup):
+            if layout.history_name(path.removeprefix(layout.SET_ASIDE)):
+                store.write(path, _scrubbed(store.read(path), secret, rewrite)[0])
+        # New versions go in beside the old, and then the record removes the old. A crash between
+        # the two leaves an event doubled until the next scrub, but never lost.
+        for path, data in rewritten.items():
+            store.write(path, data)
+        knowledge.save(store, new)
+        if replaced or cutoffs:
+            records.add(store, new_record(project, replaced=replaced, entities=cutoffs))
+        # Deleted knowledge can linger in the index and in git objects that nothing reaches.
+        store.shred_due.touch()
+        mending.mend(project, True, progress)
+    return tell_remote(project, receipt, approved, progress) if replaced or cutoffs else receipt
+
+
+def _scrubbed(
+    data: bytes, secret: str, rewrite: Callable[[str], str]
+) -> tuple[bytes, dict[str, str]]:
+    """The file with a new version after each event that holds the secret, and their ids."""
+    if not _may_hold(data, secret):
+        return data, {}
+    lines, new_ids = [data[: data.find(b"\n") + 1]], {}
+    for event, line in history.events_in(data):
+        fields = msgspec.json.decode(line)
+        clean = {
+            name: graph.rewritten(value, rewrite) if name not in _KEPT else value
+            for name, value in fields.items()
+        }
+        lines.append(line)
+        if clean != fields:
+            clean["id"] = new_ids[event.id] = blake2b(event.id.encode(), digest_size=8).hexdigest()
+            lines.append(msgspec.json.encode(clean) + b"\n")
+    return b"".join(lines), new_ids
+
+
+def _rewriter(secret: str) -> Callable[[str], str]:
+    """Inside a diff, each line of the string begins with a sign."""
+    plain = secret.replace("\r\n", "\n")
+    forms = {secret, *(plain.replace("\n", f"\n{sign}") for sign in ("", "+", "-", " "))}
+    redactor = Redactor(literals=sorted(forms))
+    return lambda text: redactor.text(text) if any(form in text for form in forms) else text
+
+
+def _may_hold(data: bytes, secret: str) -> bool:
+    return msgspec.json.encode(secret.split("\n")[0].rstrip("\r"))[1:-1] in data
+
+
+def _versions_holding(
+    project: Project, secret: str, rewrite: Callable[[str], str]
+) -> dict[str, int]:
+    """For each entity, the stamp of its last version with the string, here or on the remote."""
+    store, pulled = project.store, Repository(project.store).ref(PULLED)
+    past = (data for _, data in purging.versions(project, pulled)) if pulled else iter(())
+    stamps: dict[str, int] = {}
+    for data in chain(map(store.read, store.graph_paths()), past):
+        if b'"nodes"' in data and _may_hold(data, secret):
+            old = outbox.graph_in(project, Forgotten({}), data)
+            for id_ in graph.changed(old, graph.scrub(old, rewrite, now_ms=0)).entities:
+                if entity := graph.entity(old, id_):
+                    stamps[id_] = max(entity.updated, stamps.get(id_, 0))
+    return stamps
+
+
+def _already_shared(project: Project, forgotten: Forgotten, old: Graph, new: Graph) -> Graph:
+    """The scrubbed versions of records that the remote has just as we do. The rest wait."""
+    repository = Repository(project.store)
+    pulled = repository.ref(PULLED)
+    theirs = outbox.graph_in(
+        project, forgotten, repository.file_at(pulled, layout.graph_path(project.id))
+    )
+    scrubbed = outbox.delta(old, new).entities
+    return Graph(
+        {
+            k: v
+            for k, v in scrubbed.items()
+            if k in old.entities and theirs.entities.get(k) == old.entities[k]
+        }
+    )

@@ -1,0 +1,61 @@
+"""How syncing has gone: its state, its log, and the triggers that wait for the lock."""
+
+from datetime import UTC, datetime
+
+import msgspec
+from msgspec import Struct, field
+
+from backstory.model import layout
+from backstory.model.names import escape
+from backstory.store.store import Store
+from backstory.system import files
+
+_LOG_BYTES = 2**20
+
+
+class SyncState(Struct):
+    last_pull: datetime | None = None
+    last_push: datetime | None = None
+    last_error: str | None = None
+    problems: dict[str, str] = field(default_factory=dict)
+    """Files on the remote that were not taken in, by path."""
+    audited_tip: str | None = None
+    audited_records: list[str] = field(default_factory=list)
+    """The history of `audited_tip` is known to hold nothing that these records forgot."""
+    remote_holds_forgotten: bool = False
+
+
+def load(store: Store) -> SyncState:
+    try:
+        return msgspec.json.decode(files.read(store.state / "sync.json"), type=SyncState)
+    except msgspec.DecodeError:
+        return SyncState()
+
+
+def save(store: Store, state: SyncState) -> None:
+    files.replace(store.state / "sync.json", msgspec.json.encode(state), durable=False)
+
+
+def log(store: Store, action: str, **facts: object) -> None:
+    """Counts and causes only. Text from a session could not be forgotten from here."""
+    path = store.root / layout.LOG
+    path.parent.mkdir(exist_ok=True)
+    if (files.stamp_of(path) or (0,))[0] > _LOG_BYTES:
+        path.replace(path.with_suffix(".log.1"))
+    with path.open("ab") as file:
+        file.write(
+            msgspec.json.encode({"ts": datetime.now(UTC), "action": action, **facts}) + b"\n"
+        )
+
+
+def add_pending(store: Store, trigger: str) -> None:
+    files.replace(store.state / "pending" / escape(trigger), b"", durable=False)
+
+
+def pending(store: Store) -> list[str]:
+    return sorted(path.rpartition("/")[2] for path in store.listed("pending", store.state))
+
+
+def clear_pending(store: Store, triggers: list[str]) -> None:
+    for trigger in triggers:
+        (store.state / "pending" / trigger).unlink(missing_ok=True)
