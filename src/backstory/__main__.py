@@ -1,4 +1,4 @@
-from backstory.cli.main import main
+from backstory.launch import main
 
 if __name__ == "__main__":
     main()

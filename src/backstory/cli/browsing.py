@@ -11,8 +11,7 @@ from backstory.cli import options, output, transcript_view
 from backstory.cli.output import line, styled
 from backstory.index.catalogue import Filters
 from backstory.model.display import counted, inert, rounded, stamp
-from backstory.services import sessions
-from backstory.services.project import project_at
+from backstory.services import scoping, sessions
 
 _NONE_YET = "No sessions yet. Use an agent in this repository, then run `backstory import`."
 
@@ -22,10 +21,13 @@ _NONE_YET = "No sessions yet. Use an agent in this repository, then run `backsto
 @click.option("--subagents", is_flag=True, help="List subagents' sessions too.")
 @options.limit(20)
 @options.filters
-def sessions_command(subagents: bool, limit: int, as_json: bool, **chosen: Any) -> None:
+@options.team
+def sessions_command(
+    teams: tuple[str, ...], subagents: bool, limit: int, as_json: bool, **chosen: Any
+) -> None:
     """List sessions, newest first."""
-    project, filters = project_at(Path.cwd()), Filters(**chosen)
-    found = sessions.recent(project, filters, subagents, limit + 1 if limit else 0)
+    scope, filters = scoping.for_person(Path.cwd(), teams), Filters(**chosen)
+    found = sessions.recent(scope, filters, subagents, limit + 1 if limit else 0)
     found, more = found[: limit or None], 0 < limit < len(found)
     if as_json:
         output.report(sessions=found, more=more)
@@ -33,16 +35,17 @@ def sessions_command(subagents: bool, limit: int, as_json: bool, **chosen: Any) 
     if not found:
         output.say(_NONE_YET if filters == Filters() else "No session matches those filters.")
         return
+    several = len({project.id for project in scope}) > 1
     rows = [
         (
-            sessions.short_id(project, s.id),
+            sessions.short_id(scope, s.id),
             stamp(s.started),
             s.actor,
             s.agent,
             s.prompts,
             len(s.files),
             rounded(s.tokens.total) if s.tokens else "?",
-            f"({s.relation}) {s.title}" if s.relation else s.title,
+            f"{s.project}: " * several + f"({s.relation}) " * bool(s.relation) + s.title,
         )
         for s in found
     ]
@@ -54,9 +57,10 @@ def sessions_command(subagents: bool, limit: int, as_json: bool, **chosen: Any) 
 @options.command("show")
 @options.session
 @click.option("--full", is_flag=True, help="Show tool calls, output and diffs whole.")
-def show_command(session: str, full: bool, as_json: bool) -> None:
+@options.team
+def show_command(teams: tuple[str, ...], session: str, full: bool, as_json: bool) -> None:
     """Read a session. The start of its id is enough."""
-    transcript = sessions.transcript(project_at(Path.cwd()), session)
+    transcript = sessions.transcript(scoping.for_person(Path.cwd(), teams), session)
     if as_json:
         events = list(transcript.events())
         output.report(session=transcript.session, children=transcript.children, events=events)
@@ -68,9 +72,12 @@ def show_command(session: str, full: bool, as_json: bool) -> None:
 @options.session
 @options.file("Only this file, folder or glob.")
 @click.option("--stat", is_flag=True, help="Only count the lines changed in each file.")
-def diff_command(session: str, file: str | None, stat: bool, as_json: bool) -> None:
+@options.team
+def diff_command(
+    teams: tuple[str, ...], session: str, file: str | None, stat: bool, as_json: bool
+) -> None:
     """Show a session's edits, under the prompts that caused them."""
-    changes = sessions.changes(project_at(Path.cwd()), session, file)
+    changes = sessions.changes(scoping.for_person(Path.cwd(), teams), session, file)
     if as_json:
         output.report(changes=changes)
     elif not changes:
@@ -92,9 +99,10 @@ def _stat_lines(changes: list[sessions.Change]) -> Iterator[str]:
 
 @options.command("contributors")
 @click.option("--session", metavar="ID", help="Only this session's.")
-def contributors_command(session: str | None, as_json: bool) -> None:
+@options.team
+def contributors_command(teams: tuple[str, ...], session: str | None, as_json: bool) -> None:
     """List who has worked here, and how much."""
-    people = sessions.contributors(project_at(Path.cwd()), session)
+    people = sessions.contributors(scoping.for_person(Path.cwd(), teams), session)
     if as_json:
         output.report(contributors=people)
     elif not people:
@@ -111,11 +119,12 @@ def contributors_command(session: str | None, as_json: bool) -> None:
 @options.command("export")
 @options.session
 @click.option("--format", "form", type=click.Choice(["markdown", "jsonl"]), default="markdown")
-def export_command(session: str, form: str, as_json: bool) -> None:
+@options.team
+def export_command(teams: tuple[str, ...], session: str, form: str, as_json: bool) -> None:
     """Print a whole session as Markdown or JSONL."""
     from backstory.services.export import markdown
 
-    transcript = sessions.transcript(project_at(Path.cwd()), session)
+    transcript = sessions.transcript(scoping.for_person(Path.cwd(), teams), session)
     if form == "jsonl":
         pieces = transcript.jsonl()
     else:

@@ -35,6 +35,7 @@ class Teammate:
             target.write_text(text.replace("{password}", os.urandom(8).hex()), "utf-8")
         self.env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
         self.env |= {"HOME": str(self.home), "PAGER": "cat", "BACKSTORY_WORKER": "0"}
+        self.env["BACKSTORY_EMBEDDING_MODEL"] = "off"  # So that the demo downloads nothing.
 
     def run(self, remark: str, *arguments: str) -> None:
         output.say(styled(f"\n# {remark}", dim=True) if remark else "")
@@ -59,6 +60,4 @@ def demo_command() -> None:
             "Bob uses Codex, and links the same private remote.", "init", "--actor", "bob", *link
         )
         bob.run("", "sessions")
-        bob.run(
-            "He asks about Alice's change.", "search", "why is backoff 7 seconds", "--limit", "1"
-        )
+        bob.run("He asks about Alice's change.", "ask", "why is backoff 7 seconds?")

@@ -39,6 +39,15 @@ def status_command(as_json: bool) -> None:
     fields.append(("Sessions", f"{status.sessions:,}", agents))
     if status.last_activity:
         fields.append(("Latest", stamp(status.last_activity), ""))
+    searching = {"hybrid": "by meaning and keyword", "keyword": "by keyword"}
+    pending = "embedding in the background" if status.worker else "`backstory index` adds meaning"
+    fields.append(
+        (
+            "Search",
+            searching.get(status.search, "by keyword so far"),
+            pending * (status.search == "embedding"),
+        )
+    )
     fields += sync_fields(status.sync)
     if status.problems:
         fields.append(("Problems", counted(status.problems, "file"), "see `backstory doctor`"))

@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from backstory.cli import bars, options, output
-from backstory.cli.pending import replay_pending
+from backstory.cli.pending import after_change
 from backstory.model.display import counted
-from backstory.model.errors import BackstoryError, BadUsage, NotSetUp
+from backstory.model.errors import BackstoryError, BadUsage, ModelUnavailable, NotSetUp
 from backstory.services import importing
 from backstory.services.importing import Imported
 from backstory.services.project import all_projects, project_at
@@ -36,7 +36,7 @@ def import_command(paths: tuple[Path, ...], everywhere: bool, full: bool, as_jso
         else:
             reports = importing.import_sessions(projects, full, progress)
     for project in projects:
-        replay_pending(project)
+        after_change(project)
     if paths and not reports[0].transcripts:
         causes = "; ".join(f"{p.path} {p.message}" for p in reports[0].problems[:3])
         raise BackstoryError(
@@ -72,12 +72,21 @@ def show_import(report: Imported, prefix: str = "") -> None:
 @options.command("index")
 @click.option("--rebuild", is_flag=True, help="Build it again from the store's files.")
 def index_command(rebuild: bool, as_json: bool) -> None:
-    """Bring the search index up to date."""
-    from backstory.services import health
+    """Finish indexing and embedding now, in the foreground."""
+    from backstory.services import embedding, health
 
+    project, embedded, note = project_at(Path.cwd()), 0, None
     with bars.progress() as progress:
-        events = health.reindex(project_at(Path.cwd()), rebuild, progress)
+        events = health.reindex(project, rebuild, progress)
+        try:
+            embedded = embedding.catch_up(project, progress)
+        except ModelUnavailable as error:
+            note = f"Search stays by keyword. {error.message} {error.hint}"
     if as_json:
-        output.report(events=events)
-    else:
-        output.say(f"The index is up to date, with {events:,} events.")
+        output.report(events=events, embedded=embedded, note=note)
+        return
+    output.say(
+        f"The index has {counted(events, 'event')}. Embedded {counted(embedded, 'new passage')}."
+    )
+    if note:
+        output.warn(note)

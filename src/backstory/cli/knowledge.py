@@ -13,7 +13,7 @@ from backstory.model.errors import BadUsage
 from backstory.model.events import EPOCH
 from backstory.model.graph import Entity
 from backstory.model.sessions import one_line
-from backstory.services import knowledge
+from backstory.services import background, knowledge, scoping
 from backstory.services.project import project_at
 
 _KINDS = "decision, dead-end, gotcha, convention, how-to or note"
@@ -39,6 +39,7 @@ def _when(entity: Entity) -> str:
 
 
 def _done(verb: str, entity: Entity, as_json: bool) -> None:
+    background.wake()
     if as_json:
         output.report(id=entity.id)
     else:
@@ -59,9 +60,10 @@ def add(text: tuple[str, ...], kind: str, sources: tuple[str, ...], as_json: boo
 @options.command("list")
 @click.option("--kind", help=f"Only one kind: {_KINDS}.")
 @options.limit(0)
-def list_(kind: str | None, limit: int, as_json: bool) -> None:
+@options.team
+def list_(teams: tuple[str, ...], kind: str | None, limit: int, as_json: bool) -> None:
     """List knowledge, newest first."""
-    found = knowledge.entities(project_at(Path.cwd()), kind)[: limit or None]
+    found = knowledge.entities(scoping.for_person(Path.cwd(), teams), kind)[: limit or None]
     if as_json:
         output.report(entities=found)
     elif not found:
@@ -75,9 +77,10 @@ def list_(kind: str | None, limit: int, as_json: bool) -> None:
 
 @options.command("show")
 @click.argument("id_", metavar="ID")
-def show(id_: str, as_json: bool) -> None:
+@options.team
+def show(id_: str, teams: tuple[str, ...], as_json: bool) -> None:
     """Show one entry, with its sources and links."""
-    detail = knowledge.show(project_at(Path.cwd()), id_)
+    detail = knowledge.show(scoping.for_person(Path.cwd(), teams), id_)
     entity = detail.entity
     if as_json:
         output.report(entity, private=detail.private, relations=detail.relations)

@@ -16,6 +16,7 @@ from backstory.model.errors import BackstoryError, BadUsage  # noqa: E402
 
 SECTIONS = {
     "Every day": {
+        "ask": "asking",
         "search": "searching",
         "sessions": "browsing",
         "show": "browsing",
@@ -29,6 +30,7 @@ SECTIONS = {
         "sync": "sharing",
         "pull": "sharing",
         "push": "sharing",
+        "teams": "teams",
         "private": "taking_back",
         "forget": "taking_back",
         "scrub": "taking_back",
@@ -37,7 +39,7 @@ SECTIONS = {
         "init": "setting_up",
         "demo": "demo",
         "status": "health",
-        "setup": "setting_up",
+        "setup": "settings",
         "projects": "health",
         "doctor": "health",
         "index": "importing",
@@ -98,7 +100,7 @@ def backstory() -> None:
 
 def main() -> NoReturn:
     try:
-        code = _run(sys.argv[1:])
+        code = run(sys.argv[1:])
         sys.stdout.flush()
     except BrokenPipeError:
         code = 0
@@ -107,7 +109,7 @@ def main() -> NoReturn:
     os._exit(code)
 
 
-def _run(arguments: list[str]) -> int:
+def run(arguments: list[str]) -> int:
     try:
         return int(backstory.main(arguments, "backstory", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:

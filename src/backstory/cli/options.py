@@ -25,6 +25,9 @@ cwd = click.option(
     help="Run as if started in this folder.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+team = click.option(
+    "--team", "teams", metavar="NAME", multiple=True, help="Include this team's repositories."
+)
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 
 
@@ -108,3 +111,10 @@ def _session_ids(_ctx: click.Context, _param: click.Parameter, typed: str) -> li
 
 
 session = click.argument("session", shell_complete=_session_ids)
+
+project = click.option(
+    "--project", "--mubit-project-id", "project_id", metavar="ID", help="The project's id."
+)
+actor = click.option(
+    "--actor", "--mubit-actor-id", "actor", metavar="NAME", help="The name on your sessions."
+)

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import Any
 
@@ -10,10 +11,22 @@ import click
 
 from backstory.model.errors import BackstoryError, Unconfirmed
 
+_caller: list[os.terminal_size] = []
+"""While the worker runs a command for someone at a terminal: that terminal's size."""
+
+
+@contextmanager
+def for_terminal(measures: tuple[int, int] | None) -> Iterator[None]:
+    _caller[:] = [os.terminal_size(measures)] if measures else []
+    try:
+        yield
+    finally:
+        _caller.clear()
+
 
 def wants_colour(stream: Any = None) -> bool:
-    stream = stream or sys.stdout
-    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    on_terminal = (stream or sys.stdout).isatty() or (bool(_caller) and stream is not sys.stderr)
+    return on_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
 def styled(text: object, **style: Any) -> str:
@@ -78,7 +91,7 @@ def resolve(doubt: Unconfirmed) -> None:
 
 def size() -> os.terminal_size:
     try:
-        measured = os.get_terminal_size(sys.stdout.fileno())
+        measured = _caller[0] if _caller else os.get_terminal_size(sys.stdout.fileno())
     except OSError:
         return os.terminal_size((200, 50))
     return os.terminal_size((measured.columns or 80, measured.lines or 24))

@@ -13,8 +13,10 @@ from backstory.cli.output import line
 from backstory.index.catalogue import Filters
 from backstory.model.errors import BadUsage
 from backstory.model.events import KNOWLEDGE, SEARCHABLE
-from backstory.services import search
-from backstory.services.project import Project, project_at
+from backstory.services import background, scoping, search
+from backstory.services.candidates import Hit
+from backstory.services.project import Project
+from backstory.services.search import Query, Results
 
 
 @options.command("search")
@@ -35,10 +37,18 @@ from backstory.services.project import Project, project_at
     help="Only this kind of text; may be repeated.",
 )
 @click.option("--branch", metavar="NAME", help="Only work done on this branch.")
-@click.option("--keyword", is_flag=True, expose_value=False, help="Match words only.")
+@click.option("--keyword", is_flag=True, help="Match words only, not meaning.")
+@options.team
 @click.option("--batch", is_flag=True, help="Read a query a line; print a JSON answer a line.")
 def search_command(
-    query: tuple[str, ...], by: str, limit: int, batch: bool, as_json: bool, **chosen: Any
+    query: tuple[str, ...],
+    by: str,
+    limit: int,
+    keyword: bool,
+    teams: tuple[str, ...],
+    batch: bool,
+    as_json: bool,
+    **chosen: Any,
 ) -> None:
     """Search conversations, commands, diffs and knowledge.
 
@@ -51,40 +61,51 @@ def search_command(
             "Give either a query or --batch." if batch else "There is nothing to search for.",
             hint='For example: backstory search "why is the backoff 7 seconds"',
         )
-    project, filters = project_at(Path.cwd()), Filters(**chosen)
-    if batch:
-        for typed in sys.stdin.buffer:
-            text = typed.decode("utf-8-sig", "replace").strip()
-            output.report(
-                query=text, hits=search.search(project, text, filters, limit, by == "session")
-            )
-        return
-    hits = search.search(project, text, filters, limit, by == "session")
-    if as_json:
-        output.report(query=text, hits=hits)
-    elif hits:
-        output.page(hit_lines(project, hits))
-    else:
-        output.say("Nothing matches. Try other words, or `backstory import` for newer sessions.")
+    scope, filters = scoping.for_person(Path.cwd(), teams), Filters(**chosen)
+    typed = (
+        (row.decode("utf-8-sig", "replace").strip() for row in sys.stdin.buffer)
+        if batch
+        else [text]
+    )
+    for text in typed:
+        results = search.search(scope, Query(text, filters, limit, by == "session", keyword))
+        if as_json or batch:
+            output.report(query=text, hits=results.hits, mode=results.mode, note=results.note)
+        else:
+            output.page(_result_lines(scope, results, teams))
+    background.wake()
 
 
-def hit_lines(project: Project, hits: list[search.Hit]) -> Iterator[str]:
+def _result_lines(scope: list[Project], results: Results, teams: tuple[str, ...]) -> Iterator[str]:
     from backstory.model.display import stamp
     from backstory.services.sessions import short_id
 
+    several = len({project.id for project in scope}) > 1
     hint = ""
-    for hit in hits:
+    for hit in results.hits:
         known = hit.kind == KNOWLEDGE
-        name = hit.id[-8:] if known or not hit.session else short_id(project, hit.session)
-        facts = f"{stamp(hit.ts)}  {hit.actor}  {hit.kind} ({hit.title if known else hit.agent})"
-        hint = hint or f"Read one with: backstory {'kb show' if known else 'show'} {name}"
-        yield f"{line(name, fg='yellow')}  {line(facts, dim=True)}"
+        name = hit.id[-8:] if known or not hit.session else short_id(scope, hit.session)
+        facts = [stamp(hit.ts), hit.actor, f"{hit.kind} ({hit.title if known else hit.agent})"]
+        command = [
+            "backstory",
+            "kb show" if known else "show",
+            name,
+            *(f"--team {t}" for t in teams),
+        ]
+        hint = hint or f"Read one with: {' '.join(command)}"
+        facts += [hit.project] * several
+        yield f"{line(name, fg='yellow')}  {line('  '.join(facts), dim=True)}"
         yield from _wrapped(hit, output.size().columns - 3)
         yield ""
-    yield line(hint, dim=True)
+    yield (
+        line(hint, dim=True)
+        or "Nothing matches. Try other words, or `backstory sync` for newer sessions."
+    )
+    if results.note:
+        yield line(results.note, dim=True)
 
 
-def _wrapped(hit: search.Hit, width: int) -> Iterator[str]:
+def _wrapped(hit: Hit, width: int) -> Iterator[str]:
     from textwrap import wrap
 
     marked = {i for start, end in hit.matches for i in range(start, end)}

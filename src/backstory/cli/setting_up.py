@@ -1,4 +1,4 @@
-"""`init`, `setup`, `completion` and `purge`."""
+"""`init`, `completion` and `purge`."""
 
 import shlex
 from pathlib import Path
@@ -10,17 +10,12 @@ from backstory.cli.health import identity_fields
 from backstory.cli.importing import show_import
 from backstory.cli.output import field_lines, line, styled
 from backstory.cli.sharing import show_pull
+from backstory.config import models
 from backstory.model.display import counted
-from backstory.model.errors import BadUsage
-from backstory.services import health, importing, linking, search, setting_up
+from backstory.model.errors import BadUsage, ModelUnavailable
+from backstory.services import background, health, importing, linking, search, setting_up
 from backstory.services.project import project_at
-
-project_option = click.option(
-    "--project", "--mubit-project-id", "project_id", metavar="ID", help="The project's id."
-)
-actor_option = click.option(
-    "--actor", "--mubit-actor-id", "actor", metavar="NAME", help="The name on your sessions."
-)
+from backstory.system import wire
 
 
 @options.command("init")
@@ -35,8 +30,8 @@ actor_option = click.option(
 @click.option("--project-file", is_flag=True, help="Write .backstory.json, for teammates' `init`.")
 @click.option("--no-auto-sync", is_flag=True, help="Capture only when you run a command.")
 @click.option("--no-import", is_flag=True, help="Do not import existing sessions now.")
-@project_option
-@actor_option
+@options.project
+@options.actor
 def init_command(
     yes: bool,
     local: bool,
@@ -65,6 +60,9 @@ def init_command(
         project = setting_up.init(plan, progress)
         imported = None if no_import else importing.import_sessions([project], progress=progress)[0]
     linked = linking_questions.settle(project, local, remote, yes, ask=not as_json)
+    if output.can_ask() and not as_json:
+        _fetch_model()
+    background.wake()
     written = linking.write_project_file(project) if project_file else None
     status, words = health.status(project), search.suggestion(project)
     if as_json:
@@ -90,39 +88,14 @@ def init_command(
         output.say("After your next agent session here, run `backstory import`.")
 
 
-@options.command("setup")
-@actor_option
-@project_option
-@click.option("--redact", metavar="PATTERN", multiple=True, help="Also remove this RE2 pattern.")
-@click.option(
-    "--tool-output-limit",
-    type=click.IntRange(0),
-    metavar="N",
-    help="Keep this many characters of each tool's output; 0 keeps all.",
-)
-def setup_command(
-    actor: str | None,
-    project_id: str | None,
-    redact: tuple[str, ...],
-    tool_output_limit: int | None,
-    as_json: bool,
-) -> None:
-    """Show or change your settings."""
-    chosen = setting_up.change_settings(Path.cwd(), actor, project_id, redact, tool_output_limit)
-    projects = {root: entry.project for root, entry in chosen.projects.items()}
-    if as_json:
-        output.report(chosen)
-        return
-    limit = chosen.tool_output_limit
-    fields = [
-        ("Actor", chosen.actor or "detected in each repository", ""),
-        ("Tool output", f"up to {limit:,} characters" if limit else "kept whole", ""),
-        *(("Redact", pattern, "") for pattern in chosen.redact),
-        *(("Project", project or "detected", root) for root, project in projects.items()),
-    ]
-    output.say("\n".join(field_lines(fields)))
-    if redact:
-        output.say("\nPatterns apply to what is captured from now on.")
+def _fetch_model() -> None:
+    """Now, so that the person sees the one download. Otherwise the worker makes it."""
+    if wire.worker_allowed() and (name := models.chosen()) and not models.present(name):
+        output.say(line(f"Downloading {name}, to search by meaning."), error=True)
+        try:
+            models.fetched(name, show_progress=True)
+        except ModelUnavailable as error:
+            output.warn(f"{error.message} {error.hint}")
 
 
 @options.command("completion", reports=False)
@@ -150,6 +123,7 @@ def purge_command(yes: bool, as_json: bool) -> None:
     project = project_at(Path.cwd())
     held = counted(health.status(project).sessions, "session")
     output.confirm(f"Delete {project.store.root} ({held}) and its backup for good?", yes)
+    background.stop()
     setting_up.purge(project)
     if as_json:
         output.report(purged=str(project.store.root))

@@ -8,7 +8,7 @@ import click
 
 from backstory.cli import bars, options, output
 from backstory.cli.output import Field, line, styled
-from backstory.cli.pending import replay_pending
+from backstory.cli.pending import after_change
 from backstory.model.display import counted, rounded, stamp
 from backstory.model.errors import BadUsage
 from backstory.services import pulling
@@ -43,7 +43,8 @@ def sync_command(
     uses the network.
     """
     from backstory.cli.importing import show_import
-    from backstory.services import importing, syncing
+    from backstory.cli.teams import show_clones
+    from backstory.services import importing, syncing, teams
 
     if (push and action not in (None, "push")) or (trigger is not None and (push or action)):
         raise BadUsage("Those ask for two different things.", hint="See `backstory sync --help`.")
@@ -70,14 +71,16 @@ def sync_command(
         return 0
     with bars.progress() as progress:
         synced = syncing.sync(project, progress=progress)
-    replay_pending(project)
+        clones = teams.sync_for(project, progress)
+    after_change(project)
     status = syncing.status(project)
     if as_json:
-        output.report(synced, status=status)
+        output.report(synced, clones=clones, status=status)
         return 0
     show_import(synced.imported)
     if synced.pulled:
         show_pull(synced.pulled)
+    show_clones(clones)
     output.say("\n" + _status_text(status))
     return 0
 
@@ -108,7 +111,7 @@ def merge_driver_command(sides: tuple[Path, Path], path: str) -> None:
 def _pull(project: Project, as_json: bool) -> int:
     with bars.progress() as progress:
         pulled = pulling.pull(project, progress)
-    replay_pending(project)
+    after_change(project)
     if as_json:
         output.report(pulled)
     else:
@@ -139,7 +142,7 @@ def _push(project: Project, yes: bool, as_json: bool) -> int:
         output.confirm("Push this?", yes)
     with bars.progress() as progress:
         pushed = pushing.push(project, plan, progress)
-    replay_pending(project)
+    after_change(project)
     if as_json:
         output.report(pushed, remote=plan.remote, pushed=plan.preview, pulled=plan.pulled)
     else:

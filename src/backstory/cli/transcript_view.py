@@ -23,14 +23,14 @@ def session_lines(transcript: Transcript, full: bool) -> Iterator[str]:
     facts = [people, session.agent, session.branch, stamp(session.started)]
     counts = [counted(session.prompts, "prompt"), counted(len(session.files), "file")]
     counts.append(f"{rounded(session.tokens.total)} tokens" if session.tokens else "tokens unknown")
-    yield from _prose(session.title or "(untitled)", "", bold=True)
+    yield from prose(session.title or "(untitled)", "", bold=True)
     yield line(session.id, fg="yellow")
     yield line(" · ".join(filter(None, facts)), dim=True)
     yield line(" · ".join(counts), dim=True)
     if session.parent:
         yield line(f"A {session.relation} of {session.parent}", dim=True)
     for child in transcript.children:
-        label = f"{short_id(project, child.id)} {one_line(child.title, 50)}"
+        label = f"{short_id([project], child.id)} {one_line(child.title, 50)}"
         yield line(f"Has a {child.relation}: {label}", dim=True)
     for event in transcript.events():
         yield from _event_lines(event, full)
@@ -40,13 +40,13 @@ def _event_lines(event: Event, full: bool) -> Iterator[str]:
     if event.kind == ev.PROMPT:
         yield ""
         yield f"{line('▌ ' + event.actor, fg='blue', bold=True)}  {line(stamp(event.ts), dim=True)}"
-        yield from _prose(event.text, styled("▌ ", fg="blue"), bold=True)
+        yield from prose(event.text, styled("▌ ", fg="blue"), bold=True)
     elif event.kind == ev.ANSWER:
         yield ""
-        yield from _prose(event.text, "  ")
+        yield from prose(event.text, "  ")
     elif event.kind == ev.REASONING:
         yield ""
-        yield from _prose(event.text, styled("┊ ", dim=True), dim=True, italic=True)
+        yield from prose(event.text, styled("┊ ", dim=True), dim=True, italic=True)
     elif event.kind == ev.NOTE:
         yield ""
         yield from _clipped(f"[{event.about}] {event.text}", "  ", None if full else 3, dim=True)
@@ -69,7 +69,7 @@ def change_lines(changes: list[Change]) -> Iterator[str]:
     prompt = None
     for change in changes:
         if change.prompt and change.prompt != prompt:
-            yield from _prose(one_line(change.prompt, 300), styled("▌ ", fg="blue"), bold=True)
+            yield from prose(one_line(change.prompt, 300), styled("▌ ", fg="blue"), bold=True)
             yield ""
         prompt = change.prompt
         yield from _diff_lines(change.edit, "", None)
@@ -87,7 +87,7 @@ def _diff_lines(edit: Event, indent: str, most: int | None) -> Iterator[str]:
     yield from _left_out(len(rows), most, indent)
 
 
-def _prose(text: str, indent: str, **style: Any) -> Iterator[str]:
+def prose(text: str, indent: str, **style: Any) -> Iterator[str]:
     width = max(20, min(output.size().columns, 110) - 3)
     for row in text.strip("\n").split("\n"):
         fits = not width < len(row) < 20_000

@@ -32,6 +32,9 @@ class Binding(Struct):
     project: Choice
     actor: Choice
     origin: str = ""
+    origin_address: str = ""
+    clone_of: str = ""
+    """For a pull-only clone, which has no checkout: its remote."""
     auto_sync: bool = True
     shares_sessions: bool = True
     other_roots: list[str] = field(default_factory=list)

@@ -1,11 +1,12 @@
 """This user's own folder."""
 
-import os
 from pathlib import Path
+
+from backstory.system import wire
 
 
 def home() -> Path:
-    return Path(os.environ.get("BACKSTORY_HOME") or "~/.backstory").expanduser().absolute()
+    return Path(wire.home())
 
 
 def made_home() -> Path:

@@ -81,7 +81,7 @@ def stranger_with_same_id(binding: Binding) -> str | None:
     for other in bindings.load_all():
         if other.project.value != binding.project.value or not other.has_checkout:
             continue
-        if other.writer == binding.writer:
+        if other.writer == binding.writer or other.clone_of:
             continue
         if other.origin and binding.origin:
             related = other.origin == binding.origin

@@ -1,7 +1,7 @@
 """`settings.json`: what this user chose with `backstory setup`, or typed."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -15,12 +15,22 @@ class ProjectSettings(Struct, omit_defaults=True, forbid_unknown_fields=True):
     project: str | None = None
 
 
+class LanguageModel(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    url: str
+    model: str
+    api: Literal["openai", "anthropic"] = "openai"
+    key_variable: str | None = None
+    daily_tokens: Annotated[int, Meta(ge=0)] = 200_000
+
+
 class Settings(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """A misspelt key is refused: ignoring `redcat` would let a secret through."""
 
     actor: str | None = None
     redact: list[str] = field(default_factory=list)
     tool_output_limit: Annotated[int, Meta(ge=0)] = 16_000
+    embedding_model: str = "Xenova/all-MiniLM-L6-v2"
+    llm: LanguageModel | None = None
     projects: dict[str, ProjectSettings] = field(default_factory=dict)
 
     def for_checkout(self, root: Path) -> ProjectSettings:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
+from zlib import crc32
 
 import msgspec
 from msgspec import Struct, field
@@ -17,7 +18,7 @@ from backstory.system.files import Stamp
 if TYPE_CHECKING:
     from backstory.model.graph import Entity
 
-VERSION = 1
+VERSION = 2
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -32,7 +33,7 @@ CREATE TABLE events (key INTEGER PRIMARY KEY, file INTEGER, offset INTEGER, leng
 CREATE TABLE repeats (holder INTEGER, file INTEGER, PRIMARY KEY (holder, file)) WITHOUT ROWID;
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY, started REAL, ended REAL, subagent INTEGER, parent TEXT, agent TEXT,
-    summary BLOB);
+    stamp INTEGER, summary BLOB);
 CREATE INDEX sessions_by_time ON sessions (started, id);
 CREATE INDEX sessions_by_parent ON sessions (parent);
 CREATE TABLE work (
@@ -40,7 +41,10 @@ CREATE TABLE work (
     PRIMARY KEY (session, actor)) WITHOUT ROWID;
 CREATE TABLE edited (session TEXT, actor TEXT, path TEXT, PRIMARY KEY (session, actor, path))
     WITHOUT ROWID;
-CREATE TABLE knowledge (key INTEGER PRIMARY KEY, id TEXT UNIQUE, crc INTEGER, entity BLOB);
+CREATE INDEX work_by_actor ON work (actor);
+CREATE TABLE knowledge (
+    key INTEGER PRIMARY KEY, id TEXT UNIQUE, crc INTEGER, source TEXT,
+    entity BLOB);
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
@@ -204,11 +208,12 @@ class Catalogue:
         db = self.db
         for table, column in (("sessions", "id"), ("work", "session"), ("edited", "session")):
             db.execute(f"DELETE FROM {table} WHERE {column} = ?", (session_id,))
-        session = summarise((e.header, e.tally) for e in self.entries(session_id) if e.header)
+        entries = self.entries(session_id)
+        session = summarise((entry.header, entry.tally) for entry in entries if entry.header)
         if session is None:
             return
         db.execute(
-            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 session.id,
                 session.started.timestamp(),
@@ -216,6 +221,7 @@ class Catalogue:
                 session.relation == SUBAGENT,
                 session.parent,
                 session.agent,
+                crc32(str([entry.crc for entry in entries]).encode()),
                 msgspec.msgpack.encode(session),
             ),
         )
@@ -293,8 +299,8 @@ class Catalogue:
         return {row[0]: row[1:] for row in self.db.execute("SELECT id, key, crc FROM knowledge")}
 
     def put_entity(self, key: int, crc: int, entity: "Entity") -> None:
-        row = key, entity.id, crc, msgspec.json.encode(entity)
-        self.db.execute("REPLACE INTO knowledge VALUES (?, ?, ?, ?)", row)
+        row = key, entity.id, crc, min(entity.sources, default=None), msgspec.json.encode(entity)
+        self.db.execute("REPLACE INTO knowledge VALUES (?, ?, ?, ?, ?)", row)
 
     def remove_entity(self, key: int) -> None:
         self.db.execute("DELETE FROM knowledge WHERE key = ?", (key,))
@@ -308,6 +314,39 @@ class Catalogue:
         from backstory.model.graph import Entity
 
         return {key: msgspec.json.decode(blob, type=Entity) for key, blob in found}
+
+    def entity_key(self, id_: str) -> int | None:
+        key: int | None = self._one("SELECT key FROM knowledge WHERE id = ?", id_)
+        return key
+
+    def version(self) -> str:
+        """Changes with every commit."""
+        return f"{self.fact('built')} {self.fact('opstamp')}"
+
+    def owner_stamps(self) -> dict[str, int]:
+        """A number for each session and entity that changes with it. The most urgent are last."""
+        sessions = dict(self.db.execute("SELECT id, stamp FROM sessions ORDER BY ended"))
+        return sessions | dict(self.db.execute("SELECT id, crc FROM knowledge"))
+
+    def owner_stamp(self, owner: str) -> int | None:
+        query = """SELECT stamp FROM sessions WHERE id = :id
+                   UNION ALL SELECT crc FROM knowledge WHERE id = :id"""
+        return next((row[0] for row in self.db.execute(query, {"id": owner})), None)
+
+    def groups(self, owners: list[str]) -> dict[str, str]:
+        """The session that each stands for: itself, or an entity's first source."""
+        query = f"""SELECT id, id FROM sessions WHERE id IN {_EACH}
+                    UNION ALL SELECT id, ifnull(source, id) FROM knowledge WHERE id IN {_EACH}"""
+        return dict(self.db.execute(query, [_json(owners)] * 2))
+
+    def actors(self) -> list[str]:
+        """One seek for each, however long the history."""
+        query = """WITH RECURSIVE each(name) AS (
+                       SELECT min(actor) FROM work UNION ALL
+                       SELECT (SELECT min(actor) FROM work WHERE actor > name)
+                       FROM each WHERE name NOT NULL)
+                   SELECT name FROM each WHERE name NOT NULL"""
+        return self._column(query)
 
     def knowledge_count(self) -> int:
         return int(self._one("SELECT count(*) FROM knowledge"))

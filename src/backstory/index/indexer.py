@@ -78,7 +78,9 @@ class Indexer:
                 labels += [("session", source) for source in entity.sources]
                 tags = " ".join(text.tag(*label) for label in labels)
                 self.writer.add_document(
-                    _document(text.PROSE, entity.text, tags, key, entity.updated // 1000)
+                    text.document(
+                        text.PROSE, text.prepared(entity.text), tags, key, entity.updated // 1000
+                    )
                 )
 
     def commit(self) -> None:
@@ -168,16 +170,11 @@ class Indexer:
             if labels not in tags:
                 tags[labels] = _tags(entry.id, entry.header, *labels)
             field = text.PROSE if event.kind in text.PROSE_KINDS else text.CODE
-            add(_document(field, body, tags[labels], key, int(event.ts.timestamp())))
-
-
-def _document(field: str, body: str, tags: str, key: int, seconds: int) -> tantivy.Document:
-    document = tantivy.Document()
-    document.add_text(field, text.prepared(body))
-    document.add_text(text.TAGS, tags)
-    document.add_integer("key", key)
-    document.add_integer("time", seconds)
-    return document
+            add(
+                text.document(
+                    field, text.prepared(body), tags[labels], key, int(event.ts.timestamp())
+                )
+            )
 
 
 def _tags(file: int, header: Header, kind: str, actor: str, branch: str) -> str:

@@ -1,16 +1,22 @@
 """Keyword search. Queries are built from terms, so no input is ever a syntax error."""
 
+import math
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import tantivy
 from tantivy import Occur, Query
 
 from backstory.index import text
-from backstory.index.catalogue import Filters
+from backstory.index.catalogue import Catalogue, Filters
 from backstory.index.index import Index
 from backstory.index.stopwords import STOPWORDS
+from backstory.model import events as ev
+
+if TYPE_CHECKING:
+    from backstory.model.cues import Cues
 
 MAX_WORDS = 128
 # What people and agents said explains more than a file that a tool printed.
@@ -42,7 +48,7 @@ class Keywords:
         """The keys and scores of the best events."""
         clauses = [(Occur.Must, Query.const_score_query(q, 0.0)) for q in self._restrictions()]
         if without_sessions:
-            clauses.append((Occur.MustNot, self._tagged("session", *without_sessions)))
+            clauses.append((Occur.MustNot, _tagged(self.schema, "session", *without_sessions)))
         query = (
             Query.boolean_query([(Occur.Must, self.matching), *clauses])
             if clauses
@@ -73,27 +79,44 @@ class Keywords:
         return Query.boolean_query(clauses)
 
     def _restrictions(self) -> Iterator[Query]:
-        filters = self.filters
-        for name, value in (
-            ("actor", filters.actor and filters.actor.casefold()),
-            ("agent", filters.agent and filters.agent.lower()),
-            ("branch", filters.branch),
-            ("session", filters.session),
-        ):
-            if value:
-                yield self._tagged(name, value)
-        if filters.kinds:
-            yield self._tagged("kind", *filters.kinds)
-        if filters.file:
-            yield self._tagged("session", *self.index.catalogue.sessions_that_edited(filters.file))
-        if filters.since or filters.until:
-            since = int(filters.since.timestamp()) if filters.since else -(2**62)
-            until = int(filters.until.timestamp()) if filters.until else 2**62
-            integer = tantivy.FieldType.Integer
-            yield Query.range_query(self.schema, "time", integer, since, until, include_upper=False)
+        return restrictions(self.schema, self.index.catalogue, self.filters)
 
-    def _tagged(self, name: str, *values: str) -> Query:
-        return Query.term_set_query(self.schema, text.TAGS, [text.tag(name, v) for v in values])
+    def latest_prompts(self, cues: "Cues", limit: int) -> list[int]:
+        wanted = [*self._restrictions(), _tagged(self.schema, "kind", ev.PROMPT)]
+        if cues.actors:
+            wanted.append(_tagged(self.schema, "actor", *map(str.casefold, cues.actors)))
+        if cues.periods:
+            wanted.append(
+                Query.boolean_query(
+                    [(Occur.Should, _between(self.schema, *p)) for p in cues.periods]
+                )
+            )
+        query = Query.boolean_query([(Occur.Must, each) for each in wanted])
+        limit = max(1, min(limit, self.searcher.num_docs))
+        hits = self.searcher.search(query, limit, count=False, order_by_field="time").hits
+        return [
+            int(key or 0) for key in self.searcher.fast_field_values("key", [a for _, a in hits])
+        ]
+
+    def coverage(self, body: str) -> float:
+        """The share of the query's words that a text has, the rare ones counting for more."""
+        folded = body.casefold()
+        found = sum(rarity for parts, rarity in self._rarities if all(p in folded for p in parts))
+        return found / (sum(rarity for _, rarity in self._rarities) or 1)
+
+    @cached_property
+    def _rarities(self) -> list[tuple[list[str], float]]:
+        rarities = []
+        for word in self.words:
+            count = sum(
+                min(self.searcher.doc_freq(f, t) for t in _terms(word, f)) for f in _WEIGHTS
+            )
+            # "retri" is the stem of retry and retries, but only "retr" is in both.
+            parts = [
+                s[:-1] if len(s) > 4 and s[-1] in "ie" else s for s in _terms(word, text.PROSE)
+            ]
+            rarities.append((parts, math.log(1 + (self.searcher.num_docs + 1) / (count + 0.5))))
+        return rarities
 
     def snippet(self, kind: str, body: str, length: int) -> tuple[str, list[tuple[int, int]]]:
         """The best passage of an event on one line, and where the matches are in it."""
@@ -122,6 +145,39 @@ class Keywords:
 
         passage = shown(end) + ("…" if end < len(data) else "")
         return passage, [(len(shown(a)), len(shown(b))) for a, b in sorted(set(marks))]
+
+
+def restrictions(schema: tantivy.Schema, catalogue: Catalogue, filters: Filters) -> Iterator[Query]:
+    for name, value in (
+        ("actor", filters.actor and filters.actor.casefold()),
+        ("agent", filters.agent and filters.agent.lower()),
+        ("branch", filters.branch),
+        ("session", filters.session),
+    ):
+        if value:
+            yield _tagged(schema, name, value)
+    if filters.kinds:
+        yield _tagged(schema, "kind", *filters.kinds)
+    if filters.file:
+        yield _tagged(schema, "session", *catalogue.sessions_that_edited(filters.file))
+    if filters.since or filters.until:
+        since = int(filters.since.timestamp()) if filters.since else -(2**62)
+        until = int(filters.until.timestamp()) if filters.until else 2**62
+        yield _between(schema, since, until)
+
+
+def _between(schema: tantivy.Schema, start: int, end: int) -> Query:
+    return Query.range_query(
+        schema, "time", tantivy.FieldType.Integer, start, end, include_upper=False
+    )
+
+
+def _tagged(schema: tantivy.Schema, name: str, *values: str) -> Query:
+    return Query.term_set_query(schema, text.TAGS, [text.tag(name, v) for v in values])
+
+
+def has_phrase(query: str) -> bool:
+    return bool(_QUOTED.search(query))
 
 
 def _terms(words: str, field: str = text.CODE) -> list[str]:

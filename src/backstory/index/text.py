@@ -5,10 +5,12 @@ import unicodedata
 from functools import cache
 from pathlib import Path
 
+import msgspec
 import tantivy
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 
 from backstory.model import events as ev
+from backstory.system import files
 
 PROSE, CODE, TAGS = "prose", "code", "tags"
 PROSE_KINDS = frozenset((ev.PROMPT, ev.ANSWER, ev.REASONING, ev.NOTE, ev.TITLE, ev.KNOWLEDGE))
@@ -69,3 +71,18 @@ def open_index(folder: Path) -> tantivy.Index:
 def tag(name: str, value: object) -> str:
     """One term for a filter. A single field of tags costs less to fill than a field for each."""
     return f"{name}={'+'.join(str(value)[:400].split())}"
+
+
+def document(field: str, body: str, tags: str, key: int, seconds: int) -> tantivy.Document:
+    made = tantivy.Document()
+    made.add_text(field, body)
+    made.add_text(TAGS, tags)
+    made.add_integer("key", key)
+    made.add_integer("time", seconds)
+    return made
+
+
+def opstamp(folder: Path) -> int:
+    """The number of an index's last commit."""
+    meta = files.read(folder / "meta.json")
+    return int(msgspec.json.decode(meta)["opstamp"]) if meta else 0

@@ -80,3 +80,7 @@ class Unconfirmed(BadUsage):
     def __init__(self, question: str, hint: str) -> None:
         super().__init__(f"This needs confirming: {question}", hint)
         self.question = question
+
+
+class ModelUnavailable(BackstoryError):
+    kind = "model"

@@ -97,6 +97,10 @@ def key_of(event_id: str) -> int:
     return int.from_bytes(bytes.fromhex(event_id), signed=True)
 
 
+def id_of(key: int) -> str:
+    return key.to_bytes(8, signed=True).hex()
+
+
 def strings_in(value: Any) -> list[str]:
     found, waiting = [], [value]
     while waiting:

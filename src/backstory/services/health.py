@@ -2,19 +2,22 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
 
 from msgspec import Struct
 
 from backstory.agents.registry import AGENTS
-from backstory.config import bindings, settings
+from backstory.config import bindings, models, settings
+from backstory.index import meaning
 from backstory.index.catalogue import Filters
 from backstory.index.index import Index, damage_detected
 from backstory.index.keywords import Keywords
+from backstory.index.meaning import Meaning
 from backstory.model.errors import BackstoryError, IndexDamaged
 from backstory.model.redact import Redactor
-from backstory.services import syncing, upkeep
+from backstory.services import background, syncing, upkeep
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
 from backstory.store import sync_state
@@ -40,6 +43,9 @@ class Status(Struct):
     agents: dict[str, int]
     last_activity: datetime | None
     problems: int
+    search: str
+    """`hybrid`, `embedding` while vectors are still to come, or `keyword` if they are off."""
+    worker: int | None
     sync: syncing.SyncStatus
 
 
@@ -80,10 +86,23 @@ def status(project: Project) -> Status:
             problems=len(index.catalogue.problems())
             + len(_transcript_problems(project))
             + len(sync.problems),
+            search=_search_state(project, index),
+            worker=background.worker_pid(),
             sync=sync,
         )
 
     return upkeep.read(project, look)
+
+
+def _search_state(project: Project, index: Index) -> str:
+    if not models.chosen():
+        return "keyword"
+    if not meaning.exists(project.meaning):
+        return "embedding"
+    with suppress(IndexDamaged), damage_detected(), closing(Meaning(project.meaning)) as passages:
+        if passages.fact("through") == index.catalogue.version() and not passages.has_waiting():
+            return "hybrid"
+    return "embedding"
 
 
 def known_projects() -> list[KnownProject]:
@@ -97,6 +116,7 @@ def known_projects() -> list[KnownProject]:
             other_roots=binding.other_roots,
         )
         for binding in bindings.load_all()
+        if not binding.clone_of
     ]
 
 

@@ -4,12 +4,13 @@ import os
 import re
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
 
 from backstory.config import settings
-from backstory.index.index import Index, damage_detected
+from backstory.index.index import damage_detected
 from backstory.model import graph
 from backstory.model.errors import BadUsage, NotFound
 from backstory.model.graph import Entity, Graph, Relation
@@ -29,21 +30,27 @@ class Detail(Struct):
     relations: list[Relation]
 
 
-def entities(project: Project, kind: str | None = None) -> list[Entity]:
+def entities(scope: Sequence[Project], kind: str | None = None) -> list[Entity]:
     """Newest first."""
-    found = upkeep.read(project, lambda index: index.catalogue.entities().values())
-    wanted = [entity for entity in found if kind is None or entity.kind == _word("kind", kind)]
+    found = [e for p in scope for e in upkeep.read(p, lambda i: i.catalogue.entities().values())]
+    latest = {entity.id: entity for entity in sorted(found, key=lambda entity: entity.updated)}
+    wanted = [e for e in latest.values() if kind is None or e.kind == _word("kind", kind)]
     return sorted(wanted, key=lambda entity: (entity.updated, entity.id), reverse=True)
 
 
-def show(project: Project, short: str) -> Detail:
-    def look(_: Index) -> Detail:
+def show(scope: Sequence[Project], short: str) -> Detail:
+    for project in scope:
+        upkeep.read(project, lambda _: None)
         whole = knowledge.load(project.store, records.load(project.store))
-        entity = _find(whole, short)
-        private = not privacy.private_sessions(project.store).isdisjoint(entity.sources)
-        return Detail(entity, private, list(graph.live_relations(whole, entity.id)))
+        with suppress(NotFound):
+            entity = _find(whole, short)
+            private = not privacy.private_sessions(project.store).isdisjoint(entity.sources)
+            return Detail(entity, private, list(graph.live_relations(whole, entity.id)))
+    raise _no_such(short)
 
-    return upkeep.read(project, look)
+
+def _no_such(short: str) -> NotFound:
+    return NotFound(f"No knowledge has the id {short[:80]!r}.", hint="See `backstory kb list`.")
 
 
 def add(project: Project, text: str, kind: str, source_prefixes: Sequence[str] = ()) -> Entity:
@@ -136,7 +143,7 @@ def _find(whole: Graph, short: str) -> Entity:
     if len(found) > 1:
         raise BadUsage(f"Several entries match {short!r}.", hint="Give more of the id.")
     if not found:
-        raise NotFound(f"No knowledge has the id {short[:80]!r}.", hint="See `backstory kb list`.")
+        raise _no_such(short)
     return found[0]
 
 

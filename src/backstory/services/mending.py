@@ -4,8 +4,10 @@ Every step can be repeated. So a command that changes what should be true (a new
 private session, a forget record) writes only that, and calls `mend` to make the files follow.
 """
 
+import os
 from collections.abc import Iterable
 
+from backstory.index import meaning
 from backstory.index.index import Index, damage_detected
 from backstory.model import history, layout
 from backstory.model.errors import BadRecord, IndexDamaged
@@ -77,6 +79,7 @@ def _mend(project: Project, rebuild: bool, progress: Progress) -> list[str]:
     changed = _differing(present, known)
     if rebuild or purged:
         _rebuild_index(project, present, graph, progress)
+        meaning.purge(project.meaning, project.index.catalogue.owner_stamps())
     else:
         with damage_detected(), upkeep.indexing(project) as indexer:
             indexer.catch_up(changed)
@@ -133,6 +136,7 @@ def _rebuild_index(
             indexer.catch_up(present, progress.advance)
             indexer.set_knowledge(graph)
             index.catalogue.set_fact("project", project.id)
+            index.catalogue.set_fact("built", os.urandom(8).hex())
             indexer.commit()
     finally:
         index.close()

@@ -19,6 +19,7 @@ class Project:
     def __init__(self, binding: Binding) -> None:
         self.binding = binding
         self.root, self.state = Path(binding.root), binding.folder
+        self.meaning = self.state / "meaning"
         self.store = Store(
             self.root / layout.STORE,
             self.state,
@@ -88,3 +89,8 @@ def all_projects() -> list[Project]:
         if checkout and (binding := bindings.of_checkout(checkout)):
             projects.append(Project(binding))
     return projects
+
+
+def every_project() -> list[Project]:
+    """The set-up repositories, then the pull-only clones."""
+    return [*all_projects(), *(Project(b) for b in bindings.load_all() if b.clone_of)]

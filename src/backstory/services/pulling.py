@@ -65,6 +65,8 @@ class Exchange:
 
 
 def address_of(project: Project) -> str | None:
+    if project.binding.clone_of:
+        return project.binding.clone_of
     answer = repos.answer_for(project.binding)
     return answer.remote if answer else None
 

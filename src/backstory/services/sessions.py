@@ -1,6 +1,7 @@
 """Listing and reading sessions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from zlib import crc32
 
 from msgspec import Struct
@@ -22,11 +23,13 @@ SHORT_ID = 8
 class Transcript:
     """A session and its events, which are read a file at a time."""
 
-    def __init__(self, project: Project, index: Index, session: Session) -> None:
+    def __init__(
+        self, project: Project, index: Index, session: Session, checked: bool = True
+    ) -> None:
         self.project, self.session = project, session
         self.children = index.catalogue.children(session.id)
         self.entries = sorted(index.catalogue.entries(session.id), key=_in_order)
-        for entry in self.entries:
+        for entry in self.entries if checked else ():
             if crc32(project.store.read_part(entry.path, 0, entry.length)) != entry.crc:
                 raise IndexBehind(f"{entry.path} changed after it was indexed.")
 
@@ -58,54 +61,92 @@ class Change(Struct):
     prompt: str | None
 
 
-def recent(project: Project, filters: Filters, subagents: bool, limit: int) -> list[Session]:
-    return upkeep.read(project, lambda index: index.catalogue.sessions(filters, subagents, limit))
+def recent(
+    scope: Sequence[Project], filters: Filters, subagents: bool, limit: int
+) -> list[Session]:
+    def look(index: Index) -> list[Session]:
+        return index.catalogue.sessions(filters, subagents, limit)
+
+    # Two checkouts of one project can both hold a session; the fuller copy stands.
+    found = [session for project in scope for session in upkeep.read(project, look)]
+    distinct = {(s.project, s.id): s for s in sorted(found, key=lambda session: session.ended)}
+    return sorted(distinct.values(), key=lambda s: (s.started, s.id), reverse=True)[: limit or None]
 
 
-def contributors(project: Project, prefix: str | None = None) -> list[Contributor]:
-    def look(index: Index) -> list[Contributor]:
-        if prefix is None:
-            return index.catalogue.contributors()
-        session = find(index, prefix)
-        return [
-            Contributor(work.actor, 1, work.prompts, work.thoughts, len(work.files), session.ended)
-            for work in session.contributors
-        ]
+def contributors(scope: Sequence[Project], prefix: str | None = None) -> list[Contributor]:
+    if prefix is None and len(scope) == 1:
+        return upkeep.read(scope[0], lambda index: index.catalogue.contributors())
+    people: dict[str, Contributor] = {}
+    edited: dict[str, set[tuple[str, str]]] = {}
+    for session in (
+        recent(scope, Filters(), True, 0) if prefix is None else [locate(scope, prefix)[1]]
+    ):
+        for work in session.contributors:
+            person = people.setdefault(
+                work.actor, Contributor(work.actor, 0, 0, 0, 0, session.ended)
+            )
+            edited.setdefault(work.actor, set()).update((session.project, f) for f in work.files)
+            person.sessions += session.relation != ev.SUBAGENT
+            person.prompts += work.prompts
+            person.thoughts += work.thoughts
+            person.files = len(edited[work.actor])
+            person.last_active = max(person.last_active, session.ended)
+    return sorted(people.values(), key=lambda person: (-person.prompts, person.actor))
 
-    return upkeep.read(project, look)
+
+def transcript(scope: Sequence[Project], prefix: str) -> Transcript:
+    project, session = locate(scope, prefix)
+    return upkeep.read(project, lambda index: Transcript(project, index, find(index, session.id)))
 
 
-def transcript(project: Project, prefix: str) -> Transcript:
-    return upkeep.read(project, lambda index: Transcript(project, index, find(index, prefix)))
+def locate(scope: Sequence[Project], prefix: str) -> tuple[Project, Session]:
+    found = []
+    for project in scope:
+        with suppress(NotFound):
+            found.append((project, upkeep.read(project, lambda index: find(index, prefix))))
+    found = [pair for pair in found if pair[1].id == prefix] or found
+    if not found:
+        raise _no_such(prefix)
+    if len(ids := sorted({session.id for _, session in found})) > 1:
+        raise _several(prefix, ids)
+    return max(found, key=lambda pair: pair[1].ended)
+
+
+def _no_such(prefix: str) -> NotFound:
+    return NotFound(
+        f"No session's id begins with {prefix[:80]!r}.",
+        hint="`backstory sessions` lists them. For another repository's, add --team.",
+    )
+
+
+def _several(prefix: str, ids: list[str]) -> BadUsage:
+    return BadUsage(
+        f"Several sessions begin with {prefix!r}: {', '.join(ids)}.", "Give more of the id."
+    )
 
 
 def find(index: Index, prefix: str) -> Session:
     prefix = prefix.strip()
     ids = index.catalogue.ids_starting(prefix, 5) if prefix else []
     if len(ids) > 1 and ids[0] != prefix:
-        raise BadUsage(
-            f"Several sessions begin with {prefix!r}: {', '.join(ids)}.",
-            hint="Give more of the id.",
-        )
+        raise _several(prefix, ids)
     if session := index.catalogue.session(ids[0]) if ids else None:
         return session
-    raise NotFound(
-        f"No session's id begins with {prefix[:80]!r}.", hint="`backstory sessions` lists them."
-    )
+    raise _no_such(prefix)
 
 
-def short_id(project: Project, session: str) -> str:
+def short_id(scope: Sequence[Project], session: str) -> str:
     """The shortest prefix that a person can type back. Codex ids begin with the time."""
-    others = project.index.catalogue.neighbours(session)
+    others = [other for project in scope for other in project.index.catalogue.neighbours(session)]
     length = SHORT_ID
     while length < len(session) and any(other.startswith(session[:length]) for other in others):
         length += 1
     return session[:length]
 
 
-def changes(project: Project, prefix: str, path: str | None = None) -> list[Change]:
+def changes(scope: Sequence[Project], prefix: str, path: str | None = None) -> list[Change]:
     """A session's edits in order, including those that its subagents made."""
-    wanted = path_matcher(path or ".")
+    wanted, (project, _) = path_matcher(path or "."), locate(scope, prefix)
 
     def look(index: Index) -> list[Transcript]:
         return [Transcript(project, index, s) for s in with_subagents(index, find(index, prefix))]

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from backstory.config import bindings, identity, project_file, repos, settings
+from backstory.config import bindings, identity, models, project_file, repos, settings
 from backstory.config.bindings import JOINED, Binding, Choice
 from backstory.config.home import made_home
 from backstory.config.settings import ProjectSettings, Settings
-from backstory.model import history, layout
+from backstory.model import addresses, history, layout
 from backstory.model.errors import BackstoryError, BadRecord
 from backstory.model.names import checked_label, project_of_origin
 from backstory.model.redact import Redactor
@@ -66,6 +66,7 @@ def plan_init(
         project=project,
         actor=person,
         origin=project_of_origin(origin_url) or "",
+        origin_address=addresses.label(origin_url),
         auto_sync=auto_sync,
         shares_sessions=share == "sessions" if share else not earlier or earlier.shares_sessions,
         other_roots=sorted({earlier.root, *earlier.other_roots} - {str(root)}) if earlier else [],
@@ -157,6 +158,7 @@ def change_settings(
     project_id: str | None = None,
     redact: Sequence[str] = (),
     output_limit: int | None = None,
+    embedding_model: str | None = None,
 ) -> Settings:
     """Save what is given. A new name applies from now on, wherever no flag or variable set one."""
     chosen = settings.load()
@@ -166,6 +168,11 @@ def change_settings(
     Redactor(chosen.redact)
     if output_limit is not None:
         chosen.tool_output_limit = output_limit
+    if embedding_model is not None:
+        if models.is_folder(embedding_model) or os.path.isdir(embedding_model):
+            embedding_model = str(Path(embedding_model).expanduser().resolve())
+            models.fetched(embedding_model, show_progress=False)
+        chosen.embedding_model = embedding_model
     if actor is not None:
         chosen.actor = checked_label("the actor's id", actor)
     if project_id is not None and checkout:

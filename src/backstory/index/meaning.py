@@ -1,0 +1,130 @@
+"""The index of passages and their vectors. It trails the main index, and is as disposable.
+
+An *owner* is a session or an entity. Its passages are replaced together when its stamp changes,
+and keep the vectors of any whose text is the same.
+"""
+
+import os
+import sqlite3
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from backstory.system import files
+from backstory.system.locks import Lock
+
+VERSION = 1
+CONTEXTS, WORDINGS = "contexts", "wordings"
+
+_SCHEMA = f"""
+
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value);
+-- `stamp` is what the passages were made from, and `kept` what the vectors were.
+CREATE TABLE IF NOT EXISTS owners (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT UNIQUE, stamp INTEGER, kept INTEGER);
+CREATE TABLE IF NOT EXISTS passages (
+    row INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER, time INTEGER, actor TEXT, hash BLOB,
+    spans BLOB);
+CREATE INDEX IF NOT EXISTS passages_by_owner ON passages (owner);
+-- `row` is null while a vector waits for its passage to be indexed again.
+CREATE TABLE IF NOT EXISTS vectors (
+    serial INTEGER PRIMARY KEY AUTOINCREMENT, row INTEGER UNIQUE, owner INTEGER, hash BLOB,
+    vector BLOB);
+CREATE INDEX IF NOT EXISTS vectors_by_owner ON vectors (owner);
+CREATE TABLE IF NOT EXISTS waiting (row INTEGER PRIMARY KEY, urgency REAL, text TEXT);
+CREATE INDEX IF NOT EXISTS waiting_by_urgency ON waiting (urgency);
+INSERT OR IGNORE INTO facts VALUES ('epoch', hex(randomblob(8)));
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+
+
+def exists(folder: Path) -> bool:
+    return (folder / "passages.db").exists()
+
+
+def lock_of(folder: Path) -> Lock:
+    """Held for each short step, so that a purge is never undone by work under way."""
+    return Lock(folder.with_suffix(".lock"))
+
+
+class Meaning:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        folder.mkdir(exist_ok=True)
+        self.db = sqlite3.connect(folder / "passages.db", timeout=30, check_same_thread=False)
+        self.db.execute("PRAGMA journal_mode = WAL")
+        self.db.execute("PRAGMA synchronous = NORMAL")
+        version = self.one("PRAGMA user_version")
+        if not version:
+            self.db.executescript(_SCHEMA)
+        elif version != VERSION:
+            raise sqlite3.DatabaseError("it is from another version of Backstory")
+
+    def close(self) -> None:
+        self.db.close()
+
+    def one(self, query: str, *values: object) -> Any:
+        row = self.db.execute(query, values).fetchone()
+        return row[0] if row else None
+
+    def fact(self, name: str) -> Any:
+        return self.one("SELECT value FROM facts WHERE name = ?", name)
+
+    def set_fact(self, name: str, value: object) -> None:
+        self.db.execute("REPLACE INTO facts VALUES (?, ?)", (name, value))
+
+    def stamps(self) -> dict[str, int | None]:
+        return dict(self.db.execute("SELECT id, stamp FROM owners"))
+
+    def has_waiting(self) -> bool:
+        return self.one("SELECT 1 FROM waiting LIMIT 1") is not None
+
+    def remove_passages(self, number: int) -> None:
+        rows = "(SELECT row FROM passages WHERE owner = ?)"
+        self.db.execute(f"DELETE FROM waiting WHERE row IN {rows}", (number,))
+        self.db.execute("DELETE FROM vectors WHERE owner = ?", (number,))
+        self.db.execute("DELETE FROM passages WHERE owner = ?", (number,))
+
+    def start_over(self, keep: Mapping[str, int]) -> None:
+        """Drop all but the vectors of owners that still have these stamps."""
+        with self.db:
+            for id_, number, stamp in self.db.execute(
+                "SELECT id, number, kept FROM owners"
+            ).fetchall():
+                if keep.get(id_) != stamp:
+                    self.remove_passages(number)
+                    self.db.execute("DELETE FROM owners WHERE number = ?", (number,))
+            for statement in ("DELETE FROM passages", "DELETE FROM waiting"):
+                self.db.execute(statement)
+            self.db.execute("UPDATE vectors SET row = NULL")
+            self.db.execute("UPDATE owners SET stamp = NULL")
+            self.db.execute("DELETE FROM facts WHERE name != 'model'")
+            self.set_fact("epoch", os.urandom(8).hex())
+        for name in (CONTEXTS, WORDINGS):
+            files.remove_tree(self.folder / name)
+
+
+def purge(folder: Path, keep: Mapping[str, int]) -> None:
+    """Leave no trace of an owner that changed or went. Only the other owners' vectors stay."""
+    with lock_of(folder).held(120):
+        spare = folder.with_suffix(".db")
+        spare.unlink(missing_ok=True)
+        if not exists(folder):
+            files.remove_tree(folder)
+            return
+        try:
+            meaning = Meaning(folder)
+            try:
+                meaning.start_over(keep)
+                # A new file, because deleted rows linger in free pages and in the log.
+                meaning.db.execute("VACUUM INTO ?", (str(spare),))
+            finally:
+                meaning.close()
+        except sqlite3.DatabaseError:
+            spare.unlink(missing_ok=True)
+        files.remove_tree(folder)
+        if spare.exists():
+            folder.mkdir()
+            spare.rename(folder / "passages.db")

@@ -1,0 +1,165 @@
+"""Scoring every passage of one project against a query."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+import numpy.typing as npt
+import simsimd
+import tantivy
+from tantivy import Occur, Query
+
+from backstory.index import passages
+from backstory.index.embedder import Vector
+from backstory.index.meaning import CONTEXTS, WORDINGS, Meaning
+from backstory.index.meaning_writer import TERMS, text_index
+from backstory.index.passages import Span
+from backstory.model.cues import Cues
+
+TOP = 500
+_MAX_TERMS = 256
+
+Numbers = npt.NDArray[Any]
+
+
+class Signals(NamedTuple):
+    """One value for each passage."""
+
+    context: Numbers
+    wording: Numbers
+    cosine: Numbers
+    """Not a number where there is no vector."""
+    cues: Numbers
+    allowed: Numbers
+
+
+class MeaningReader:
+    """Keeps the vectors in memory, and reads only what changed since the last query."""
+
+    def __init__(self, folder: Path) -> None:
+        self.meaning = Meaning(folder)
+        self.identity = (folder / "passages.db").stat().st_ino, self.meaning.fact("epoch")
+        self.indexes = {name: text_index(self.meaning, name) for name in (CONTEXTS, WORDINGS)}
+        self.rows, self.owners, self.times, self.actor_numbers = np.zeros((4, 0), np.int64)
+        self.sizes = self.rows
+        self.actors: dict[str, int] = {}
+        self.vectors: Vector | None = None
+        self.embedded = np.zeros(0, bool)
+        self._opstamp, self._serial = None, 0
+
+    def is_current(self) -> bool:
+        path = self.meaning.folder / "passages.db"
+        return path.exists() and self.identity == (path.stat().st_ino, self.meaning.fact("epoch"))
+
+    def refresh(self) -> None:
+        db = self.meaning.db
+        db.execute("BEGIN")
+        try:
+            if (opstamp := self.meaning.fact(CONTEXTS)) != self._opstamp:
+                self._opstamp = opstamp
+                self._read_passages()
+            self._read_vectors()
+        finally:
+            db.rollback()
+
+    def _read_passages(self) -> None:
+        db = self.meaning.db
+        for index in self.indexes.values():
+            index.reload()
+        last = int(self.rows[-1]) if len(self.rows) else 0
+        found = db.execute(
+            "SELECT row, owner, time, actor FROM passages WHERE row > ? ORDER BY row", (last,)
+        )
+        new = np.array(
+            [(*row[:3], self.actors.setdefault(row[3], len(self.actors))) for row in found],
+            np.int64,
+        ).reshape(-1, 4)
+        alive = np.isin(self.owners, [row[0] for row in db.execute("SELECT number FROM owners")])
+        old = np.stack([self.rows, self.owners, self.times, self.actor_numbers])[:, alive]
+        self.rows, self.owners, self.times, self.actor_numbers = np.hstack([old, new.T])
+        self.embedded = np.concatenate([self.embedded[alive], np.zeros(len(new), bool)])
+        if self.vectors is not None:
+            self.vectors = np.pad(self.vectors[alive], ((0, len(new)), (0, 0)))
+        _, which, counts = np.unique(self.owners, return_inverse=True, return_counts=True)
+        self.sizes = counts[which]
+
+    def _read_vectors(self) -> None:
+        query = "SELECT serial, row, vector FROM vectors WHERE serial > ? AND row NOT NULL"
+        cursor = self.meaning.db.execute(query, (self._serial,))
+        while found := cursor.fetchmany(4096):
+            serials, rows, blobs = zip(*found, strict=True)
+            vectors = np.frombuffer(b"".join(blobs), np.int8).reshape(len(rows), -1)
+            if self.vectors is None:
+                self.vectors = np.zeros((len(self.rows), vectors.shape[1]), np.int8)
+            at = np.searchsorted(self.rows, rows)
+            self.vectors[at], self.embedded[at] = vectors, True
+            self._serial = max(self._serial, *serials)
+
+    def signals(self, cues: Cues, vector: Vector | None, restrictions: Sequence[Query]) -> Signals:
+        allowed = np.ones(len(self.rows), bool)
+        only = [(Occur.Must, Query.const_score_query(query, 0.0)) for query in restrictions]
+        if only:
+            allowed = np.isin(
+                self.rows, self._best(CONTEXTS, Query.boolean_query(only), len(self.rows))[0]
+            )
+        matching = [(Occur.Must, self._any_of(passages.stems(cues.subject))), *only]
+        context = _spread(self.rows, *self._best(CONTEXTS, Query.boolean_query(matching), TOP))
+        wording = _spread(
+            self.owners, *self._best(WORDINGS, self._any_of(passages.wording(cues.subject)), TOP)
+        )
+        cosine = np.full(len(self.rows), np.nan)
+        if vector is not None and self.vectors is not None and len(self.rows):
+            distances = np.asarray(simsimd.cdist(vector[None], self.vectors, "cosine"))[0]
+            cosine = np.where(self.embedded, 1 - distances, np.nan)
+        dated = np.zeros(len(self.rows), bool)
+        for start, end in cues.periods:
+            dated |= (start <= self.times) & (self.times < end)
+        named = np.isin(self.actor_numbers, [self.actors.get(actor, -1) for actor in cues.actors])
+        return Signals(context, wording * allowed, cosine, dated.astype(int) + named, allowed)
+
+    @property
+    def schema(self) -> tantivy.Schema:
+        return self.indexes[CONTEXTS].schema
+
+    def _any_of(self, terms: list[str]) -> Query:
+        schema, distinct = self.schema, list(dict.fromkeys(terms))[:_MAX_TERMS]
+        return Query.boolean_query(
+            [(Occur.Should, Query.term_query(schema, TERMS, t, "freq")) for t in distinct]
+        )
+
+    def _best(self, name: str, query: Query, limit: int) -> tuple[Numbers, Numbers]:
+        searcher = self.indexes[name].searcher()
+        hits = searcher.search(query, max(limit, 1), count=False).hits
+        keys = searcher.fast_field_values("key", [address for _, address in hits])
+        return np.array(keys, np.int64), np.array([score for score, _ in hits])
+
+    def owner_ids(self, numbers: Sequence[int]) -> dict[int, str]:
+        query = "SELECT number, id FROM owners WHERE number IN (SELECT value FROM json_each(?))"
+        return dict(self.meaning.db.execute(query, (str(list(numbers)),)))
+
+    def owner(self, id_: str) -> tuple[int, int | None] | None:
+        """Its number and its stamp."""
+        rows = self.meaning.db.execute("SELECT number, stamp FROM owners WHERE id = ?", (id_,))
+        return next(((number, stamp) for number, stamp in rows), None)
+
+    def spans(self, row: int) -> tuple[list[Span], list[Span]]:
+        """A passage's own, and its neighbours'."""
+        query = """SELECT row, spans FROM passages WHERE row BETWEEN :row - 1 AND :row + 1
+                   AND owner = (SELECT owner FROM passages WHERE row = :row)"""
+        found = {
+            at: msgspec.msgpack.decode(blob, type=list[Span])
+            for at, blob in self.meaning.db.execute(query, {"row": row})
+        }
+        return found.pop(row, []), [span for spans in found.values() for span in spans]
+
+
+def _spread(wanted: Numbers, keys: Numbers, scores: Numbers) -> Numbers:
+    """The score of each of `wanted`, which is sorted; 0 for those not among `keys`."""
+    steps = np.zeros(len(wanted))
+    for start, end, score in zip(
+        np.searchsorted(wanted, keys), np.searchsorted(wanted, keys, "right"), scores, strict=True
+    ):
+        steps[start:end] = score
+    return steps

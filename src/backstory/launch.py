@@ -1,0 +1,54 @@
+"""The `backstory` program. A running worker answers a search before our libraries could load."""
+
+import os
+import sys
+
+from backstory.system import wire
+
+FORWARDED = (
+    "TZ",
+    "NO_COLOR",
+    "TERM",
+    "CODING_TEAMS",
+    "BACKSTORY_TEAMS",
+    "BACKSTORY_EMBEDDING_MODEL",
+    "HOME",
+)
+_PATIENCE = 5.0
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if arguments[:1] == ["search"] and wire.worker_allowed() and "--batch" not in arguments:
+        _forward(arguments)
+    from backstory.cli.main import main as run_here
+
+    run_here()
+
+
+def _forward(arguments: list[str]) -> None:
+    """Returns only if the worker did not answer."""
+    try:
+        request = {
+            "run": arguments,
+            "cwd": os.getcwd(),
+            "env": {name: os.environ.get(name) for name in FORWARDED},
+            "terminal": tuple(os.get_terminal_size(1)) if os.isatty(1) else None,
+        }
+    except OSError:
+        return
+    if not (reply := wire.call(request, _PATIENCE)):
+        return
+    try:
+        if reply["overflows"]:
+            from backstory.cli import output
+
+            output.page([reply["out"].decode().removesuffix("\n")])
+        else:
+            sys.stdout.buffer.write(reply["out"])
+        sys.stdout.flush()
+    except BrokenPipeError:
+        pass
+    sys.stderr.buffer.write(reply["err"])
+    sys.stderr.flush()
+    os._exit(reply["code"])

@@ -1,0 +1,129 @@
+"""Adding meaning to a search. docs/search.md explains the score.
+
+A passage scores by its words and its neighbours', by meaning, by its session's wording, and by the
+dates and people that the question names. Tool text, and conversation that has no passages yet,
+is found by keyword, and is credited with meaning as far as it has the question's words.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from backstory.config import models
+from backstory.config.models import ModelFiles
+from backstory.index import keywords, meaning, passages
+from backstory.index.embedder import Embedder
+from backstory.index.index import damage_detected
+from backstory.index.meaning_reader import TOP, MeaningReader, Numbers, Signals
+from backstory.model.cues import Cues
+from backstory.model.errors import IndexDamaged, ModelUnavailable
+from backstory.services.candidates import Lookup
+from backstory.services.search import CUE, HYBRID, KEYWORD
+
+COSINE, WORDING, LENGTH = 2.0, 0.5, 0.05
+# Below this, a passage with none of the question's words is about something else.
+RELATED = 0.25
+
+_readers: dict[Path, MeaningReader] = {}
+
+
+def add_meaning(lookups: Sequence[Lookup], cues: Cues, keep_all: bool) -> tuple[str, str | None]:
+    """Returns the mode, and a note if it fell short. `keep_all` drops no keyword hit."""
+    if (name := models.chosen()) is None:
+        return KEYWORD, None
+    model, vector, note = models.present(name), None, None
+    try:
+        vector = embedder_for(model, model.identity)(cues.subject) if model else None
+    except ModelUnavailable as error:
+        note = f"Matched by keyword. {error.message}"
+    found: list[tuple[Lookup, MeaningReader, Signals]] = []
+    complete = True
+    for lookup in lookups:
+        catalogue = lookup.index.catalogue
+        try:
+            with damage_detected():
+                reader = _reader_for(lookup.project.meaning)
+                comparable = model is not None and reader.meaning.fact("model") == model.identity
+                only = list(keywords.restrictions(reader.schema, catalogue, lookup.filters))
+                found.append(
+                    (lookup, reader, reader.signals(cues, vector if comparable else None, only))
+                )
+                current = reader.meaning.fact("through") == catalogue.version()
+                complete &= comparable and current and not reader.meaning.has_waiting()
+        except IndexDamaged:
+            complete = False
+    by_meaning = any(not np.isnan(signals.cosine).all() for _, _, signals in found)
+    if found:
+        _score(found, lookups, keep_all)
+    if not complete and not note:
+        how = "Newer sessions matched by keyword" if by_meaning else "Matched by keyword"
+        note = f"{how}: embedding is not finished. `backstory index` finishes it now."
+    return HYBRID if by_meaning else KEYWORD, note
+
+
+@lru_cache(maxsize=1)
+def embedder_for(model: ModelFiles, identity: str) -> Embedder:
+    return Embedder(model.weights, model.tokenizer)
+
+
+def _reader_for(folder: Path) -> MeaningReader:
+    """Kept between queries, which is what makes the worker's and a batch's quick."""
+    reader = _readers.pop(folder, None)
+    if reader and not reader.is_current():
+        reader.meaning.close()
+        reader = None
+    if not (folder / meaning.WORDINGS / "meta.json").exists():
+        raise IndexDamaged("It has no passages yet.")
+    reader = reader or MeaningReader(folder)
+    reader.refresh()
+    _readers[folder] = reader
+    return reader
+
+
+def _score(
+    found: Sequence[tuple[Lookup, MeaningReader, Signals]],
+    lookups: Sequence[Lookup],
+    keep_all: bool,
+) -> None:
+    """Each signal is measured against its best in any project, so that projects compare."""
+    signals = [each for _, _, each in found]
+    best_context = max(each.context.max(initial=0) for each in signals) or 1
+    best_wording = max(each.wording.max(initial=0) for each in signals) or 1
+    best_cosine = max(np.nan_to_num(each.cosine[each.allowed]).max(initial=0) for each in signals)
+    for lookup, reader, each in found:
+        context = each.context / best_context
+        of_session = WORDING * each.wording / best_wording - LENGTH * np.log(reader.sizes)
+        cosine = np.where(np.isnan(each.cosine), best_cosine * context, each.cosine)
+        scores = context + COSINE * cosine + of_session + CUE * each.cues
+        at = np.flatnonzero(each.allowed & ((context > 0) | (cosine >= RELATED) | (each.cues > 0)))
+        if len(at) > TOP:
+            at = at[np.argpartition(-scores[at], TOP)[:TOP]]
+        _align_keyword_hits(lookup, reader, of_session, keep_all)
+        columns = reader.rows, reader.owners, scores, np.nan_to_num(each.cosine)
+        lookup.add_passages(
+            reader, list(zip(*(column[at].tolist() for column in columns), strict=True))
+        )
+    for lookup in lookups:
+        for candidate in lookup.candidates:
+            if event := lookup.event(candidate.key):
+                coverage = lookup.keywords.coverage(event.searchable_text())
+                candidate.score += COSINE * float(best_cosine) * coverage
+
+
+def _align_keyword_hits(
+    lookup: Lookup, reader: MeaningReader, of_session: Numbers, keep_all: bool
+) -> None:
+    """Drop those that passages stand for, and give the rest their session's share."""
+    kept = []
+    for candidate in lookup.candidates:
+        number, stamp = reader.owner(candidate.owner) or (0, None)
+        event = lookup.event(candidate.key)
+        current = stamp == lookup.index.catalogue.owner_stamp(candidate.owner)
+        if event and (keep_all or not current or event.kind not in passages.KINDS):
+            first = int(np.searchsorted(reader.owners, number))
+            if first < len(reader.owners) and reader.owners[first] == number:
+                candidate.score += float(of_session[first])
+            kept.append(candidate)
+    lookup.candidates = kept

@@ -1,0 +1,67 @@
+"""The one client for language models: any OpenAI-compatible endpoint, or Anthropic's."""
+
+from typing import Any, NamedTuple
+
+from backstory.model.errors import ModelUnavailable
+
+_TIMEOUT = 120
+
+
+class Endpoint(NamedTuple):
+    url: str
+    model: str
+    api: str
+    key: str | None
+
+
+class Reply(NamedTuple):
+    text: str
+    tokens: int | None
+    """In and out together, if the server said."""
+
+
+def complete(endpoint: Endpoint, system: str, user: str, max_tokens: int) -> Reply:
+    import httpx
+
+    base, anthropic = endpoint.url.rstrip("/"), endpoint.api == "anthropic"
+    body: dict[str, Any] = {
+        "model": endpoint.model,
+        "messages": [{"role": "user", "content": user}],
+    }
+    if anthropic:
+        url = f"{base.removesuffix('/v1')}/v1/messages"
+        headers = {"anthropic-version": "2023-06-01", "x-api-key": endpoint.key or ""}
+        body |= {"system": system, "max_tokens": max_tokens}
+    else:
+        url = f"{base}/chat/completions"
+        headers = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
+        body["messages"].insert(0, {"role": "system", "content": system})
+        # OpenAI's reasoning models refuse the older name, which other servers still need.
+        newer = httpx.URL(url).host.endswith((".openai.com", ".azure.com"))
+        body["max_completion_tokens" if newer else "max_tokens"] = max_tokens
+    hint = "Check the model with `backstory setup`."
+    try:
+        # No redirect is followed, so the key goes only to the address that it was set for.
+        response = httpx.post(url, json=body, headers=headers, timeout=_TIMEOUT)
+    except httpx.HTTPError as error:
+        raise ModelUnavailable(
+            f"{base} cannot be reached ({type(error).__name__}).", hint
+        ) from None
+    if response.status_code != 200:
+        said = response.text.replace(endpoint.key or "\0", "[key]")[:200]
+        raise ModelUnavailable(f"{base} answered {response.status_code}: {said}", hint)
+    try:
+        reply = response.json()
+        usage = reply.get("usage") or {}
+        if anthropic:
+            text = "".join(block["text"] for block in reply["content"] if block["type"] == "text")
+            counts = usage.get("input_tokens"), usage.get("output_tokens")
+        else:
+            text = reply["choices"][0]["message"]["content"] or ""
+            counts = usage.get("prompt_tokens"), usage.get("completion_tokens")
+        tokens = sum(max(0, int(count or 0)) for count in counts) or None
+        return Reply(text.encode(errors="replace").decode().strip(), tokens)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise ModelUnavailable(
+            f"{base} did not answer as the {endpoint.api} API does.", hint
+        ) from None
