@@ -152,6 +152,52 @@ AccountName=a;AccountKey=⟦RANDOM==⟧;EndpointSuffix=core.windows.net
 https://h/cb?access_token=⟦RANDOM⟧&state=1
 https://h/f?sv=2024&sig=⟦RANDOM%3D⟧&sp=r
 password=⟦hunter2⟧&user=bob
+const apiKey =↵  "⟦Zq81xkPw28a⟧";↵"next1line";
++const apiKey =↵+  "⟦Zq81xkPw28a⟧";
+ const apiKey =↵-  "⟦Zq81xkPw28a⟧";↵+  "⟦Zq81xkPw28b⟧";
+ const apiKey =↵-  process.env.KEY;↵+  "⟦Zq81xkPw28b⟧";
+     9→const apiKey: string =↵    10→  '⟦Zq81xkPw28a⟧';
+src/a.ts:9:const apiKey =↵src/a.ts-10-  `⟦Zq81xkPw28a⟧`;
+"const apiKey =\r\n\t\"⟦Zq81xkPw28a⟧\";"
+  clientSecret:↵    "⟦letmein⟧",↵  "other1": 1
+  "password":↵    "⟦letmein⟧"
+password:↵  ⟦Zq81xkPw28a⟧↵user: bob
+API_KEY = (↵    "⟦Zq81xkPw28a⟧"↵    "⟦Zq81xkPw28b⟧"↵)
+API_KEY = \↵    "⟦Zq81xkPw28a⟧"
+  Authorization:↵    "Basic ⟦Ym9iOmh1bnRlcjI=⟧",
+env: [{"name":"API_KEY","value":"⟦Zq81xkPw28a⟧"},{"name":"REGION","value":"eu-west-1"}]
+{↵    "name": "API_KEY",↵    "value": "⟦Zq81xkPw28a⟧"↵}
++  "name": "API_KEY",↵+  "value": "⟦Zq81xkPw28a⟧"
+  7→  "name" : "API_KEY",↵  8→  "value" : "⟦Zq81xkPw28a⟧"
+"{\n  \"name\": \"API_KEY\",\n  \"value\": \"⟦Zq81xkPw28a⟧\"}"
+[{"value":"eu-west-1","name":"REGION"},{"value":"⟦Zq81xkPw28a⟧","name":"API_KEY"}]
+{"Name": "/prod/DB_PASSWORD", "Type": "SecureString", "Value": "⟦letmein⟧"}
+ParameterKey=DbPassword,ParameterValue=⟦letmein⟧
+{"name":"Authorization","value":"Basic ⟦Ym9iOmh1bnRlcjI=⟧"}
+name  = "API_KEY"↵value = "⟦Zq81xkPw28a⟧"
+req.Header.Set("X-Api-Key", "⟦Zq81xkPw28a⟧")
+req.Header.Set(\"X-Api-Key\", \"⟦letmein⟧\")
+req.Header.Add("Cookie", "sid=⟦Zq81xkPw28a⟧")
+setenv("TOKEN", "⟦letmein⟧", 1)
++define(↵+  'DB_PASSWORD',↵+  '⟦letmein⟧'↵+);
+config.get("password", b"⟦Zq81xkPw28a⟧")
+headers = [("X-Auth-Token", "⟦Zq81xkPw28a⟧")]
+postgres://u:⟦Zq81/xkPw14a⟧@h/db
+postgres://u:⟦81/xk//Pw@14a⟧@h/db?by=a@b
+amqp://u:⟦/Zq81xkPw14a⟧@h
+https://u:⟦Zq81/xkPw14a⟧@h/@scope
+http://h:80/?db=postgres://u:⟦Zq81/xkPw14a⟧@h/db
+postgres://user:⟦pw⟧@h
+get(url, auth=("admin","⟦letmein⟧"))
+auth = (↵    user,↵    '⟦letmein⟧',↵)
+auth=HTTPBasicAuth("admin", "⟦letmein⟧")
+req.SetBasicAuth("admin", "⟦letmein⟧")
+smtp.login("bob@h.example", "⟦hunter2⟧")
+gh secret set TOKEN --body ⟦letmein⟧
+gh secret set DEPLOY -R acme/app -b"⟦Zq81xkPw28a⟧"
+gh secret set DEPLOY \↵  --body='⟦Zq81xkPw28a⟧' --env prod
+az keyvault secret set --name db --value ⟦letmein⟧
+aws secretsmanager create-secret --name db --secret-string ⟦letmein⟧
 """
 
 
@@ -254,6 +300,28 @@ postgres://user:${PASSWORD}@localhost/db
 postgres://user:<password>@localhost/db
 task-queue-for-the-background-worker-pool
 sk-learn-is-a-library-for-machine-learning
+const apiKey =↵  process.env.API_KEY;
+const apiKey =↵  await load("vault1");
+API_KEY=↵S3_REGION=
+password:↵  "type1": "string"
+password:↵  minLength: 12
+if not password:↵    "nothing2do"
+class Token:↵    'Base64-encoded.'
+{"name":"API_KEY","valueFrom":"prod/key1"}
+[{"name":"API_KEY"},{"value":"eu-west-1"}]
+req.Header.Set("X-Api-Key", key2)
+add_argument("--password", "--pw2")
+fields("password", "email")
+  "MLKEM768X25519PrivateKey",↵  "MLKEM768X25519PublicKey",
+SigV4Auth(credentials, "codecommit", region)
+auth=(user, password2)
+auth=("user", "password")
+gh secret set TOKEN --body "$TOKEN"
+gh secret set TOKEN < file && gh pr create --body text1
+http://localhost:4873/@scope/pkg1
+http://h:${PORT}/pkg1@2
+http://[::1]:80/pkg1@2
+file://C:/src/pkg1@2
 """
 
 
@@ -335,6 +403,13 @@ def test_values_keep_their_structure():
     assert json.dumps(arguments) == before
 
 
+@pytest.mark.parametrize("fields", [("Name", "Value"), ("ParameterKey", "ParameterValue")])
+def test_value_is_judged_by_the_field_that_names_it(fields):
+    name, value = fields
+    redacted = Redactor().value({name: "DbPassword", value: "letmein"})
+    assert redacted == {name: "DbPassword", value: "[REDACTED:password]"}
+
+
 def test_secrets_as_keys_do_not_collide():
     redacted = Redactor().value({GITHUB: 1, GITHUB + "a": 2})
     assert list(redacted.values()) == [1, 2]
@@ -381,6 +456,7 @@ PIECES = [
     *("password", "API_KEY", "token", "Cookie: ", "Authorization: ", "Bearer ", "curl -u ", "://"),
     *(*"=:\"'\\ \n\r+-@;,&<>é(", "\\n", "hunter2", MARK, "[REDACTED:secret]", RANDOM, GITHUB),
     *(AWS_ID, fence("BEGIN"), fence("END"), BODY[0]),
+    *('"value":', '"name":', "auth=(", "setenv(", "/", "gh secret set A -b ", '\n+ "hunter2"'),
 ]
 
 
@@ -397,6 +473,15 @@ NEAR_MISSES = [
     *("token=", "token=a.b(", 'password="', 'password=\\"', "password: ", "<password>", "sk-"),
     *("eyJ", "://a:", "curl ", "curl -u ", "mysql ", "cookie=", "cookie=a=b;", "x_cookie=a=b;"),
     *("cookie:a=", "Authorization:", fence("BEGIN"), fence("END") + "\n", GITHUB + " ", "\\", "a"),
+    *(
+        "token=\n-",
+        'token=\n"a1b2c3 token=',
+        'token=\\n-"a1b2c3"',
+        'f("token","',
+        "auth=(",
+        "://a:b/",
+    ),
+    *('value:"', 'name:"token",', "gh secret set ", '-"a1b2c3d4" token=\n'),
 ]
 
 

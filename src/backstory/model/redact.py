@@ -11,13 +11,15 @@ from typing import Any
 import re2
 
 from backstory.model.errors import BadSettings
-from backstory.model.secret_rules import RULES, Kind, Span, under_key
+from backstory.model.secret_rules import RULES, under_key
+from backstory.model.secret_values import Kind, Span
 
 MARK = "[REDACTED"
 
 # Only known kinds, so that a secret cannot hide inside something shaped like a marker.
 _MARKER = re.compile(rb"\[REDACTED:(?:%b)\]" % "|".join(Kind).encode())
 _LINE = re.compile(rb"[^\r\n]+")
+_LABELS = {"value": ("name", "key"), "Value": ("Name", "Key"), "ParameterValue": ("ParameterKey",)}
 
 # A replacement can expose a neighbour by giving it a word boundary, so redaction repeats until
 # nothing changes. The limit keeps a pattern such as `\ba`, which gains a byte a round, linear.
@@ -102,7 +104,7 @@ class Redactor:
 
 def _label(record: dict[Any, Any], key: Any) -> str:
     """What a field is called; in `{"name": "DB_PASSWORD", "value": …}` that is another field."""
-    label = record.get("name") or record.get("key") if key == "value" else key
+    label = next(filter(None, map(record.get, _LABELS[key])), "") if key in _LABELS else key
     return label if isinstance(label, str) else ""
 
 
