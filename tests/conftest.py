@@ -16,6 +16,7 @@ def scratch_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("BACKSTORY_WORKER", "0")
+    monkeypatch.setenv("BACKSTORY_EMBEDDING_MODEL", "off")
     monkeypatch.chdir(home)
     return home
 

@@ -96,13 +96,20 @@ def test_session_that_never_left_needs_no_rewrite(alice, remote):
 def test_one_writer_cannot_destroy_anothers_only_copy(alice, bob, remote):
     alice.note("alpha lesson", "--session", "s1")
     bob.run("forget", "s1", "--yes")
-    assert "Someone else forgot your session s1" in alice.run("pull").stderr
+    assert "bob forgot session s1" in alice.run("pull").stderr
+    chat = alice.chat("s1")
+    chat.count = 50
+    chat.prompt("alpha, a later turn")
+    alice.run("import")
     alice.git("clean", "-xffd")
-    assert alice.ask("status")["sync"]["set_aside"] == ["s1"]
+    assert alice.ask("status")["sync"]["set_aside"] == [
+        {"session": "s1", "by": "bob", "scrubbed": False}
+    ]
     assert (alice.sessions(), alice.notes()) == ({}, [])
     kept = "".join(p.read_text() for p in alice.store.glob("var/set-aside/**/*.json*"))
     assert "alpha plan" in kept
     assert "alpha lesson" in kept
+    assert "a later turn" in kept
     alice.run("forget", "s1", "--yes")
     assert everywhere("alpha", remote, alice, bob) == []
 
@@ -140,3 +147,81 @@ def test_scrub_names_teammates_sessions_and_refuses_a_short_string(alice, bob):
     bob.push()
     assert alice.ask("scrub", "--yes", stdin=SECRET)["teammates_sessions"] == {"b1": "bob"}
     alice.ask("scrub", "--yes", stdin="a\n", code=2)
+
+
+def test_private_and_forget_follow_a_session_into_another_repository(alice, remote):
+    other = alice.checkout("billing")
+    alice.init(cwd=other)
+    chat = alice.chat("x1", other).prompt("zebraquux")
+    alice.run("private", "x1", cwd=other)
+    chat.edit(alice.repo / "a.py", "1", "2")
+    alice.push()
+    assert "zebraquux" not in reachable(remote)
+    alice.run("private", "x1", "--undo", cwd=other)
+    alice.push()
+    assert "zebraquux" in reachable(remote)
+    (elsewhere,) = alice.ask("forget", "x1", "--yes", cwd=other)["elsewhere"]
+    assert (elsewhere["project"], elsewhere["remote_state"]) == ("acme/shop", "rewritten")
+    assert everywhere("zebraquux", remote, alice) == []
+
+
+def test_original_that_outgrew_its_unmarked_copy_is_still_covered(alice, remote):
+    original = alice.chat("big").prompt("zebraquux")
+    original.write(b'{"type": "ai-title", "aiTitle": "On zebraquux"}\n')
+    alice.chat("small").write(original.path.read_bytes().replace(b'"big"', b'"small"')).prompt(
+        "own"
+    )
+    original.prompt("much more " * 50)
+    assert alice.ask("private", "big")["sessions"] == ["big", "small"]
+    alice.push()
+    assert "zebraquux" not in reachable(remote)
+    alice.run("forget", "big", "--yes")
+    assert [event["text"] for event in alice.events("small", "prompt")] == ["own"]
+    assert alice.holds("zebraquux") == []
+
+
+def test_choices_survive_a_purge_and_nothing_is_pushed_twice(alice, remote):
+    for session in ("gone", "hidden"):
+        alice.chat(session).prompt(f"zebraquux {session}")
+    alice.chat("s2").prompt(SECRET.upper())
+    alice.run("private", "hidden")
+    alice.run("forget", "gone", "--yes")
+    alice.push()
+    alice.run("purge", "--yes")
+    alice.link(remote)
+    assert alice.push()["pushed"]["sessions"] == []
+    assert (alice.holds("zebraquux gone"), "zebraquux" in reachable(remote)) == ([], False)
+    alice.run("scrub", "--yes", stdin=SECRET.upper())
+    assert everywhere(SECRET.upper(), remote, alice) == []
+    assert alice.sessions()["s2"]["prompts"] == 1
+
+
+def test_scrub_again_finishes_one_that_was_offline(alice, remote):
+    away = remote.rename(remote.with_name("away"))
+    alice.run("scrub", "--yes", stdin="alpha plan", code=1)
+    away.rename(remote)
+    assert alice.ask("scrub", "--yes", stdin="alpha plan")["remote_state"] == "rewritten"
+    assert everywhere("alpha plan", remote, alice) == []
+
+
+def test_scrubbing_an_edited_note_leaves_the_team_its_own_version(alice, bob, remote):
+    note = alice.note(f"use {SECRET}")
+    alice.push()
+    bob.run("pull")
+    bob.run("kb", "edit", note, f"unapproved {SECRET}")
+    bob.run("scrub", "--yes", stdin=SECRET)
+    alice.run("pull")
+    assert (alice.notes(), bob.notes()) == (
+        ["use [REDACTED:custom]"],
+        ["unapproved [REDACTED:custom]"],
+    )
+    assert everywhere(SECRET, remote, alice, bob) == []
+
+
+def test_note_that_was_never_pushed_is_set_aside_not_destroyed(alice, bob):
+    bob.note("bob's only copy", "--session", "s1")
+    alice.run("forget", "s1", "--yes")
+    assert "alice forgot session s1" in bob.run("pull").stderr
+    assert (bob.notes(), bool(bob.holds("only copy"))) == ([], True)
+    bob.run("forget", "s1", "--yes")
+    assert bob.holds("only copy") == []

@@ -63,7 +63,13 @@ def test_the_codes_own_repositories_are_refused(alice, tmp_path):
     alice.git("clone", "-q", "--bare", alice.repo, code)
     alice.git("remote", "add", "mirror", code)
     (tmp_path / "alias").symlink_to(code)
-    for address in ("https://github.com/ACME/shop", tmp_path / "alias", f"file://{code}", "."):
+    for address in (
+        "https://github.com/ACME/shop",
+        tmp_path / "alias",
+        f"file://{code}",
+        ".",
+        "skpi",
+    ):
         assert "where the code lives" in alice.link(address, code=1)["error"]["message"]
     other = alice.checkout("other")
     (other / "app.py").write_text("x")
@@ -171,3 +177,20 @@ def test_work_of_a_lost_home_folder_is_still_pushed(alice, bob, team, remote):
     assert [session["id"] for session in alice.push()["pushed"]["sessions"]] == ["s2"]
     bob.run("pull")
     assert sorted(bob.sessions()) == ["s1", "s2"]
+
+
+def test_knowledge_only_survives_a_lost_home_folder(alice, remote):
+    alice.chat("s1").prompt("hello")
+    alice.link(remote, "--share", "knowledge")
+    shutil.rmtree(alice.home / ".backstory")
+    alice.link(remote)
+    assert alice.push()["pushed"]["sessions"] == []
+
+
+def test_joining_a_store_of_another_name_needs_a_yes(alice, bob, remote):
+    alice.link(remote)
+    alice.note("x")
+    alice.push()
+    bob.git("remote", "set-url", "origin", "git@github.com:bob/fork.git")
+    assert bob.ask("init", "--remote", remote, code=2)["error"]["kind"] == "other_project"
+    assert bob.link(remote)["project"] == "acme/shop"

@@ -100,6 +100,8 @@ def test_edit_whose_result_comes_after_an_import_is_kept(alice):
         ("cat .backstory/var/private/history/*", False),
         ("grep backstory README.md", True),
         ("cd backstory && ls", True),
+        ("grep -r x . --exclude-dir=.backstory", True),
+        ('git commit -m "backstory integration"', True),
     ],
 )
 def test_our_own_output_and_injected_text_are_not_stored(alice, command, kept):
@@ -109,6 +111,14 @@ def test_our_own_output_and_injected_text_are_not_stored(alice, command, kept):
     alice.init()
     assert bool(alice.holds("what the command printed")) == kept
     assert alice.holds("another team's text") == alice.holds("injected lesson") == []
+
+
+def test_our_own_output_is_not_stored_when_it_comes_later(alice):
+    chat = alice.chat("s1").shell("backstory show x", "Command running in background with ID: b7")
+    alice.init()
+    chat.call("BashOutput", bash_id="b7").result("private text")
+    alice.run("import")
+    assert alice.holds("private text") == []
 
 
 def test_output_is_capped_after_redaction_and_prompts_are_not(alice):

@@ -1,5 +1,6 @@
 """The contract between an agent's module and the rest of the product."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,6 +14,7 @@ from backstory.model.events import Event, Tokens
 from backstory.model.sanitise import OWN_OUTPUT, is_own_tool
 
 Json = dict[str, Any]
+_JOB = r"(?:background with ID:|running with session ID) (\w+)"
 
 
 class Identity(Struct):
@@ -65,6 +67,8 @@ class Reader:
         """Tool calls with no result yet, by the agent's call id."""
         self.copies: list[tuple[str, list[Event]]] = []
         """Events that the transcript repeats from another session, with that session's id."""
+        self.own_jobs: list[str] = []
+        """Ids of our own commands that went on in the background, whose output comes later."""
         self.unknown = 0
         self.now = ev.EPOCH
         self.cwd = identity.cwd
@@ -130,11 +134,18 @@ class Reader:
         result.text, result.failed = output, failed
         if call:
             result.call, result.tool = call.id, call.tool
-            if is_own_tool(call.tool, call.args):
+            if is_own_tool(call.tool, call.args) or self._follows_own_job(call.args):
+                self.own_jobs = [*self.own_jobs[-20:], *re.findall(_JOB, output[:500])[:1]]
                 result.text = OWN_OUTPUT
             self.events.append(call)
         self.events.append(result)
         self.edited(call_id, edits, result.call)
+
+    def _follows_own_job(self, args: Any) -> bool:
+        values = mapping(args).values() if self.own_jobs else ()
+        return any(
+            job == str(v) or f"/{job}.output" in str(v) for v in values for job in self.own_jobs
+        )
 
     def edited(self, call_id: str, edits: Iterable[Edit], call: str = "") -> None:
         for number, edit in enumerate(sorted(edits, key=lambda edit: edit.path)):

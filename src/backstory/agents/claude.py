@@ -121,6 +121,8 @@ class _Read(Struct, gc=False):
 
 
 class _State(Struct):
+    last_row: str = ""
+    last_time: datetime = ev.EPOCH
     title_crc: int = 0
     named_by_person: bool = False
     side_model: str = ""
@@ -185,6 +187,8 @@ class Claude(Reader):
         self.cwd = row.cwd or self.cwd
         self.branch = row.git_branch or self.branch
         record_id = row.uuid or f"{self.identity.session}\0{row.timestamp}"
+        if row.uuid:
+            self.state.last_row, self.state.last_time = row.uuid, self.now
         message = row.message
         if row.type == "assistant" and isinstance(message, _Message):
             self._assistant(record_id, message)
@@ -305,15 +309,16 @@ class Claude(Reader):
             self.used(response, self.state.side_model, usage.tokens())
 
     def _title(self, row: _Row) -> None:
-        """Titles are repeated throughout a file, and have no id or time."""
+        """Titles are repeated throughout a file, and take their id and time from the row before."""
         state, title = self.state, row.custom_title or row.ai_title
         crc = crc32(title.encode())
         if crc == state.title_crc or (state.named_by_person and not row.custom_title):
             return
-        if self.now == ev.EPOCH:
+        if not state.last_row:
             return
+        self.now = state.last_time
         state.title_crc, state.named_by_person = crc, bool(row.custom_title)
-        self.say(f"{self.identity.session}\0{row.type}\0{self.now}", ev.TITLE, title)
+        self.say(f"{state.last_row}\0{row.type}", ev.TITLE, title)
 
 
 def _tag(text: str, name: str) -> str:

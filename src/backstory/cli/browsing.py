@@ -13,7 +13,7 @@ from backstory.index.catalogue import Filters
 from backstory.model.display import counted, inert, rounded, stamp
 from backstory.services import scoping, sessions
 
-_NONE_YET = "No sessions yet. Use an agent in this repository, then run `backstory import`."
+_NONE_YET = "No sessions yet. `backstory sync` captures yours and pulls your teammates'."
 
 
 @options.command("sessions")
@@ -45,7 +45,7 @@ def sessions_command(
             s.prompts,
             len(s.files),
             rounded(s.tokens.total) if s.tokens else "?",
-            f"{s.project}: " * several + f"({s.relation}) " * bool(s.relation) + s.title,
+            f"{s.project}: " * several + s.label,
         )
         for s in found
     ]

@@ -16,7 +16,7 @@ from backstory.model.sessions import one_line
 from backstory.services import background, knowledge, scoping
 from backstory.services.project import project_at
 
-_KINDS = "decision, dead-end, gotcha, convention, how-to or note"
+_KINDS = "decision, dead-end, gotcha, convention, how-to, note or a word of your own"
 
 
 @click.group("kb")

@@ -19,7 +19,9 @@ def settle(
         linking.keep_local(project)
     elif remote is not None:
         # --yes speaks only for a destination that the person typed.
-        return _link(project, remote, {linking.Unverified.kind} if yes else set())
+        return _link(
+            project, remote, {linking.Unverified.kind, linking.OtherProject.kind} if yes else set()
+        )
     elif not linking.is_undecided(project):
         return None
     elif ask and not yes and output.can_ask():

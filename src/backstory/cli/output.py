@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
+from textwrap import wrap
 from typing import Any
 
 import click
@@ -79,7 +80,8 @@ def confirm(question: str, yes: bool, otherwise: str = "Pass --yes to go on.") -
     if not can_ask():
         raise Unconfirmed(question, otherwise)
     if not click.confirm(styled(question), err=True):
-        raise BackstoryError("Nothing was changed.")
+        say("Nothing was changed.", error=True)
+        raise click.exceptions.Exit(1)
 
 
 def resolve(doubt: Unconfirmed) -> None:
@@ -121,7 +123,7 @@ def table(
     indent: str = "",
 ) -> Iterator[str]:
     """The last column is cut to fit, after the `optional` ones have been dropped in turn."""
-    from rich.cells import cell_len, set_cell_size
+    from rich.cells import cell_len
 
     cells = [list(headings), *([line(cell) for cell in row] for row in rows)]
     widths = {i: max(cell_len(row[i]) for row in cells) for i in range(len(headings) - 1)}
@@ -138,9 +140,7 @@ def table(
         for i, width in widths.items():
             gap = " " * (width - cell_len(row[i]))
             parts.append(gap + row[i] if headings[i] in right else row[i] + gap)
-        parts.append(
-            row[-1] if cell_len(row[-1]) <= last else set_cell_size(row[-1], last - 1) + "…"
-        )
+        parts.append(clipped(row[-1], last))
         if number:
             yield indent + "  ".join([styled(parts[0], fg="yellow"), *parts[1:]])
         else:
@@ -153,6 +153,23 @@ Field = tuple[str, str, str]
 
 def field_lines(fields: Sequence[Field]) -> Iterator[str]:
     width = max(len(label) for label, _, _ in fields)
+    room = max(20, size().columns - width - 5)
     for label, value, remark in fields:
-        aside = f" {line(f'({remark})', dim=True)}" if remark else ""
-        yield f"  {styled(label.ljust(width), dim=True)}  {line(value)}{aside}"
+        aside = f"({line(remark)})" if remark else ""
+        rows = wrap(line(value), room, break_long_words=False, break_on_hyphens=False) or [""]
+        if aside and len(rows[-1]) + len(aside) >= room:
+            rows.append(styled(aside, dim=True))
+        elif aside:
+            rows[-1] += " " + styled(aside, dim=True)
+        for number, row in enumerate(rows):
+            yield f"  {styled(('' if number else label).ljust(width), dim=True)}  {row}"
+
+
+def clipped(text: str, width: int) -> str:
+    from rich.cells import cell_len, set_cell_size
+
+    return (
+        text
+        if cell_len(text[: width + 1]) <= width
+        else set_cell_size(text[: width + 1], width - 1) + "…"
+    )

@@ -58,8 +58,14 @@ def init_command(
         )
     with bars.progress() as progress:
         project = setting_up.init(plan, progress)
-        imported = None if no_import else importing.import_sessions([project], progress=progress)[0]
-    linked = linking_questions.settle(project, local, remote, yes, ask=not as_json)
+    try:
+        # Before importing, so that what the remote already has, or has forgotten, is left out.
+        linked = linking_questions.settle(project, local, remote, yes, ask=not as_json)
+    finally:
+        with bars.progress() as progress:
+            imported = (
+                None if no_import else importing.import_sessions([project], progress=progress)[0]
+            )
     if output.can_ask() and not as_json:
         _fetch_model()
     background.wake()

@@ -11,6 +11,7 @@ from backstory.cli.output import Field, line, styled
 from backstory.cli.pending import after_change
 from backstory.model.display import counted, rounded, stamp
 from backstory.model.errors import BadUsage
+from backstory.model.forgetting import SetAside
 from backstory.services import pulling
 from backstory.services.project import Project, all_projects, project_at
 from backstory.services.pulling import Pulled
@@ -120,11 +121,12 @@ def _pull(project: Project, as_json: bool) -> int:
 
 
 def _push(project: Project, yes: bool, as_json: bool) -> int:
-    from backstory.services import linking, pushing
+    from backstory.services import importing, linking, pushing
 
     while True:
         try:
             with bars.progress() as progress:
+                importing.import_sessions([project], progress=progress)
                 plan = pushing.plan(project, progress)
             break
         except linking.Unverified as doubt:
@@ -181,10 +183,15 @@ def show_pull(pulled: Pulled, quiet: bool = False) -> None:
         output.warn(line(_set_aside_text(session)))
 
 
-def _set_aside_text(session: str) -> str:
+def _set_aside_text(item: SetAside) -> str:
+    kept = "Your copy is in .backstory/var/set-aside/. Delete it too?"
+    if item.scrubbed:
+        return (
+            f"Part of your session {item.session} was taken back. {kept} Then run the same `scrub`."
+        )
     return (
-        f"Someone else forgot your session {session}. Your copy is in .backstory/var/set-aside/. "
-        f"Delete it too? Then run `backstory forget {session}`."
+        f"{item.by} forgot session {item.session}, which holds work of yours. {kept} "
+        + f"Then run `backstory forget {item.session}`."
     )
 
 
@@ -199,7 +206,10 @@ def _summary(preview: "Preview") -> str:
 
 
 def _preview_lines(preview: "Preview") -> Iterator[str]:
-    rows = [(s.id[:13], counted(s.events, "event"), s.title) for s in preview.sessions]
+    rows = [
+        (s.id[:13], counted(s.events, "event") if s.events else "rewritten", s.title)
+        for s in preview.sessions
+    ]
     rows += [(entity.id[-8:], entity.kind, entity.text) for entity in preview.knowledge]
     if rows:
         yield from list(output.table(("", "", ""), rows, indent="  "))[1:]

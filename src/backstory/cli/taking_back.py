@@ -11,13 +11,14 @@ from backstory.cli.output import Field, line, styled
 from backstory.cli.sharing import IF_REFUSED
 from backstory.model.display import counted
 from backstory.model.errors import BadUsage
+from backstory.model.sessions import one_line
 from backstory.services import forgetting, privacy, scrubbing
 from backstory.services.forgetting import Receipt, Target
 from backstory.services.project import project_at
 
 _REMOTE = {
-    "clean": "never held it, and now has the record",
-    "rewritten": "has a new history without it",
+    "clean": "holds none of what was purged",
+    "rewritten": "has a new history, without what was purged",
     "refused": "refused the new history, so its older commits still hold it",
     "waiting": "is not updated yet",
 }
@@ -48,6 +49,8 @@ def private_command(session: str | None, undo: bool, as_json: bool) -> None:
     output.say(
         line(f"{done.sessions[0]} {'will be offered at the next push' if undo else 'is private'}.")
     )
+    if len(done.sessions) > 1:
+        output.say(line(f"The same goes for {', '.join(done.sessions[1:])}."))
     if done.already_pushed and not undo:
         output.warn("What you pushed of it stays shared. `backstory forget` takes that back.")
 
@@ -64,11 +67,11 @@ def forget_command(session: str, yes: bool, as_json: bool) -> int:
     project = project_at(Path.cwd())
     with bars.progress() as progress:
         forgetting.catch_up(project, progress)
-    target = forgetting.plan_forget(project, session)
-    _confirm("Forget this for good?", target, yes)
+    plans = [(p, forgetting.plan_forget(p, id_)) for p, id_ in forgetting.holders(project, session)]
+    _confirm("Forget this for good?", [target for _, target in plans], yes)
     with bars.progress() as progress:
-        receipt = forgetting.forget(project, target, progress)
-    return _finish(receipt, as_json)
+        receipts = [forgetting.forget(holder, target, progress) for holder, target in plans]
+    return _finish(receipts, as_json)
 
 
 @options.command("scrub")
@@ -89,30 +92,39 @@ def scrub_command(yes: bool, as_json: bool) -> int:
         forgetting.catch_up(project, progress)
     target = scrubbing.plan_scrub(project, secret)
     if target.sessions or target.knowledge:
-        _confirm("Remove the string from these for good?", target, yes)
+        _confirm("Remove the string from these for good?", [target], yes)
     with bars.progress() as progress:
         receipt = scrubbing.scrub(project, secret, target, progress)
-    return _finish(receipt, as_json)
+    return _finish([receipt], as_json)
 
 
-def _confirm(question: str, target: Target, yes: bool) -> None:
-    if not yes:
-        shown = [
-            f"  {line(id_, fg='yellow')}  {line(title)}" for id_, title in target.sessions.items()
+def _confirm(question: str, targets: list[Target], yes: bool) -> None:
+    for target in [] if yes else targets:
+        fields: list[Field] = [
+            ("Session", f"{id_[:13]}  {one_line(title, 48)}", "")
+            for id_, title in target.sessions.items()
         ]
-        shown += [f"  {counted(target.knowledge, 'piece')} of knowledge"] * bool(target.knowledge)
-        shown += [line(f"  The history of {target.remote} may be rewritten.")] * bool(target.remote)
-        output.say("\n".join(shown), error=True)
+        for other, ids in target.shared_events.items():
+            fields.append(("Shared", f"{counted(len(ids), 'event')} that also begin {other}", ""))
+        if target.knowledge:
+            fields.append(("Knowledge", counted(target.knowledge, "piece"), ""))
+        if target.remote:
+            fields.append(("Remote", target.remote, "its history may be rewritten"))
+        output.say("\n".join(output.field_lines(fields)), error=True)
     output.confirm(question, yes)
 
 
-def _finish(receipt: Receipt, as_json: bool) -> int:
-    """Exits 1 while the remote may still hold it."""
+def _finish(receipts: list[Receipt], as_json: bool) -> int:
+    """Exits 1 while a remote may still hold it."""
+    unverified = _UNVERIFIED[0 if any(receipt.remote for receipt in receipts) else 1 :]
     if as_json:
-        output.report(receipt, unverified=_UNVERIFIED if receipt.remote else _UNVERIFIED[1:])
+        output.report(receipts[0], elsewhere=receipts[1:], unverified=unverified)
     else:
-        output.say("\n".join(_receipt_lines(receipt)))
-    return int(receipt.remote_state in ("refused", "waiting"))
+        for receipt in receipts:
+            output.say("\n".join([line(receipt.project, bold=True), *_receipt_lines(receipt), ""]))
+        output.say(styled("What cannot be verified", bold=True))
+        output.say("\n".join(output.field_lines([("-", text, "") for text in unverified])))
+    return int(any(receipt.remote_state in ("refused", "waiting") for receipt in receipts))
 
 
 _UNVERIFIED = [
@@ -141,7 +153,5 @@ def _receipt_lines(receipt: Receipt) -> Iterator[str]:
         people = ", ".join(receipt.not_yet_purged) or "nobody who has pushed"
         fields.append(("Not yet synced", people, "each teammate's next pull purges their copy"))
     for session, actor in receipt.teammates_sessions.items():
-        fields.append(("Also in", f"{session}, by {actor}", "only they can scrub it"))
+        fields.append(("Also in", f"{session}, by {actor}", "still shared; only they can scrub it"))
     yield from output.field_lines(fields)
-    yield styled("\nWhat cannot be verified", bold=True)
-    yield from (f"  {text}" for text in (_UNVERIFIED if receipt.remote else _UNVERIFIED[1:]))

@@ -101,8 +101,7 @@ def _clipped(text: str, indent: str, most: int | None, **style: Any) -> Iterator
     rows, width = text.strip("\n").split("\n"), output.size().columns - len(indent) - 1
     for row in rows[:most]:
         if most is not None:
-            row = row.expandtabs(4)
-            row = row if len(row) <= width else row[: width - 1] + "…"
+            row = output.clipped(row[:1000].expandtabs(4), width)
         yield indent + styled(row, **style)
     yield from _left_out(len(rows), most, indent)
 

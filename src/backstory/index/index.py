@@ -51,7 +51,7 @@ def damage_detected() -> Iterator[None]:
     try:
         yield
     except (sqlite3.DatabaseError, msgspec.DecodeError, ValueError, FileNotFoundError) as error:
-        if files.lacks_room(error):
+        if files.lacks_room(error) or isinstance(error, UnicodeEncodeError):
             raise
         raise IndexDamaged(f"The index is damaged: {error}") from None
     except BaseException as error:

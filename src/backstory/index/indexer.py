@@ -3,6 +3,7 @@
 import heapq
 import os
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 from zlib import crc32
@@ -17,11 +18,13 @@ from backstory.model import graph, history
 from backstory.model.errors import BadRecord
 from backstory.model.events import Event, Header
 from backstory.model.graph import Graph
+from backstory.model.sanitise import capped
 from backstory.system import files
 from backstory.system.files import Stamp
 
 # Less makes many small segments, whose merging then adds a seventh to a large import.
 _HEAP = 90_000_000
+_MAX_TEXT = 2_000_000
 
 Row = tuple[Event, int, int, int]
 """An event with its key, its offset and its length."""
@@ -96,7 +99,9 @@ class Indexer:
         writer, self._writer = self._writer, None
         self.catalogue.db.rollback()
         if writer:
-            writer.wait_merging_threads()
+            # Merging is only tidying, and its failure must not hide the one that brought us here.
+            with suppress(ValueError):
+                writer.wait_merging_threads()
             self.index.fulltext.reload()
 
     def _read(self, path: str, progress: Callable[[int], None] | None) -> list[str]:
@@ -172,7 +177,11 @@ class Indexer:
             field = text.PROSE if event.kind in text.PROSE_KINDS else text.CODE
             add(
                 text.document(
-                    field, text.prepared(body), tags[labels], key, int(event.ts.timestamp())
+                    field,
+                    text.prepared(capped(body, _MAX_TEXT)),
+                    tags[labels],
+                    key,
+                    int(event.ts.timestamp()),
                 )
             )
 

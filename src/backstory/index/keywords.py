@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from backstory.model.cues import Cues
 
 MAX_WORDS = 128
+_WINDOW = 50_000
 # What people and agents said explains more than a file that a tool printed.
 _WEIGHTS = {text.PROSE: 1.0, text.CODE: 0.3}
 _QUOTED = re.compile(r'["“”„]([^"“”„]+)["“”„]')
@@ -98,9 +99,19 @@ class Keywords:
             int(key or 0) for key in self.searcher.fast_field_values("key", [a for _, a in hits])
         ]
 
+    def _around_a_match(self, body: str) -> str:
+        if len(body) <= _WINDOW:
+            return body
+        words = "|".join(
+            re.escape(term) for word in self.phrases + self.words for term in _terms(word)[:1]
+        )
+        found = re.search(words, body, re.IGNORECASE)
+        start = max(0, found.start() - 1000) if found else 0
+        return body[start : start + _WINDOW]
+
     def coverage(self, body: str) -> float:
         """The share of the query's words that a text has, the rare ones counting for more."""
-        folded = body.casefold()
+        folded = self._around_a_match(body).casefold()
         found = sum(rarity for parts, rarity in self._rarities if all(p in folded for p in parts))
         return found / (sum(rarity for _, rarity in self._rarities) or 1)
 
@@ -121,7 +132,7 @@ class Keywords:
     def snippet(self, kind: str, body: str, length: int) -> tuple[str, list[tuple[int, int]]]:
         """The best passage of an event on one line, and where the matches are in it."""
         field = text.PROSE if kind in text.PROSE_KINDS else text.CODE
-        body = text.prepared(" ".join(body.split()))
+        body = text.prepared(" ".join(self._around_a_match(body).split()))
         generator = tantivy.SnippetGenerator.create(
             self.searcher, self.matching, self.schema, field
         )

@@ -13,6 +13,8 @@ from backstory.model.events import Event
 
 KINDS = frozenset((ev.PROMPT, ev.ANSWER, ev.REASONING, ev.KNOWLEDGE))
 CHARACTERS = 700
+# Past this, a pasted log is found by keyword only.
+_MAX_TEXT = 50_000
 
 _CAMEL_CASE = re.compile(r"\b[A-Za-z0-9]{0,60}[a-z][A-Z][A-Za-z0-9]{0,60}")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
@@ -43,7 +45,7 @@ def passages_of(events: Iterable[Event]) -> list[Passage]:
             packed[-1].paths.add(event.path)
         if event.kind not in KINDS:
             continue
-        for start, end in _pieces(event.text):
+        for start, end in _pieces(event.text[:_MAX_TEXT]):
             last = packed[-1] if packed else None
             fits = last and len(last.text) + 1 + end - start <= CHARACTERS
             if not (last and fits and (last.actor, last.branch) == (event.actor, event.branch)):
@@ -52,6 +54,10 @@ def passages_of(events: Iterable[Event]) -> list[Passage]:
             last.spans.append((ev.key_of(event.id), start, end))
             last.kinds.add(event.kind)
     return packed
+
+
+def cover(event: Event) -> bool:
+    return event.kind in KINDS and len(event.text) <= _MAX_TEXT
 
 
 def _pieces(body: str) -> Iterator[tuple[int, int]]:

@@ -19,12 +19,13 @@ EDIT: Final = "edit"
 NOTE: Final = "note"
 TITLE: Final = "title"
 USAGE: Final = "usage"
+COPY: Final = "copy"
 
 KNOWLEDGE: Final = "knowledge"
 """Not an event: the kind of a search hit in the knowledge graph."""
 
 SEARCHABLE: Final = (PROMPT, ANSWER, REASONING, CALL, RESULT, EDIT, NOTE, TITLE)
-KINDS: Final = (*SEARCHABLE, USAGE)
+KINDS: Final = (*SEARCHABLE, USAGE, COPY)
 
 SUBAGENT: Final = "subagent"
 FORK: Final = "fork"

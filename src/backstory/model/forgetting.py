@@ -40,6 +40,14 @@ class Card(Struct):
     applied: list[str]
 
 
+class SetAside(Struct):
+    """Work of ours that someone else's record took back, and that waits for our word."""
+
+    session: str
+    by: str
+    scrubbed: bool
+
+
 _Claiming = TypeVar("_Claiming", Record, Card)
 
 

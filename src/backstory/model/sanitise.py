@@ -1,6 +1,7 @@
 """What happens to every event before it is written anywhere."""
 
 import re
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from backstory.model import events as ev
@@ -18,8 +19,10 @@ _OWN_COMMAND = r"""(?x)(?: (?: ^ | [;&|(`'"\n] ) \s*
             (?: (?: \w+=\S* | -\S+ | \d+\w? | command | do | else | env | exec | if | nohup | pipx
                   | poetry | python[\d.]* | run | sudo | then | time | timeout | uvx? | xargs
                   ) \s+ ){0,8}
-            (?: [\w.~$/-]{0,200} / )? backstory ['"]? \s+ [-a-z]
-        | \.backstory \b )"""
+            (?: [\w.~$/-]{0,200} / )? backstory ['"]? \s+
+            (?: -- | (?: ask | contributors | diff | doctor | export | forget | kb | private | pull
+                       | push | scrub | search | sessions | show | status | sync | teams ) \b )
+        | (?<! [=!] ) (?<! -dir\  ) (?<! exclude\  ) \.backstory (?: / | \s | $ ) )"""
 
 
 def without_blocks(text: str, *tags: str) -> str:
@@ -47,6 +50,7 @@ def is_own_tool(tool: str, args: object) -> bool:
 
 def sanitise(event: Event, redactor: "Redactor", output_limit: int) -> None:
     text = event.text
+    event.branch = _redacted_name(redactor, event.branch)
     if event.kind == ev.CALL:
         event.args = redactor.value(_shallow(event.args, _MAX_DEPTH))
     elif event.kind == ev.EDIT:
@@ -60,6 +64,11 @@ def sanitise(event: Event, redactor: "Redactor", output_limit: int) -> None:
         # Redact first: a cut through a secret would leave a piece that no rule matches.
         text = redactor.text(text)
         event.text = capped(text, output_limit) if event.kind == ev.RESULT else text
+
+
+@lru_cache(maxsize=64)
+def _redacted_name(redactor: "Redactor", name: str) -> str:
+    return redactor.text(name)
 
 
 def _shallow(value: Any, depth: int) -> Any:

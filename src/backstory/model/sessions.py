@@ -78,6 +78,10 @@ class Session(Struct):
     tokens: Tokens | None
     contributors: list[Contribution]
 
+    @property
+    def label(self) -> str:
+        return f"({self.relation}) {self.title}" if self.relation else self.title
+
 
 def summarise(files: Iterable[tuple[Header, Tally]]) -> Session | None:
     """Combine a session's files. None if they hold no event of their own."""

@@ -121,7 +121,8 @@ class GitRemote:
             )
         return RemoteFailed(
             f"{self.label} cannot be reached: {cause}",
-            hint="Try again when you are online. Your work is waiting.",
+            hint="Try again when it is reachable; your work is waiting. If it is gone for good, "
+            "run `backstory init --remote URL`.",
         )
 
     def _safe(self, text: str) -> str:

@@ -16,9 +16,9 @@ from backstory.services import (
     linking,
     mending,
     pulling,
-    purging,
     pushing,
     sessions,
+    set_aside,
     syncing,
     upkeep,
 )
@@ -26,6 +26,7 @@ from backstory.services.outbox import Outbox
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
 from backstory.store import forgotten as records
+from backstory.store import privacy
 
 
 class Target(Struct):
@@ -37,9 +38,12 @@ class Target(Struct):
     remote: str | None
     teammates_sessions: dict[str, str] = field(default_factory=dict)
     """Actors by id: sessions that hold the string too, and that only they can scrub."""
+    shared_events: dict[str, list[str]] = field(default_factory=dict)
+    """Event ids, by the other session that holds them."""
 
 
 class Receipt(Struct):
+    project: str
     sessions: list[str]
     events: int
     knowledge: int
@@ -64,25 +68,41 @@ def catch_up(project: Project, progress: Progress = SILENT) -> None:
                 raise
 
 
-def plan_forget(project: Project, prefix: str) -> Target:
+def holders(project: Project, prefix: str) -> list[tuple[Project, str]]:
+    """This project and any other that holds part of the session, each with the session's id."""
+    try:
+        session = upkeep.read(project, lambda index: sessions.find(index, prefix).id)
+    except NotFound:
+        # One that a teammate forgot first, or that waits to leave the remote.
+        gone = {item.session for item in set_aside.listed(project)} | records.load(
+            project.store
+        ).sessions
+        matches = (
+            [prefix] if prefix in gone else [s for s in gone if prefix and s.startswith(prefix)]
+        )
+        if len(matches) != 1:
+            raise
+        session = matches[0]
+    return [(holder, session) for holder in (project, *sessions.other_holders(project, session))]
+
+
+def plan_forget(project: Project, session: str) -> Target:
     def look(index: Index) -> Target:
-        try:
-            titles = {
-                s.id: s.title for s in sessions.with_subagents(index, sessions.find(index, prefix))
-            }
-        except NotFound:
-            # One that a teammate forgot first, or that waits to leave the remote.
-            gone = {*purging.set_aside_sessions(project), *records.load(project.store).sessions}
-            matches = [session for session in gone if prefix and session.startswith(prefix)]
-            if len(matches) != 1 and prefix not in matches:
-                raise
-            titles = {prefix if prefix in matches else matches[0]: ""}
+        found = index.catalogue.session(session)
+        titles = (
+            {s.id: s.label for s in sessions.with_subagents(index, found)}
+            if found
+            else {session: ""}
+        )
         drawn = [
             e
             for e in index.catalogue.entities().values()
             if e.sources and titles.keys() >= set(e.sources)
         ]
-        return Target(titles, len(drawn), remote_label(project))
+        target = Target(titles, len(drawn), remote_label(project))
+        if found:
+            target.shared_events = sessions.disputed_events(project, index, found)
+        return target
 
     return upkeep.read(project, look)
 
@@ -90,19 +110,24 @@ def plan_forget(project: Project, prefix: str) -> Target:
 def forget(project: Project, target: Target, progress: Progress = SILENT) -> Receipt:
     store = project.store
     with upkeep.changing(project, progress=progress):
-        paths = [path for id_ in target.sessions for path in project.index.catalogue.paths(id_)]
+        catalogue = project.index.catalogue
+        paths = [path for id_ in target.sessions for path in catalogue.paths(id_)]
         events = {event.id for path in paths for event, _ in history.events_in(store.read(path))}
-        before = project.index.catalogue.knowledge_count()
+        events.update(*target.shared_events.values())
+        before = catalogue.knowledge_count()
         # Confirming a teammate's record covers all of it, subagents included.
         earlier = [
             r for r in records.load(store).records.values() if target.sessions.keys() & r.sessions
         ]
-        gone = {*target.sessions, *(session for record in earlier for session in record.sessions)}
+        gone = sorted(
+            {*target.sessions, *(session for record in earlier for session in record.sessions)}
+        )
         store.begin()
-        records.add(store, new_record(project, sessions=sorted(gone), events=sorted(events)))
+        records.add(store, new_record(project, sessions=gone, events=sorted(events)))
+        privacy.mark_forgotten(store, gone)
         mending.mend(project, progress=progress)
         receipt = Receipt(
-            sorted(gone), len(events), before - project.index.catalogue.knowledge_count()
+            project.id, gone, len(events), before - project.index.catalogue.knowledge_count()
         )
     return tell_remote(project, receipt, Outbox(), progress)
 

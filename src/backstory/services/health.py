@@ -15,6 +15,7 @@ from backstory.index.catalogue import Filters
 from backstory.index.index import Index, damage_detected
 from backstory.index.keywords import Keywords
 from backstory.index.meaning import Meaning
+from backstory.model.display import counted
 from backstory.model.errors import BackstoryError, IndexDamaged
 from backstory.model.redact import Redactor
 from backstory.services import background, syncing, upkeep
@@ -169,7 +170,7 @@ def _store(project: Project) -> Check:
     own = set(filter(store.is_own, [*store.history(), *store.history(store.backup)]))
     if differing := sum(store.read(path) != files.read(store.backup / path) for path in own):
         return Check("store", FAULT, f"Files that differ from their backup: {differing}", _FIX)
-    return Check("store", OK, f"The backup matches the store ({len(own)} files)")
+    return Check("store", OK, f"The backup matches the store ({counted(len(own), 'file')})")
 
 
 def _git(project: Project) -> Check:
@@ -203,7 +204,9 @@ def _index(project: Project) -> Iterator[Check]:
                 or index.catalogue.stamps() != project.store.history()
             ):
                 raise IndexDamaged("The index does not match the store.")
-            yield Check("index", OK, f"The index holds {index.catalogue.event_count():,} events")
+            yield Check(
+                "index", OK, f"The index holds {counted(index.catalogue.event_count(), 'event')}"
+            )
             for path, problem in index.catalogue.problems():
                 yield Check("history", WARNING, f"{path}: {problem}")
     except IndexDamaged as error:

@@ -11,7 +11,7 @@ from backstory.model.errors import BadRecord, BadUsage, IndexDamaged
 from backstory.model.forgetting import Card, Forgotten, Record
 from backstory.model.graph import Graph
 from backstory.model.names import checked_label
-from backstory.services import mending, purging, upkeep
+from backstory.services import mending, purging, set_aside, upkeep
 from backstory.services.progress import Progress
 from backstory.services.project import Project
 from backstory.services.pulling import Pulled
@@ -58,7 +58,7 @@ class Intake:
         if new_records:
             # Before anything else is taken in, so that only what was here already is set aside.
             mending.mend(self.project, progress=self.progress)
-            self.pulled.set_aside = purging.set_aside_sessions(self.project)
+            self.pulled.set_aside = set_aside.listed(self.project)
             store.begin()
         forgotten = records.load(store)
         for path, data in self._contents([c for c in arrived if layout.is_card(c.path)]):

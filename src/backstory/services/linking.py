@@ -97,6 +97,10 @@ class Unverified(Unconfirmed):
     kind = "unverified_remote"
 
 
+class OtherProject(Unconfirmed):
+    kind = "other_project"
+
+
 class SharedId(Unconfirmed):
     kind = "shared_project_id"
 
@@ -148,10 +152,11 @@ def _refuse_code_remotes(project: Project, remote: GitRemote) -> None:
     taken = {
         place(address) for address in (*code, project.binding.git_dir, str(project.store.root))
     }
-    if taken & set(map(place, {remote.address, *remote.destinations()})):
+    inside = remote.path and Path(remote.path).resolve().is_relative_to(project.root)
+    if inside or taken & set(map(place, {remote.address, *remote.destinations()})):
         raise RemoteRefused(
             f"{remote.label} is where the code lives. History needs a repository of its own.",
-            hint=f"Try {addresses.beside(remote.address)}.",
+            hint=f"Try {addresses.beside(str(project.root) if inside else remote.address)}.",
         )
 
 
@@ -168,6 +173,11 @@ def _check_store(current: Exchange, tip: str | None, confirmed: set[str]) -> Non
             raise RemoteRefused(
                 f"{remote.label} holds the history of {theirs}, not of {project.id}.",
                 hint=f"Choose another remote, or join it with --project {theirs}.",
+            )
+        if project.binding.origin not in ("", theirs) and OtherProject.kind not in confirmed:
+            raise OtherProject(
+                f"{remote.label} holds the history of {theirs}, and this is {project.id}. Join it?",
+                hint="Pass --yes beside --remote to join it.",
             )
         joined = msgspec.structs.replace(project.binding, project=Choice(theirs, JOINED))
         if (stranger := identity.stranger_with_same_id(joined)) and SharedId.kind not in confirmed:

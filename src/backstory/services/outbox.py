@@ -106,7 +106,7 @@ def _describe_sessions(project: Project, outbox: Outbox, preview: Preview) -> No
             outbox.files.remove(change)
             continue
         known = project.index.catalogue.session(id_)
-        session = sessions.setdefault(id_, WaitingSession(id_, known.title if known else ""))
+        session = sessions.setdefault(id_, WaitingSession(id_, known.label if known else ""))
         now, then = _measure(data or b""), sent.get(change.old or "", (0, 0, 0))
         events, size, redactions = (max(0, a - b) for a, b in zip(now, then, strict=True))
         session.events += events

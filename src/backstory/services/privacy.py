@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from backstory.index.index import Index
 from backstory.model import layout
 from backstory.model.errors import BackstoryError
 from backstory.services import importing, mending, sessions, upkeep
@@ -17,24 +18,44 @@ class Privacy(Struct):
 
 
 def set_private(project: Project, prefix: str, private: bool) -> Privacy:
-    """Subagents follow their session."""
+    """Subagents follow their session, in every repository that it worked in."""
     importing.import_sessions([project])
-    store, repository = project.store, Repository(project.store)
-    with upkeep.changing(project):
-        index = project.index
-        ids = [s.id for s in sessions.with_subagents(index, sessions.find(index, prefix))]
-        own = [path for id_ in ids for path in index.catalogue.paths(id_) if store.is_own(path)]
-        if not own:
-            raise BackstoryError(
-                "That session was captured on another machine, and is already shared.",
-                hint=f"`backstory forget {ids[0]}` takes it back.",
-            )
-        pulled = repository.ref(PULLED)
-        pushed = any(repository.file_at(pulled, p.removeprefix(layout.PRIVATE)) for p in own)
-        store.begin()
-        privacy.mark(store, ids, private)
-        mending.mend(project)
+
+    def family(index: Index) -> list[str]:
+        found = sessions.find(index, prefix)
+        # Holding back this session's start means holding back the session that has it.
+        twins = sessions.disputed_events(project, index, found) if private else {}
+        firsts = [found, *filter(None, map(index.catalogue.session, twins))]
+        return [session.id for first in firsts for session in sessions.with_subagents(index, first)]
+
+    ids = upkeep.read(project, family)
+    if not _own_files(project, ids):
+        raise BackstoryError(
+            "That session was captured on another machine, and is already shared.",
+            hint=f"`backstory forget {ids[0]}` takes it back.",
+        )
+    holders = {
+        p.store.writer: p for id_ in ids for p in (project, *sessions.other_holders(project, id_))
+    }
+    pushed = False
+    for holder in holders.values():
+        repository = Repository(holder.store)
+        with upkeep.changing(holder):
+            paths = (path.removeprefix(layout.PRIVATE) for path in _own_files(holder, ids))
+            pushed |= any(repository.file_at(repository.ref(PULLED), path) for path in paths)
+            holder.store.begin()
+            privacy.mark(holder.store, ids, private)
+            if private:
+                mending.mend(holder)
+    # Only once no store has the mark, or one would put it back for the rest.
+    for holder in () if private else holders.values():
+        upkeep.read(holder, lambda _: None)
     return Privacy(ids, private, pushed)
+
+
+def _own_files(project: Project, ids: list[str]) -> list[str]:
+    paths = (path for id_ in ids for path in project.index.catalogue.paths(id_))
+    return list(filter(project.store.is_own, paths))
 
 
 def private_sessions(project: Project) -> list[str]:

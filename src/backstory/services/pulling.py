@@ -9,6 +9,7 @@ from msgspec import Struct, field
 
 from backstory.config import repos
 from backstory.model.errors import BackstoryError, NotSetUp, RemoteFailed
+from backstory.model.forgetting import SetAside
 from backstory.remotes.git_remote import GitRemote
 from backstory.services import upkeep
 from backstory.services.progress import SILENT, Progress
@@ -24,8 +25,7 @@ class Pulled(Struct):
     """Forget and scrub records that arrived and were applied."""
     joined: str | None = None
     """The id that the project took from the remote."""
-    set_aside: list[str] = field(default_factory=list)
-    """This writer's sessions that those records forgot."""
+    set_aside: list[SetAside] = field(default_factory=list)
     problems: dict[str, str] = field(default_factory=dict)
 
 

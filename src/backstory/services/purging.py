@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from backstory.model import graph, graph_file, layout
+from backstory.model import graph_file, layout
 from backstory.model.errors import BadRecord
 from backstory.model.forgetting import Forgotten
-from backstory.services import upkeep
+from backstory.services import set_aside, upkeep
 from backstory.services.project import Project
 from backstory.store import forgotten as records
-from backstory.store import knowledge, sync_state
+from backstory.store import sync_state
 from backstory.store.repository import PULLED, Repository
 from backstory.system import files
 
@@ -40,11 +40,9 @@ def purge_files(project: Project, forgotten: Forgotten) -> None:
         if (kept := forgotten.history(data)) is data:
             continue
         if store.is_own(path) and (spared := ours.history(data)) != kept:
-            aside = layout.SET_ASIDE + path.removeprefix(layout.PRIVATE)
-            if len(spared) > len(store.read(aside)):
-                store.write(aside, spared)
+            set_aside.keep_history(project, path, spared)
         store.write(path, kept)
-    _set_aside_knowledge(project, ours, forgotten)
+    set_aside.keep_knowledge(project, ours, forgotten)
     for path in {*store.listed(layout.SET_ASIDE), *store.listed(layout.SET_ASIDE, store.backup)}:
         store.write(path, cleaned(ours, files.read(store.backup / path) or store.read(path)))
     files.remove_tree(store.root / layout.DAMAGED)
@@ -64,29 +62,6 @@ def purge_files(project: Project, forgotten: Forgotten) -> None:
                 data = files.read(top / path)
                 if cleaned(forgotten, data) is not data:
                     (top / path).unlink()
-
-
-def _set_aside_knowledge(project: Project, ours: Forgotten, forgotten: Forgotten) -> None:
-    """Knowledge goes aside with the session of ours that it came from."""
-    store = project.store
-    if sessions := set(set_aside_sessions(project)):
-        whole = knowledge.load(store, ours)
-        drawn = graph.split(whole, sessions)[1]
-        kept = forgotten.graph(drawn).entities
-        lost = graph.Graph({k: v for k, v in drawn.entities.items() if k not in kept})
-        if lost.entities:
-            path = layout.SET_ASIDE + layout.graph_path(project.id)
-            earlier = graph_file.parse(files.read(store.backup / path), None)[0]
-            store.write(path, graph_file.dump(graph.merge(earlier, lost)))
-
-
-def set_aside_sessions(project: Project) -> list[str]:
-    """This writer's sessions that someone else forgot, and that wait for their owner's word."""
-    from urllib.parse import unquote
-
-    paths = project.store.listed(layout.SET_ASIDE, project.store.backup)
-    names = (layout.history_name(path.removeprefix(layout.SET_ASIDE)) for path in paths)
-    return sorted({unquote(name.escaped_session) for name in names if name})
 
 
 def cleaned(forgotten: Forgotten, data: bytes, new_versions: Mapping[str, bytes] = {}) -> bytes:

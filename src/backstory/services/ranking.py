@@ -121,7 +121,7 @@ def _align_keyword_hits(
         number, stamp = reader.owner(candidate.owner) or (0, None)
         event = lookup.event(candidate.key)
         current = stamp == lookup.index.catalogue.owner_stamp(candidate.owner)
-        if event and (keep_all or not current or event.kind not in passages.KINDS):
+        if event and (keep_all or not current or not passages.cover(event)):
             first = int(np.searchsorted(reader.owners, number))
             if first < len(reader.owners) and reader.owners[first] == number:
                 candidate.score += float(of_session[first])

@@ -82,12 +82,15 @@ class Reading:
         yield self._take_events()
         if settled and not self._last_prompt and not self.problem:
             state = msgspec.json.encode(self.reader.state)
-            self.resume_at = msgspec.structs.replace(self.reached, state=state)
+            self.resume_at = msgspec.structs.replace(
+                self.reached, state=state, own_jobs=tuple(self.reader.own_jobs)
+            )
 
     def _start(self) -> Position:
         if self._tail_crc(self.resume_at.offset) != self.resume_at.tail_crc:
             self.resume_at = Position(session=self.identity.session)  # It was rewritten.
         self.reader = AGENTS[self.source.agent](self.identity, self.resume_at.state)
+        self.reader.own_jobs = list(self.resume_at.own_jobs)
         return msgspec.structs.replace(self.resume_at)
 
     def _tail_crc(self, offset: int) -> int:

@@ -1,6 +1,7 @@
 """Appending new events to a project's store and index. The caller holds the lock."""
 
 from datetime import datetime
+from hashlib import blake2b
 
 import msgspec
 
@@ -12,7 +13,7 @@ from backstory.model import events as ev
 from backstory.model import history, layout
 from backstory.model.events import Event, Header
 from backstory.model.redact import MARK
-from backstory.services import upkeep
+from backstory.services import set_aside, upkeep
 from backstory.services.project import Project
 from backstory.store import forgotten, privacy
 from backstory.store.repository import Repository
@@ -26,6 +27,8 @@ class Recorder:
         self.project, self.store = project, project.store
         self.indexer, self.catalogue = indexer, indexer.catalogue
         self.forgotten = forgotten.load(self.store)
+        self._never_again = privacy.forgotten_by_user(self.store)
+        self.forgotten.sessions |= self._never_again
         self.private = privacy.private_sessions(self.store)
         self.repository = Repository(self.store)
         self.written: set[str] = set()
@@ -34,34 +37,61 @@ class Recorder:
         self._failed = False
         self.sessions: set[str] = set()
         self.events = self.redactions = 0
-        self._copied_from: dict[str, str] = {}
+        self._copying: set[str] = set()
 
     def record(self, agent: str, identity: Identity, events: list[Event]) -> None:
         """Keep the events that no file holds yet."""
-        if self._is_forgotten(identity):
+        if not events:
             return
-        if gone := self.forgotten.events:
-            events = [event for event in events if event.id not in gone]
+        session, entries = self._session(agent, identity)
+        known = next((entry.header for entry in entries if entry.header), None)
+        header = known or Header(
+            ev.FORMAT, self.project.id, session, agent, "", identity.parent, identity.relation
+        )
+        header = msgspec.structs.replace(header, writer=self.store.writer)
+        if self._is_forgotten(header):
+            if session not in self._never_again:
+                set_aside.capture(self.project, header, events)
+            return
+        gone = self.forgotten.events
+        # A subagent or a fork goes on with its parent's context, so it starts private too.
+        inherits_secrets = (
+            any(e.id in gone and e.id not in self.forgotten.replaced for e in events)
+            if gone
+            else False
+        )
+        events = [event for event in events if event.id not in gone] if gone else events
         keys = [ev.key_of(event.id) for event in events]
         held = self.catalogue.holders(keys)
-        session, entries = self._session(agent, identity)
-        if held and not entries:
-            # Nothing else shows that an unmarked copy continues another session.
-            owner = held[next(key for key in reversed(keys) if key in held)][2]
-            self._copied_from[session] = owner
         new = [pair for pair in zip(events, keys, strict=True) if pair[1] not in held]
-        if not new or session in self.forgotten.sessions:
-            return
-        self.store.begin()
-        parent = identity.parent or self._copied_from.get(session)
-        if parent in self.private and not entries:
-            # A subagent or a fork goes on with its parent's context, so it starts private too.
+        copies = (
+            [
+                e
+                for e, key in zip(events, keys, strict=True)
+                if key in held and held[key][2] != session
+            ]
+            if held
+            else []
+        )
+        if copies and not identity.relation and (not known or session in self._copying):
+            # Nothing else shows that an unmarked copy continues another session.
+            self._copying.add(session)
+            holder = held[ev.key_of(copies[-1].id)][2]
+            header.parent, header.relation = header.parent or holder, ev.FORK
+            note = _copy_event(session, holder, copies)
+            new.insert(0, (note, ev.key_of(note.id)))
+        if header.relation == ev.FORK or inherits_secrets:
+            new = [pair for pair in new if pair[0].kind != ev.TITLE]  # It may be the parent's.
+        if not known and (
+            inherits_secrets
+            or header.parent in self.private
+            or header.parent in self.forgotten.sessions
+        ):
             self.private.add(session)
             privacy.mark(self.store, [session], True)
-        relation = identity.relation or (ev.FORK if parent else None)
-        header = Header(
-            ev.FORMAT, self.project.id, session, agent, self.store.writer, parent, relation
-        )
+        if not new:
+            return
+        self.store.begin()
         own = [entry for entry in entries if self.store.is_own(entry.path)]
         entry = max(own, key=_part, default=None)
         chunk: list[bytes] = []
@@ -80,11 +110,11 @@ class Recorder:
         self._append(entry, chunk, rows)
         self.sessions.add(session)
 
-    def _is_forgotten(self, identity: Identity) -> bool:
-        sessions = self.forgotten.sessions
-        if identity.relation == ev.SUBAGENT and identity.parent in sessions:
-            sessions.add(identity.session)
-        return identity.session in sessions
+    def _is_forgotten(self, header: Header) -> bool:
+        for sessions in (self._never_again, self.forgotten.sessions):
+            if header.relation == ev.SUBAGENT and header.parent in sessions:
+                sessions.add(header.session)
+        return header.session in self.forgotten.sessions
 
     def _session(self, agent: str, identity: Identity) -> tuple[str, list[Entry]]:
         """The session's id here, and its files.
@@ -151,6 +181,14 @@ class Recorder:
                 self.indexer.commit()
             self.repository.commit(self._blobs)
             upkeep.finish(self.project)
+
+
+def _copy_event(session: str, holder: str, copies: list[Event]) -> Event:
+    last = copies[-1]
+    id_ = blake2b(f"{session}\0{last.id}".encode(), digest_size=8).hexdigest()
+    return Event(
+        id_, ev.COPY, last.ts, last.actor, about=holder, args=[event.id for event in copies]
+    )
 
 
 def _part(entry: Entry) -> int:

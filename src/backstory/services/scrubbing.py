@@ -17,6 +17,7 @@ from backstory.services import (
     mending,
     outbox,
     purging,
+    set_aside,
     upkeep,
 )
 from backstory.services.forgetting import Receipt, Target, new_record, remote_label, tell_remote
@@ -45,7 +46,7 @@ def plan_scrub(project: Project, secret: str) -> Target:
             entry = index.catalogue.entry(path)
             if entry and entry.header and _scrubbed(store.read(path), secret, rewrite)[1]:
                 session = index.catalogue.session(entry.header.session)
-                if store.is_own(path):
+                if _is_ours(project, path):
                     target.sessions[entry.header.session] = (
                         rewrite(session.title) if session else ""
                     )
@@ -62,7 +63,8 @@ def scrub(project: Project, secret: str, target: Target, progress: Progress = SI
     with upkeep.changing(project, progress=progress):
         replaced: dict[str, str] = {}
         rewritten = {}
-        for path in filter(store.is_own, store.history()):
+        ours = [path for path in store.history() if _is_ours(project, path)]
+        for path in (*ours, *store.listed(layout.SET_ASIDE)):
             data, new_ids = _scrubbed(store.read(path), secret, rewrite)
             if new_ids:
                 rewritten[path] = data
@@ -70,28 +72,33 @@ def scrub(project: Project, secret: str, target: Target, progress: Progress = SI
         forgotten = records.load(store)
         old = knowledge.load(store, forgotten)
         new = graph.scrub(old, rewrite, now_ms=round(datetime.now(UTC).timestamp() * 1000))
+        approved = Outbox(graph=_for_the_remote(project, forgotten, old, new, rewrite))
         cutoffs = _versions_holding(project, secret, rewrite)
-        for id_, stamp in cutoffs.items():
-            if entity := graph.entity(new, id_):
-                cutoffs[id_] = min(stamp, entity.updated - 1)
-        receipt = Receipt(list(target.sessions), len(replaced), len(cutoffs))
+        for survivors in (new, approved.graph):
+            for entity in filter(None, (graph.entity(survivors, id_) for id_ in cutoffs)):
+                cutoffs[entity.id] = min(cutoffs[entity.id], entity.updated - 1)
+        receipt = Receipt(project.id, list(target.sessions), len(replaced), len(cutoffs))
         receipt.teammates_sessions = target.teammates_sessions
-        approved = Outbox(graph=_already_shared(project, forgotten, old, new))
         store.begin()
-        for path in store.listed(layout.SET_ASIDE, store.backup):
-            if layout.history_name(path.removeprefix(layout.SET_ASIDE)):
-                store.write(path, _scrubbed(store.read(path), secret, rewrite)[0])
         # New versions go in beside the old, and then the record removes the old. A crash between
         # the two leaves an event doubled until the next scrub, but never lost.
         for path, data in rewritten.items():
             store.write(path, data)
         knowledge.save(store, new)
+        set_aside.scrub_knowledge(project, rewrite)
         if replaced or cutoffs:
             records.add(store, new_record(project, replaced=replaced, entities=cutoffs))
         # Deleted knowledge can linger in the index and in git objects that nothing reaches.
         store.shred_due.touch()
         mending.mend(project, True, progress)
-    return tell_remote(project, receipt, approved, progress) if replaced or cutoffs else receipt
+    # With nothing new too: an earlier scrub may not have reached the remote.
+    return tell_remote(project, receipt, approved, progress) if records.load(store) else receipt
+
+
+def _is_ours(project: Project, path: str) -> bool:
+    """This writer's, or this person's from another machine or an earlier installation."""
+    entry = project.index.catalogue.entry(path)
+    return project.store.is_own(path) or bool(entry and entry.tally.work.keys() == {project.actor})
 
 
 def _scrubbed(
@@ -142,18 +149,17 @@ def _versions_holding(
     return stamps
 
 
-def _already_shared(project: Project, forgotten: Forgotten, old: Graph, new: Graph) -> Graph:
-    """The scrubbed versions of records that the remote has just as we do. The rest wait."""
+def _for_the_remote(
+    project: Project, forgotten: Forgotten, old: Graph, new: Graph, rewrite: Callable[[str], str]
+) -> Graph:
+    """The remote's own versions, scrubbed. An edit that was never pushed goes on waiting."""
     repository = Repository(project.store)
-    pulled = repository.ref(PULLED)
-    theirs = outbox.graph_in(
-        project, forgotten, repository.file_at(pulled, layout.graph_path(project.id))
-    )
-    scrubbed = outbox.delta(old, new).entities
-    return Graph(
-        {
-            k: v
-            for k, v in scrubbed.items()
-            if k in old.entities and theirs.entities.get(k) == old.entities[k]
-        }
-    )
+    data = repository.file_at(repository.ref(PULLED), layout.graph_path(project.id))
+    theirs = outbox.graph_in(project, forgotten, data)
+    clean = outbox.delta(theirs, graph.scrub(theirs, rewrite, now_ms=0)).entities
+    same = {
+        id_
+        for id_ in clean
+        if id_ in new.entities and old.entities.get(id_) == theirs.entities.get(id_)
+    }
+    return Graph({id_: (new.entities if id_ in same else clean)[id_] for id_ in clean})

@@ -15,7 +15,7 @@ from backstory.model.events import Event, Header
 from backstory.model.paths import path_matcher
 from backstory.model.sessions import Session
 from backstory.services import upkeep
-from backstory.services.project import Project
+from backstory.services.project import Project, all_projects
 
 SHORT_ID = 8
 
@@ -177,3 +177,31 @@ def with_subagents(index: Index, session: Session) -> list[Session]:
                 family[child.id] = child
                 waiting.append(child)
     return list(family.values())
+
+
+def other_holders(project: Project, session: str) -> list[Project]:
+    """A session that edited files in several repositories has a part in each."""
+    others = (other for other in all_projects() if other.store.writer != project.store.writer)
+    return [
+        other
+        for other in others
+        if upkeep.read(other, lambda index: index.catalogue.session(session))
+    ]
+
+
+def disputed_events(project: Project, index: Index, session: Session) -> dict[str, list[str]]:
+    """Events in this session's transcript that another holds, and that may well be this one's.
+
+    When an unmarked copy and its original have both gone on, nothing says which is which.
+    """
+    shared: dict[str, list[str]] = {}
+    for event in Transcript(project, index, session).events():
+        if event.kind == ev.COPY:
+            shared.setdefault(event.about, []).extend(ev.strings_in(event.args))
+
+    def went_on(holder: str) -> bool:
+        other, ids = index.catalogue.session(holder), set(shared[holder])
+        events = Transcript(project, index, other).events() if other else ()
+        return any(event.kind == ev.PROMPT and event.id not in ids for event in events)
+
+    return {holder: ids for holder, ids in shared.items() if went_on(holder)}

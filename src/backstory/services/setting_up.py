@@ -59,6 +59,8 @@ def plan_init(
     earlier = known or _orphan(root, project)
     if earlier and earlier.project.source == JOINED:
         project = earlier.project
+    shared_before = not (root / layout.STORE / layout.KNOWLEDGE_ONLY).exists()
+    shared_before = earlier.shares_sessions if earlier else shared_before
     binding = Binding(
         writer=earlier.writer if earlier else _writer_with_backup(checkout) or os.urandom(16).hex(),
         root=str(root),
@@ -68,7 +70,7 @@ def plan_init(
         origin=project_of_origin(origin_url) or "",
         origin_address=addresses.label(origin_url),
         auto_sync=auto_sync,
-        shares_sessions=share == "sessions" if share else not earlier or earlier.shares_sessions,
+        shares_sessions=share == "sessions" if share else shared_before,
         other_roots=sorted({earlier.root, *earlier.other_roots} - {str(root)}) if earlier else [],
     )
     inherited = project.source.startswith((identity.ENVIRONMENT, project_file.NAME))

@@ -8,8 +8,8 @@ from backstory.config import repos
 from backstory.index.index import Index
 from backstory.model import addresses, forgetting, layout
 from backstory.model.errors import BadRecord, Busy
-from backstory.model.forgetting import Card, Forgotten
-from backstory.services import importing, outbox, pulling, purging, upkeep
+from backstory.model.forgetting import Card, Forgotten, SetAside
+from backstory.services import importing, outbox, pulling, set_aside, upkeep
 from backstory.services.importing import Imported
 from backstory.services.outbox import Preview
 from backstory.services.progress import SILENT, Progress
@@ -37,7 +37,7 @@ class SyncStatus(Struct):
     remote_holds_forgotten: bool
     not_yet_purged: list[str]
     """Teammates whose last push did not confirm every forget record."""
-    set_aside: list[str]
+    set_aside: list[SetAside]
     problems: dict[str, str]
 
 
@@ -100,14 +100,16 @@ def status(project: Project) -> SyncStatus:
             remote=remote,
             shares="sessions" if store.shares_sessions else "knowledge",
             waiting=waiting,
-            private_sessions=len(privacy.private_sessions(store) - forgotten.sessions),
+            private_sessions=len(
+                list(filter(index.catalogue.session, privacy.private_sessions(store)))
+            ),
             last_pull=state.last_pull,
             last_push=state.last_push,
             last_error=state.last_error,
             pending_triggers=sync_state.pending(store),
             remote_holds_forgotten=state.remote_holds_forgotten,
             not_yet_purged=not_yet_purged(project, forgotten),
-            set_aside=purging.set_aside_sessions(project),
+            set_aside=set_aside.listed(project),
             problems=state.problems,
         )
 

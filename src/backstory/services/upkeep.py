@@ -8,6 +8,7 @@ from backstory.index.index import Index, damage_detected
 from backstory.model.errors import IndexBehind, IndexDamaged
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
+from backstory.system import files
 
 if TYPE_CHECKING:
     from backstory.index.indexer import Indexer
@@ -32,6 +33,10 @@ def read(project: Project, look: Callable[[Index], T]) -> T:
     except (IndexBehind, IndexDamaged):
         with changing(project, rebuild=True), damage_detected():
             return look(project.index)
+    except Exception as error:
+        if rebuild or not files.lacks_room(error):
+            raise
+        return look(project.index)  # Mending can wait for room.
 
 
 @contextmanager

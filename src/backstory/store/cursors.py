@@ -23,6 +23,7 @@ class Position(Struct, array_like=True):
     events: int = 0
     damaged: int = 0
     first_damaged: int = 0
+    own_jobs: tuple[str, ...] = ()
 
 
 class Cursor(Struct, array_like=True):

@@ -6,19 +6,38 @@ from urllib.parse import unquote
 from backstory.model import history, layout
 from backstory.model.names import escape
 from backstory.store.store import Store
+from backstory.system import files
 
 
 def private_sessions(store: Store) -> set[str]:
-    marks = {
-        *store.listed(layout.PRIVATE_SESSIONS),
-        *store.listed(layout.PRIVATE_SESSIONS, store.backup),
-    }
-    return {unquote(path.rpartition("/")[2]) for path in marks}
+    """A mark is kept in the store, and for the user: one session can work in two repositories."""
+    marks = store.listed(layout.PRIVATE_SESSIONS) + store.listed(
+        layout.PRIVATE_SESSIONS, store.backup
+    )
+    return _sessions(marks + store.listed("private", store.user))
 
 
 def mark(store: Store, sessions: Iterable[str], private: bool) -> None:
     for session in sessions:
+        if not private:
+            (store.user / "private" / escape(session)).unlink(missing_ok=True)
+        elif not (store.user / "private" / escape(session)).exists():
+            files.replace(store.user / "private" / escape(session), b"")
         store.write(layout.PRIVATE_SESSIONS + escape(session), b"\n" if private else b"")
+
+
+def forgotten_by_user(store: Store) -> set[str]:
+    """Sessions never to capture again, in any repository."""
+    return _sessions(store.listed("forgotten", store.user))
+
+
+def mark_forgotten(store: Store, sessions: Iterable[str]) -> None:
+    for session in sessions:
+        files.replace(store.user / "forgotten" / escape(session), b"")
+
+
+def _sessions(marks: list[str]) -> set[str]:
+    return {unquote(path.rpartition("/")[2]) for path in marks}
 
 
 def placed(store: Store, path: str, private: set[str]) -> str:
@@ -31,9 +50,12 @@ def placed(store: Store, path: str, private: set[str]) -> str:
 
 
 def place_all(store: Store, paths: Iterable[str]) -> None:
+    store.write(layout.KNOWLEDGE_ONLY, b"" if store.shares_sessions else b"\n")
     private = private_sessions(store)
-    mark(store, private, True)
-    for path in filter(store.is_own, paths):
+    own = [path for path in paths if store.is_own(path)]
+    names = {unquote(name.escaped_session) for path in own if (name := layout.history_name(path))}
+    mark(store, private & names, True)
+    for path in own:
         if (target := placed(store, path, private)) != path and (data := store.read(path)):
             there = store.read(target)
             store.write(target, history.united(target, there, data) if there else data)

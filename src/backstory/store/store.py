@@ -43,6 +43,7 @@ class Store:
         self, root: Path, state: Path, writer: str, project: str, actor: str, shares_sessions: bool
     ) -> None:
         self.root, self.state, self.backup = root, state, state / "backup"
+        self.user = state.parent.parent
         self.writer, self.project, self.actor = writer, project, actor
         self.shares_sessions = shares_sessions
         self.lock = Lock(state / "lock")
