@@ -1,0 +1,133 @@
+"""Drawing insights from one session with no language model. Few and true beats many."""
+
+from collections import deque
+from collections.abc import Iterable
+from typing import Final
+
+from msgspec import Struct
+
+from backstory.learning import evidence_words as words
+from backstory.learning import extraction_prose as prose
+from backstory.model import events as ev
+from backstory.model.events import Event
+
+VERSION: Final[int] = 1
+"""Raise it when the rules change: every session is then read again."""
+
+_MAX_FILES = 3
+# Bounds on how far back a statement is compared, which keep a long session linear.
+_OPEN_DRAFTS = 40
+_RECENT_EDITS = 60
+
+
+class Draft(Struct):
+    kind: str
+    text: str
+    event: Event
+    """Its id keys the insight. No event anchors two drafts."""
+    files: list[str]
+
+
+class _Held(Struct):
+    draft: Draft
+    terms: frozenset[str]
+    turn: int
+    stands: bool = True
+
+
+def insights_in(events: Iterable[Event]) -> list[Draft]:
+    """What one session's events, in order, teach and do not later take back."""
+    session = _Session()
+    for event in events:
+        session.read(event)
+    session.close_turn()
+    return [held.draft for held in session.held if held.stands]
+
+
+class _Session:
+    def __init__(self) -> None:
+        self.held: list[_Held] = []
+        self.turn = 0
+        self.last_answer: Event | None = None
+        self.edits: deque[tuple[int, str, str]] = deque(maxlen=_RECENT_EDITS)
+
+    def read(self, event: Event) -> None:
+        if event.kind == ev.PROMPT:
+            self._prompted(event)
+        elif event.kind == ev.ANSWER:
+            self._take_back(event)
+            self.last_answer = event
+        elif event.kind == ev.CALL:
+            # What is said on the way to a tool call is a guess or narration.
+            self.last_answer = None
+        elif event.kind == ev.EDIT and _is_inside(event.path):
+            self.edits.append((self.turn, event.path, event.text[:2000]))
+
+    def close_turn(self) -> None:
+        if answer := self.last_answer:
+            self._hold(words.in_answer(answer.text), answer)
+        self.last_answer = None
+
+    def _prompted(self, prompt: Event) -> None:
+        self.close_turn()
+        if words.objects(prompt.text):
+            for held in self._open():
+                if held.turn == self.turn and held.draft.event.kind == ev.ANSWER:
+                    held.stands = False
+        self._take_back(prompt)
+        self.turn += 1
+        self._hold(words.in_prompt(prompt.text), prompt)
+
+    def _open(self) -> list[_Held]:
+        return [held for held in self.held[-_OPEN_DRAFTS:] if held.stands]
+
+    def _take_back(self, message: Event) -> None:
+        if not self.held or (about := words.retracted(message.text)) is None:
+            return
+        for held in self._open():
+            is_typed = held.draft.event.kind == ev.PROMPT
+            if is_typed and message.kind != ev.PROMPT:
+                continue
+            is_recent = self.turn - held.turn <= (0 if is_typed else 1)
+            shared = len(about & held.terms)
+            if shared >= 3 or (is_recent and (shared or len(about) < 4)):
+                held.stands = False
+
+    def _hold(self, finding: words.Finding | None, anchor: Event) -> None:
+        if finding is None:
+            return
+        terms = prose.terms(finding.text)
+        for held in self._open():
+            if len(terms & held.terms) * 2 < min(len(terms), len(held.terms)):
+                continue
+            # The later word on a subject wins, but an agent's echo never replaces a person's.
+            if held.draft.event.kind == ev.PROMPT and anchor.kind != ev.PROMPT:
+                return
+            held.stands = False
+        draft = Draft(finding.kind, finding.text, anchor, self._files(finding.text, terms))
+        self.held.append(_Held(draft, terms, self.turn))
+
+    def _files(self, text: str, terms: frozenset[str]) -> list[str]:
+        """The files that the text names, or else the recent edits that share its words."""
+        edited = [path for _, path, _ in reversed(self.edits)]
+        found = []
+        for name in prose.paths_in(text):
+            known = next((path for path in edited if f"/{path}".endswith(f"/{name}")), "")
+            if known or ("/" in name and _is_inside(name)):
+                found.append(known or name)
+        if not found:
+            shared = {}
+            for turn, path, hunks in self.edits:
+                if self.turn - turn <= 1 and (count := _shared(terms, f"{path} {hunks}")):
+                    shared[path] = count
+            found = sorted(shared, key=lambda path: -shared[path])
+        return list(dict.fromkeys(found))[:_MAX_FILES]
+
+
+def _shared(terms: frozenset[str], code: str) -> int:
+    lowered = code.lower()
+    return sum(term in lowered for term in terms if len(term) > 3)
+
+
+def _is_inside(path: str) -> bool:
+    return bool(path) and not path.startswith(("/", "~", "..")) and ":" not in path

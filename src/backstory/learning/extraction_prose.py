@@ -1,0 +1,119 @@
+"""Cutting a message into sentences, and telling which of them can be read alone."""
+
+import re
+from typing import Final
+
+MAX_TEXT: Final = 400
+_MAX_MESSAGE = 12_000
+_MAX_SENTENCE = 600
+# Stands for a code block or a table, so that nothing is joined across one.
+GAP: Final = ":"
+
+_MARKER = re.compile(r"(?:[-*•+]|\d{1,2}[.)])\s+")
+_BOUNDARY = re.compile(r"`[^`]{1,200}`|\"[^\"]{1,200}\"|\b(?:e\.g|i\.e|vs|etc)\.|([.!?] +)")
+_LITERAL = re.compile(r"`[^`]{1,200}`|\"[^\"]{1,200}\"")
+_LINK = re.compile(r"\[([^\[\]]{1,200})\]\([^()\s]{1,400}\)")
+_WORD = re.compile(r"[^\W\d]\w{2,}")
+_NAME = re.compile(r"`[^`]+`|\w[_/]\w|[a-z][A-Z]|\w\w\.[a-z]{1,4}\b|[a-z,] [A-Z]\w|\s--\w")
+_PATH = re.compile(r"(?<![\w/.~:@-])(?:[\w.-]+/)*[\w-][\w.-]*\.[A-Za-z]{1,5}(?![\w/(])")
+_HEDGE = re.compile(
+    r"(?i)\b(?:maybe|perhaps|probably|possibly|likely|might|may be|may have|could be|seems?"
+    r"|appears? to|apparently|presumably|suspect|guess|hypothes\w+|not sure|unclear|wonder\w*"
+    r"|i think|i believe|i assume|looks like|almost certainly)\b"
+)
+_PLAN = re.compile(
+    r"(?i)\b(?:let me|i'll|i will|we'll|i'm going|i need to|i can|want me|should i|i'd"
+    r"|we could|you could|for now|this time|right now|just now|todo)\b"
+)
+_OPENS_WITH_PRONOUN = re.compile(
+    r"(?i)(?:\w+ ){0,2}?(?:it|its|it's|this|that's|these|those|they|them|both|here)\b"
+    r"|(?:that|the same|same|the other|which)\b"
+)
+_POINTS_AWAY = re.compile(
+    r"(?i)\b(?:(?:option|approach|step|case|scenario|issue|point|comment|task|item|test) "
+    r"(?:#?\d+|[a-d](?![\w'-])(?<=(?-i:[A-D])))|the (?:above|former|latter)|(?:see|shown|as) above"
+    r"|(?:first|second|other|last) (?:one|option)|as follows|you (?:saw|said|mentioned))\b"
+    r"|(?<!\w)#\d\b"
+)
+_COMMON = frozenset(
+    """the and for that this with was were are not but because from have has had when then than
+    into its use used using instead now don doesn didn isn wasn can you your our they them there
+    which what will would should could also only just all any been being does did issue problem
+    bug cause root fix fixed never always here since more some one too out let get got make
+    please actually""".split()
+)
+
+
+def paragraphs(text: str) -> list[list[str]]:
+    """Each line of prose as its sentences. A heading ends in a colon, as a label does."""
+    found: list[list[str]] = []
+    fenced = False
+    for raw in text[:_MAX_MESSAGE].replace("’", "'").splitlines():
+        line = raw.strip()
+        if line.startswith(("```", "~~~")):
+            fenced = not fenced
+            found.append([GAP])
+        elif fenced or not line:
+            continue
+        elif line.startswith(("|", ">", "//", "$ ", "<", "---")):
+            found.append([GAP])
+        elif line.startswith("#"):
+            found.append([line.replace("**", "").strip("#: ") + ":"])
+        else:
+            if marker := _MARKER.match(line):
+                line = line[marker.end() :]
+            line = " ".join(_LINK.sub(r"\1", line).replace("**", "").split())
+            found.append(_sentences(line))
+    return found
+
+
+def _sentences(line: str) -> list[str]:
+    ends = [match.end() for match in _BOUNDARY.finditer(line) if match[1]]
+    parts = (line[a:b].strip() for a, b in zip([0, *ends], [*ends, len(line)], strict=True))
+    return [part if len(part) <= _MAX_SENTENCE else GAP for part in parts if part] or [GAP]
+
+
+def spoken(text: str) -> str:
+    """The text with a placeholder for code and quotations, whose words are not the speaker's."""
+    return _LITERAL.sub("X_X", text)
+
+
+def is_assertion(sentence: str) -> bool:
+    """Not a question, a guess, a plan, or the lead-in to something else."""
+    words = spoken(sentence)
+    return not (
+        "?" in words
+        or words.endswith((":", "...", "…"))
+        or _HEDGE.search(words)
+        or _PLAN.search(words)
+        or _POINTS_AWAY.search(words)
+    )
+
+
+def has_subject(clause: str) -> bool:
+    return not _OPENS_WITH_PRONOUN.match(clause)
+
+
+def names_something(text: str) -> bool:
+    return bool(_NAME.search(text))
+
+
+def terms(text: str) -> frozenset[str]:
+    words = _WORD.findall(text[:_MAX_MESSAGE].lower())
+    return frozenset(word.removesuffix("s") for word in words if word not in _COMMON)
+
+
+def paths_in(text: str) -> list[str]:
+    return [path.removeprefix("./") for path in _PATH.findall(text)]
+
+
+def joined(sentences: list[str]) -> str:
+    """As many whole sentences as fit, from the first."""
+    text = ""
+    for sentence in sentences:
+        ending = "" if sentence.endswith((".", "!", '."', ":")) else "."
+        longer = f"{text} {sentence}{ending}".lstrip()
+        if len(longer) > MAX_TEXT:
+            break
+        text = longer
+    return text
