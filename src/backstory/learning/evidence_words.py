@@ -89,100 +89,160 @@ def _follows_up(sentence: str) -> bool:
     return is_assertion(sentence) and bool(_FOLLOWS_UP.match(sentence))
 
 
-def _kind_of_instruction(sentence: str, rest: list[str]) -> str:
-    def is_about_something(pattern: re.Pattern[str]) -> bool:
-        match = pattern.match(sentence)
-        return match is not None and has_subject(match[1])
+def _acts_on_something(verb: re.Pattern[str], sentence: str) -> bool:
+    match = verb.match(sentence)
+    return match is not None and has_subject(match[1])
 
+
+def _kind_of_instruction(sentence: str, rest: list[str]) -> str:
     whole = spoken(" ".join([sentence, *rest]))
     has_reason = bool(_REASON.search(spoken(sentence)) or (rest and _EXPLAINS.match(rest[0])))
-    if is_about_something(_TRIED):
+    if _acts_on_something(_TRIED, sentence):
         return DEAD_END if _FAILED.search(whole) else ""
-    if is_about_something(_RULE) or (_STANDING.search(whole) and has_subject(sentence)):
+    if _acts_on_something(_RULE, sentence) or (_STANDING.search(whole) and has_subject(sentence)):
         return CONVENTION
     if not has_reason:
         is_habit = sentence.lower().startswith(("we use ", "we prefer ", "prefer "))
         return CONVENTION if is_habit and _PREFERS.search(whole) else ""
-    if is_about_something(_REJECTS):
+    if _acts_on_something(_REJECTS, sentence):
         return DEAD_END
-    if is_about_something(_FORBIDS):
+    if _acts_on_something(_FORBIDS, sentence):
         return CONVENTION
-    return DECISION if is_about_something(_CHOOSES) else ""
+    return DECISION if _acts_on_something(_CHOOSES, sentence) else ""
 
 
 _CAUSE = re.compile(
     r"(?i)(?:(?:the )?(?:real |actual |underlying |core )?(?:root cause|cause|issue|problem|bug)"
-    r"(?: (?:was|is)(?: that|:)? |: | [-—–] )|(?:gotcha|caveat): )(.+)"
+    r"(?: (?:was|is)(?: that|:)? |: | [-—–] )|(?:gotcha|caveat): |it turn(?:s|ed) out (?:that )?)"
+    r"(.+)"
 )
 _CAUSE_LABEL = re.compile(
     r"(?i)(?:the )?(?:root cause|cause|problem|bug|issue)(?: was| found| identified)?:$"
 )
+_NOT_A_CAUSE = re.compile(r"(?i)(?:in|at|on|introduced|fixed|resolved|now|gone|not|real|clear)\b")
 _FIX = re.compile(r"(?i)(?:the )?(?:fix|solution|workaround)\b|(?:i )?fixed (?:it )?by\b")
 _SYMPTOM = re.compile(
-    r"(?i)(.{8,}?)\b(?:fail(?:s|ed|ing)|crash(?:es|ed)|hangs|hung|broke|breaks|timed out|flaky"
-    r"|caused|(?:wasn't|weren't|was not|were not|didn't|did not) \w+)\b.{0,90}\b(?:because|by an?)\b"
+    r"(?i).{8,}?\b(?:fail(?:s|ed|ing)|crash(?:es|ed)|hangs|hung|broke|breaks|timed out|flaky"
+    r"|caused|dropped|los(?:t|es)|(?:was|were|did)(?:n't| not) \w+)\b.{0,90}\bbecause\b"
 )
+_LIMIT = re.compile(
+    r"(?i)\b(?:(?:does|do)(?:n't| not) (?:support|respect|allow|honou?r|accept|preserve|follow)"
+    r"|(?:can't|cannot) (?:use|import|run|be used|be called)|silently (?:\w+s)"
+    r"|only (?:supports|works|accepts|reads|queries|runs|fires))\b"
+)
+_INVARIANT = re.compile(r"(?i)\b(?:must(?! have)|(?:has|have) to (?:be|run|stay|come))\b")
+_ON_PURPOSE = re.compile(r"(?i)\b(?:intentionally|deliberately|on purpose|by design)\b")
 _CHOSE = re.compile(
-    r"(?i)(?:(?:i|we) (?:also )?)?(?:set|chose|used|kept|left|switched|went with|picked|pinned|opted"
-    r"|decided|moved|replaced|raised|lowered|increased|reduced|disabled|made|changed) (.+)"
+    r"(?i)(?:(?:i|we)(?:'ve)? (?:also )?)?(?:set|chose|used|kept|left|switched|went with|picked"
+    r"|pinned|opted|decided|moved|replaced|raised|lowered|increased|reduced|disabled|made|changed"
+    r"|capped) (.+)"
 )
+_GUARDED = re.compile(r"(?i)(?:(?:i|we) )?(?:added|set|used|pinned|switched|changed|kept) (.+)")
 _GAVE_UP = re.compile(r"(?i)(?:(?:i|we) (?:first |initially )?tried|(?:i |we )?reverted) (.+)")
-_BECAUSE = re.compile(r"(?i)\b(?:because|since)\b(?: \S+){4}")
+_BECAUSE = re.compile(r"(?i)\b(?:because|(?<!been )since(?! the last))\b(?: \S+){4}")
+_TO_AVOID = re.compile(r"(?i)\bto (?:avoid|prevent)(?: \S+){4}")
+_CONSEQUENCE = re.compile(r"(?i)\b(?:because|since|otherwise)\b|, so\b")
 _MECHANISM = re.compile(
-    r"(?i)\b(?:because|but|so|caus\w+|which|when|instead|only|never|without|before|after|while"
-    r"|\w+n't|not)\b"
+    r"(?i)\b(?:because|since|but|so|causing|caused|causes|which|instead of|even|only|missing)\b"
 )
+_ITEM_LABEL = re.compile(r"[^`:—]{3,40}(?::| [-—–]) (?=[A-Z])")
+_LEAD_IN = re.compile(r"(?i)(?:however|also|note|so|yeah|yes|but)[,:] |note that |but ")
 _PASSING = re.compile(
     r"(?i)\b(?:you|your|you're|my|i (?:was|had|missed|forgot)|typo|unused|lint\w*|pre-existing"
-    r"|unrelated|nolint|reviewer|lines? \d+|(?-i:(?=[a-f]*\d)[0-9a-f]{7,40}))\b"
+    r"|unrelated|nolint|reviewer|lines? \d+|(?-i:(?=[a-f]*\d)[0-9a-f]{7,40})|we just|would"
+    r"|tests? (?:is|are) (?:\w+ )?failing|(?:tests?|they) (?:still )?expect\w*|assertions?"
+    r"|comments?|merge conflicts?|(?-i:HEAD's version|Kept HEAD))\b"
+)
+_CONFIRMS = re.compile(r"(?i)\b(?:fix(?:ed|es)?|done|pass(?:es|ing)?|resolved|now|works)\b")
+_UNSOLVED = re.compile(
+    r"(?i)\b(?:still (?:fail|brok|crash|hang)\w*|(?:could|can)(?:n't|'t| ?not) (?:fix|reproduce)"
+    r"|did(?:n't| not) (?:help|fix|work))"
 )
 
 
 def in_answer(text: str) -> Finding | None:
-    found = prose.paragraphs(text)
-    for finding in _statements(found):
-        if len(prose.terms(finding.text)) >= 7 and not _PASSING.search(spoken(finding.text)):
-            return finding
-    return None
+    """The most telling statement of an answer that closes a turn."""
+    found = _statements(prose.paragraphs(text))
+    return min(found, key=lambda ranked: ranked[0], default=(0, None))[1]
 
 
-def _statements(found: list[list[str]]) -> Iterator[Finding]:
+def diagnosis_in(text: str) -> Finding | None:
+    """A cause stated in the middle of a turn. It is a guess until something `confirms` it."""
+    found = _statements(prose.paragraphs(text[:2000]))
+    return next((finding for rank, finding in found if rank == 0), None)
+
+
+def confirms(closing: str, diagnosis: Finding) -> bool:
+    closing = closing[:3000]
+    return (
+        bool(_CONFIRMS.search(closing))
+        and not _UNSOLVED.search(closing)
+        and len(prose.terms(closing) & prose.terms(diagnosis.text)) >= 4
+    )
+
+
+def _statements(found: list[list[str]]) -> Iterator[tuple[int, Finding]]:
     for number, sentences in enumerate(found):
         is_labelled = number > 0 and bool(_CAUSE_LABEL.match(found[number - 1][-1]))
         for at, sentence in enumerate(sentences):
-            claim = _claim(sentence, is_labelled and at == 0)
-            if claim is None or not has_subject(claim[1]) or not is_assertion(sentence):
+            if len(sentence) < 30:
                 continue
-            kind = claim[0]
-            said = [sentence]
-            if kind == GOTCHA:
-                said += takewhile(is_assertion, sentences[at + 1 : at + 4])
+            if lead_in := _LEAD_IN.match(sentence):
+                sentence = sentence[lead_in.end() :]
+            if cause := _cause(sentence, is_labelled and at == 0):
+                if not has_subject(cause) or _NOT_A_CAUSE.match(cause):
+                    continue
+                rank, kind = 0, GOTCHA
+                said = list(takewhile(_is_lasting, [sentence, *sentences[at + 1 : at + 4]]))
+                if not _MECHANISM.search(spoken(prose.joined(said))):
+                    continue
                 if not any(map(_FIX.match, said)):
                     said += _fix_in(found[number + 1 : number + 4])
+            elif (kind := _kind_of_statement(sentence)) and _is_lasting(sentence):
+                rank, said = 1, [sentence]
+            else:
+                continue
             text = prose.joined(said)
-            if kind != GOTCHA or (prose.names_something(text) and _MECHANISM.search(text)):
-                yield Finding(kind, text)
+            if len(prose.terms(text)) >= (7 if prose.names_something(text) else 8):
+                yield rank, Finding(kind, text)
 
 
-def _claim(sentence: str, is_labelled: bool) -> tuple[str, str] | None:
-    """The kind of thing that a sentence claims, and the clause that must name its subject."""
-    if match := _CAUSE.match(sentence):
-        return None if match[1].startswith(("in ", "at ", "on ")) else (GOTCHA, match[1])
-    if is_labelled:
-        return GOTCHA, sentence
+def _is_lasting(sentence: str) -> bool:
+    return is_assertion(sentence) and not _PASSING.search(spoken(sentence))
+
+
+def _cause(sentence: str, is_labelled: bool) -> str:
+    match = _CAUSE.match(sentence)
+    return match[1] if match else sentence if is_labelled else ""
+
+
+def _kind_of_statement(sentence: str) -> str:
     words = spoken(sentence)
-    if not _BECAUSE.search(words):
-        return None
-    if match := _GAVE_UP.match(sentence):
-        return DEAD_END, match[1]
-    if match := _CHOSE.match(sentence):
-        return DECISION, match[1]
-    return (GOTCHA, sentence) if _SYMPTOM.match(words) else None
+    has_reason, averts = bool(_BECAUSE.search(words)), bool(_TO_AVOID.search(words))
+    if not (averts or _CONSEQUENCE.search(words)):
+        return ""
+    label = _ITEM_LABEL.match(sentence)
+    clause = sentence[label.end() :] if label else sentence
+    if not has_subject(clause):
+        return ""
+    if has_reason and _acts_on_something(_GAVE_UP, clause):
+        return DEAD_END
+    if has_reason and _acts_on_something(_CHOSE, clause):
+        return DECISION
+    if not prose.names_something(clause):
+        return ""
+    if averts:
+        return DECISION if _acts_on_something(_GUARDED, clause) else ""
+    if has_reason and _ON_PURPOSE.search(words):
+        return DECISION
+    if _INVARIANT.search(words):
+        return CONVENTION
+    return GOTCHA if _LIMIT.search(words) or _SYMPTOM.match(words) else ""
 
 
 def _fix_in(found: list[list[str]]) -> list[str]:
     firsts = (sentences[0] for sentences in found)
-    return [first for first in firsts if _FIX.match(first) and is_assertion(first)][:1]
+    return [first for first in firsts if _FIX.match(first) and _is_lasting(first)][:1]
 
 
 _OBJECTION = re.compile(
@@ -199,6 +259,7 @@ _RETRACTION = re.compile(
     r"|changed my mind|on second thought|after all|(?:go|switch|went|switched) back to"
     r"|(?:put|bring|add) .{1,40} back|revert(?:ed)? (?:the|my|to))\b|\Aactually\b"
 )
+_ANOTHER_CAUSE = re.compile(r"(?i)\b(?:root cause|the (?:issue|problem|bug) (?:is|was))\b")
 
 
 def objects(prompt: str) -> bool:
@@ -210,3 +271,9 @@ def retracted(text: str) -> frozenset[str] | None:
     """The terms around the place where a message takes something back, if it does."""
     match = _RETRACTION.search(text[:1000])
     return match and prose.terms(text[max(0, match.start() - 150) : match.end() + 250])
+
+
+def doubts(remark: str) -> bool:
+    """Whether a remark shows that the diagnosis before it did not settle the matter."""
+    head = remark[:1000]
+    return bool(_RETRACTION.search(head) or _UNSOLVED.search(head) or _ANOTHER_CAUSE.search(head))

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from backstory.learning import evidence_words as words
 from backstory.learning import extraction_prose as prose
+from backstory.learning.evidence_tools import ToolEvidence
 from backstory.model import events as ev
 from backstory.model.events import Event
 
@@ -18,6 +19,7 @@ _MAX_FILES = 3
 # Bounds on how far back a statement is compared, which keep a long session linear.
 _OPEN_DRAFTS = 40
 _RECENT_EDITS = 60
+_RECENT_REMARKS = 20
 
 
 class Draft(Struct):
@@ -47,26 +49,59 @@ def insights_in(events: Iterable[Event]) -> list[Draft]:
 class _Session:
     def __init__(self) -> None:
         self.held: list[_Held] = []
+        self.anchors: set[str] = set()
         self.turn = 0
         self.last_answer: Event | None = None
+        self.remarks: deque[Event] = deque(maxlen=_RECENT_REMARKS)
+        self.last_run_failed = False
         self.edits: deque[tuple[int, str, str]] = deque(maxlen=_RECENT_EDITS)
+        self.tools = ToolEvidence()
 
     def read(self, event: Event) -> None:
         if event.kind == ev.PROMPT:
             self._prompted(event)
         elif event.kind == ev.ANSWER:
+            self._carry_on()
             self._take_back(event)
+            self.tools.said(event.text)
             self.last_answer = event
         elif event.kind == ev.CALL:
-            # What is said on the way to a tool call is a guess or narration.
-            self.last_answer = None
+            self._carry_on()
+            self.tools.called(event)
+        elif event.kind == ev.RESULT:
+            self.last_run_failed = event.failed
+            if proof := self.tools.returned(event):
+                self._hold(*proof)
         elif event.kind == ev.EDIT and _is_inside(event.path):
             self.edits.append((self.turn, event.path, event.text[:2000]))
+            self.tools.edited(event)
+
+    def _carry_on(self) -> None:
+        """The work goes on, so the last answer was only a remark on the way."""
+        if self.last_answer:
+            self.remarks.append(self.last_answer)
+        self.last_answer = None
 
     def close_turn(self) -> None:
-        if answer := self.last_answer:
-            self._hold(words.in_answer(answer.text), answer)
-        self.last_answer = None
+        if closing := self.last_answer:
+            if finding := words.in_answer(closing.text):
+                self._hold(finding, closing)
+            elif not self.last_run_failed:
+                self._hold_diagnosis(closing)
+        self.last_answer, self.last_run_failed = None, False
+        self.remarks.clear()
+
+    def _hold_diagnosis(self, closing: Event) -> None:
+        """Only a turn's last diagnosis counts, and only if the closing answer bears it out."""
+        if words.retracted(closing.text) is not None:
+            return
+        for remark in reversed(self.remarks):
+            if diagnosis := words.diagnosis_in(remark.text):
+                if words.confirms(closing.text, diagnosis):
+                    self._hold(diagnosis, remark)
+                return
+            if words.doubts(remark.text):
+                return
 
     def _prompted(self, prompt: Event) -> None:
         self.close_turn()
@@ -76,7 +111,9 @@ class _Session:
                     held.stands = False
         self._take_back(prompt)
         self.turn += 1
-        self._hold(words.in_prompt(prompt.text), prompt)
+        self.tools.prompted()
+        if finding := words.in_prompt(prompt.text):
+            self._hold(finding, prompt)
 
     def _open(self) -> list[_Held]:
         return [held for held in self.held[-_OPEN_DRAFTS:] if held.stands]
@@ -93,9 +130,10 @@ class _Session:
             if shared >= 3 or (is_recent and (shared or len(about) < 4)):
                 held.stands = False
 
-    def _hold(self, finding: words.Finding | None, anchor: Event) -> None:
-        if finding is None:
+    def _hold(self, finding: words.Finding, anchor: Event, files: list[str] | None = None) -> None:
+        if anchor.id in self.anchors:
             return
+        self.anchors.add(anchor.id)
         terms = prose.terms(finding.text)
         for held in self._open():
             if len(terms & held.terms) * 2 < min(len(terms), len(held.terms)):
@@ -104,7 +142,9 @@ class _Session:
             if held.draft.event.kind == ev.PROMPT and anchor.kind != ev.PROMPT:
                 return
             held.stands = False
-        draft = Draft(finding.kind, finding.text, anchor, self._files(finding.text, terms))
+        if files is None:
+            files = self._files(finding.text, terms)
+        draft = Draft(finding.kind, finding.text, anchor, files)
         self.held.append(_Held(draft, terms, self.turn))
 
     def _files(self, text: str, terms: frozenset[str]) -> list[str]:

@@ -22,12 +22,12 @@ _HEDGE = re.compile(
     r"|i think|i believe|i assume|looks like|almost certainly)\b"
 )
 _PLAN = re.compile(
-    r"(?i)\b(?:let me|i'll|i will|we'll|i'm going|i need to|i can|want me|should i|i'd"
+    r"(?i)\b(?:let me|i'll|i will|we'll|i'm going|i need to|i can|want me|should i|i'd|i'm"
     r"|we could|you could|for now|this time|right now|just now|todo)\b"
 )
 _OPENS_WITH_PRONOUN = re.compile(
-    r"(?i)(?:\w+ ){0,2}?(?:it|its|it's|this|that's|these|those|they|them|both|here)\b"
-    r"|(?:that|the same|same|the other|which)\b"
+    r"(?i)(?:\w+ )?(?:it|its|this|that's|these|those|they|them|both)\b"
+    r"|(?:that|here|the same|same|the other|which|because|since|works|otherwise)\b"
 )
 _POINTS_AWAY = re.compile(
     r"(?i)\b(?:(?:option|approach|step|case|scenario|issue|point|comment|task|item|test) "
