@@ -33,6 +33,7 @@ _FILLER = re.compile(
 _REASON = re.compile(
     r"(?i)\b(?:because|since(?! (?:\d|v\d|then|the last))|otherwise|so that|due to|as it|or else)\b"
     r"|(?:[,;:]| [-—–]) ?(?:it|they)(?:'s|'re)? \w+"
+    r"|(?:, the|:| [-—–]) (?!use |just )(?:\S+ ){1,3}(?:\w+s|are|can't|won't|\w+ed) \w"
 )
 _REJECTS = re.compile(
     r"(?i)(?:let's |we should |we must |we )?(?:drop|revert|ditch|scrap|abandon|roll back|back out"
@@ -40,13 +41,21 @@ _REJECTS = re.compile(
     r"(?:use|call|rely on|put|add|cache|store|mock|retry|upgrade|bump|import|enable)) (.+)"
 )
 _TRIED = re.compile(r"(?i)(?:we|i)(?:'ve| have)? (?:already |once )?tried (.+)")
+_WONT_WORK = re.compile(r"(?i)(.{3,80}) (?:won't|will not|didn't|did not) (?:work|scale)\b")
+_WARNS = re.compile(r"(?i)(?:heads[ -]up|gotcha|beware|watch out|(?:be )?careful)[,:!-]+ (.{20,})")
+_PREREQUISITE = re.compile(r"(?i)(?:you |we )?(?:need to|have to|must) (?:run|start|set) (.+)")
+_FIRST = re.compile(r"(?i)\b(?:before|first|otherwise|after (?:every|each|changing))\b")
+_HOUSE_RULE = re.compile(r"(?i)\A(?:we use|we prefer|prefer) |\bthis (?:repo|project|codebase)")
+_PAST_EFFORT = re.compile(r"(?i)\Awe\b|\b(?:because|already|before|last \w+|reverted|too \w+)\b")
 _FAILED = re.compile(
     r"(?i)\b(?:fail(?:ed|s)|broke|breaks|(?:did|does)(?:n't| not) (?:work|help|scale)|too \w+"
-    r"|deadlock\w*|crash\w*|leak\w*|slower|worse|reverted|gave up|timed out|ran out)\b"
+    r"|deadlock\w*|crash\w*|leak\w*|slower|worse|stopped working|reverted|gave up|timed out"
+    r"|ran out)\b"
 )
 _RULE = re.compile(
     r"(?i)(?:(?:from now on|going forward|as a rule|in this (?:repo|project|codebase)\w*),? "
-    r"(?:we |you )?|(?:(?:we|you) (?:should |must )?)?(?:always|never) (?!mind|seen|heard|had|got)"
+    r"(?:we |you )?|(?:(?:we|you) (?:should |must )?)?(?:always|never) "
+    r"(?!mind|seen|heard|had|got|\w+(?:[^su]s|[^e]ed)\b)"
     r"|(?:our|the) (?:convention|rule|policy) is (?:to |that )?)(.+)"
 )
 _STANDING = re.compile(
@@ -80,7 +89,7 @@ def in_prompt(text: str) -> Finding | None:
             rest = list(takewhile(_follows_up, sentences[at + 1 : at + 3]))
             if kind := _kind_of_instruction(sentence, rest):
                 said = prose.joined([sentence, *rest])
-                if len(prose.terms(said)) >= 3:
+                if prose.terms(said) and said.count(" ") >= 2:
                     return Finding(kind, said)
     return None
 
@@ -98,13 +107,18 @@ def _kind_of_instruction(sentence: str, rest: list[str]) -> str:
     whole = spoken(" ".join([sentence, *rest]))
     has_reason = bool(_REASON.search(spoken(sentence)) or (rest and _EXPLAINS.match(rest[0])))
     if _acts_on_something(_TRIED, sentence):
-        return DEAD_END if _FAILED.search(whole) else ""
+        # "I tried the page and it failed" reports a bug, not an approach given up.
+        return DEAD_END if _FAILED.search(whole) and _PAST_EFFORT.search(whole) else ""
+    if _acts_on_something(_WARNS, sentence):
+        return GOTCHA
+    if _acts_on_something(_PREREQUISITE, sentence) and _FIRST.search(whole):
+        return HOW_TO if prose.names_something(sentence) else ""
     if _acts_on_something(_RULE, sentence) or (_STANDING.search(whole) and has_subject(sentence)):
         return CONVENTION
     if not has_reason:
-        is_habit = sentence.lower().startswith(("we use ", "we prefer ", "prefer "))
+        is_habit = _HOUSE_RULE.search(sentence) and _acts_on_something(_CHOOSES, sentence)
         return CONVENTION if is_habit and _PREFERS.search(whole) else ""
-    if _acts_on_something(_REJECTS, sentence):
+    if _acts_on_something(_REJECTS, sentence) or _acts_on_something(_WONT_WORK, sentence):
         return DEAD_END
     if _acts_on_something(_FORBIDS, sentence):
         return CONVENTION
@@ -130,6 +144,10 @@ _LIMIT = re.compile(
     r"|(?:can't|cannot) (?:use|import|run|be used|be called)|silently (?:\w+s)"
     r"|only (?:supports|works|accepts|reads|queries|runs|fires))\b"
 )
+_NAMED_LIMIT = re.compile(
+    r"(?:The )?(?:`[^`]+`|\w+[A-Z.-]\w+|(?!The |We |You )[A-Z]\w+)(?: \S+)? "
+    r"(?:does(?:n't| not) (?:support|respect|allow|honou?r)|(?:can't|cannot) import) "
+)
 _INVARIANT = re.compile(r"(?i)\b(?:must(?! have)|(?:has|have) to (?:be|run|stay|come))\b")
 _ON_PURPOSE = re.compile(r"(?i)\b(?:intentionally|deliberately|on purpose|by design)\b")
 _CHOSE = re.compile(
@@ -139,21 +157,27 @@ _CHOSE = re.compile(
 )
 _GUARDED = re.compile(r"(?i)(?:(?:i|we) )?(?:added|set|used|pinned|switched|changed|kept) (.+)")
 _GAVE_UP = re.compile(r"(?i)(?:(?:i|we) (?:first |initially )?tried|(?:i |we )?reverted) (.+)")
-_BECAUSE = re.compile(r"(?i)\b(?:because|(?<!been )since(?! the last))\b(?: \S+){4}")
+_BECAUSE = re.compile(r"(?i)\b(?:because|(?<!been )since(?! the last))\b(?: \S+){3}")
 _TO_AVOID = re.compile(r"(?i)\bto (?:avoid|prevent)(?: \S+){4}")
 _CONSEQUENCE = re.compile(r"(?i)\b(?:because|since|otherwise)\b|, so\b")
 _MECHANISM = re.compile(
-    r"(?i)\b(?:because|since|but|so|causing|caused|causes|which|instead of|even|only|missing)\b"
+    r"(?i)\b(?:because|since|but|so|causing|caused|causes|which|instead of|even|only|missing"
+    r"|overwrites|ignores|(?:creates?|created) (?:an? )?(?:import )?(?:cycle|circular|race))\b"
+    r"|\b(?:was that|cause:).{1,120}\b(?:was|were) \w+ing\b"
 )
 _ITEM_LABEL = re.compile(r"[^`:—]{3,40}(?::| [-—–]) (?=[A-Z])")
-_LEAD_IN = re.compile(r"(?i)(?:however|also|note|so|yeah|yes|but)[,:] |note that |but ")
+_LEAD_IN = re.compile(r"(?i)(?:however|also|note|so|yeah|yes|but|confirmed)(?:[,:]| -) |but ")
+_LINE_NUMBER = re.compile(r" (?:on|at) line \d+\b| \(lines? [\d-]+\)|(?<=\.\w\w):~?[\d-]+(?=`)")
 _PASSING = re.compile(
     r"(?i)\b(?:you|your|you're|my|i (?:was|had|missed|forgot)|typo|unused|lint\w*|pre-existing"
-    r"|unrelated|nolint|reviewer|lines? \d+|(?-i:(?=[a-f]*\d)[0-9a-f]{7,40})|we just|would"
+    r"|missing (?:\S+ )?import|syntax error|formatting|whitespace|code duplication|the VM"
+    r"|unrelated|nolint|reviewer|lines? \d+|(?-i:(?=[a-f]*\d)[0-9a-f]{7,40})|we just"
+    r"|would (?:be|help)"
     r"|tests? (?:is|are) (?:\w+ )?failing|(?:tests?|they) (?:still )?expect\w*|assertions?"
-    r"|comments?|merge conflicts?|(?-i:HEAD's version|Kept HEAD))\b"
+    r"|this branch|currently|\d(?:st|nd|rd|th)|comments?|merge conflicts?|(?-i:HEAD's version"
+    r"|Kept HEAD))\b"
 )
-_CONFIRMS = re.compile(r"(?i)\b(?:fix(?:ed|es)?|done|pass(?:es|ing)?|resolved|now|works)\b")
+_CONFIRMS = re.compile(r"(?i)\b(?:fix(?:ed|es)?|done|pass(?:es|ing)?|resolved|now|works?)\b")
 _UNSOLVED = re.compile(
     r"(?i)\b(?:still (?:fail|brok|crash|hang)\w*|(?:could|can)(?:n't|'t| ?not) (?:fix|reproduce)"
     r"|did(?:n't| not) (?:help|fix|work))"
@@ -174,11 +198,24 @@ def diagnosis_in(text: str) -> Finding | None:
 
 def confirms(closing: str, diagnosis: Finding) -> bool:
     closing = closing[:3000]
-    return (
-        bool(_CONFIRMS.search(closing))
-        and not _UNSOLVED.search(closing)
-        and len(prose.terms(closing) & prose.terms(diagnosis.text)) >= 4
-    )
+    shared = len(prose.terms(closing) & prose.terms(diagnosis.text))
+    needed = 3 if _CONFIRMS.search(closing) else 5
+    return shared >= needed and not _UNSOLVED.search(closing)
+
+
+def limit_in(remark: str) -> Finding | None:
+    """Something that a named tool or package cannot do, which the work then had to go round."""
+    if not _LIMIT.search(remark[:600]):
+        return None
+    for sentences in prose.paragraphs(remark[:600]):
+        for sentence in sentences:
+            if lead_in := _LEAD_IN.match(sentence):
+                sentence = sentence[lead_in.end() :]
+            if _NAMED_LIMIT.match(sentence) and has_subject(sentence) and _is_lasting(sentence):
+                text = prose.joined([sentence])
+                if len(prose.terms(text)) >= 6 and prose.names_something(text):
+                    return Finding(GOTCHA, text)
+    return None
 
 
 def _statements(found: list[list[str]]) -> Iterator[tuple[int, Finding]]:
@@ -187,6 +224,7 @@ def _statements(found: list[list[str]]) -> Iterator[tuple[int, Finding]]:
         for at, sentence in enumerate(sentences):
             if len(sentence) < 30:
                 continue
+            sentence = _LINE_NUMBER.sub("", sentence)
             if lead_in := _LEAD_IN.match(sentence):
                 sentence = sentence[lead_in.end() :]
             if cause := _cause(sentence, is_labelled and at == 0):
@@ -203,7 +241,7 @@ def _statements(found: list[list[str]]) -> Iterator[tuple[int, Finding]]:
             else:
                 continue
             text = prose.joined(said)
-            if len(prose.terms(text)) >= (7 if prose.names_something(text) else 8):
+            if len(prose.terms(text)) >= (6 if prose.names_something(text) else 8):
                 yield rank, Finding(kind, text)
 
 
@@ -271,6 +309,14 @@ def retracted(text: str) -> frozenset[str] | None:
     """The terms around the place where a message takes something back, if it does."""
     match = _RETRACTION.search(text[:1000])
     return match and prose.terms(text[max(0, match.start() - 150) : match.end() + 250])
+
+
+def dropped(prompt: str) -> frozenset[str]:
+    """The terms of what a prompt opens by throwing out."""
+    head = prompt[:200]
+    filler = _FILLER.match(head)
+    match = _REJECTS.match(head, filler.end() if filler else 0)
+    return prose.terms(" ".join(match[1].split()[:6])) if match else frozenset()
 
 
 def doubts(remark: str) -> bool:

@@ -84,21 +84,22 @@ class _Session:
 
     def close_turn(self) -> None:
         if closing := self.last_answer:
+            if not self.last_run_failed and not words.doubts(closing.text):
+                self._hold_remark(closing)
             if finding := words.in_answer(closing.text):
                 self._hold(finding, closing)
-            elif not self.last_run_failed:
-                self._hold_diagnosis(closing)
         self.last_answer, self.last_run_failed = None, False
         self.remarks.clear()
 
-    def _hold_diagnosis(self, closing: Event) -> None:
+    def _hold_remark(self, closing: Event) -> None:
         """Only a turn's last diagnosis counts, and only if the closing answer bears it out."""
-        if words.retracted(closing.text) is not None:
-            return
         for remark in reversed(self.remarks):
             if diagnosis := words.diagnosis_in(remark.text):
                 if words.confirms(closing.text, diagnosis):
                     self._hold(diagnosis, remark)
+                return
+            if limit := words.limit_in(remark.text):
+                self._hold(limit, remark)
                 return
             if words.doubts(remark.text):
                 return
@@ -108,6 +109,10 @@ class _Session:
         if words.objects(prompt.text):
             for held in self._open():
                 if held.turn == self.turn and held.draft.event.kind == ev.ANSWER:
+                    held.stands = False
+        if thrown_out := words.dropped(prompt.text):
+            for held in self._open():
+                if held.draft.kind == words.DECISION and len(thrown_out & held.terms) >= 2:
                     held.stands = False
         self._take_back(prompt)
         self.turn += 1
@@ -143,18 +148,19 @@ class _Session:
                 return
             held.stands = False
         if files is None:
-            files = self._files(finding.text, terms)
+            files = self._files(finding.text, terms, anchor)
         draft = Draft(finding.kind, finding.text, anchor, files)
         self.held.append(_Held(draft, terms, self.turn))
 
-    def _files(self, text: str, terms: frozenset[str]) -> list[str]:
+    def _files(self, text: str, terms: frozenset[str], anchor: Event) -> list[str]:
         """The files that the text names, or else the recent edits that share its words."""
-        edited = [path for _, path, _ in reversed(self.edits)]
+        # A name is often cut short in prose, and given in full elsewhere.
+        mentioned = sorted(prose.paths_in(anchor.text), key=len, reverse=True)
+        paths = [path for _, path, _ in reversed(self.edits)]
+        paths += (path for path in mentioned if "/" in path and _is_inside(path))
         found = []
         for name in prose.paths_in(text):
-            known = next((path for path in edited if f"/{path}".endswith(f"/{name}")), "")
-            if known or ("/" in name and _is_inside(name)):
-                found.append(known or name)
+            found += [path for path in paths if f"/{path}".endswith(f"/{name}")][:1]
         if not found:
             shared = {}
             for turn, path, hunks in self.edits:

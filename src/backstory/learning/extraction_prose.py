@@ -16,6 +16,7 @@ _LINK = re.compile(r"\[([^\[\]]{1,200})\]\([^()\s]{1,400}\)")
 _WORD = re.compile(r"[^\W\d]\w{2,}")
 _NAME = re.compile(r"`[^`]+`|\w[_/]\w|[a-z][A-Z]|\w\w\.[a-z]{1,4}\b|[a-z,] [A-Z]\w|\s--\w")
 _PATH = re.compile(r"(?<![\w/.~:@-])(?:[\w.-]+/)*[\w-][\w.-]*\.[A-Za-z]{1,5}(?![\w/(])")
+_HOST = re.compile(r"[\w.-]+\.(?:com|org|net|io|dev)/|\.git/")
 _HEDGE = re.compile(
     r"(?i)\b(?:maybe|perhaps|probably|possibly|likely|might|may be|may have|could be|seems?"
     r"|appears? to|apparently|presumably|suspect|guess|hypothes\w+|not sure|unclear|wonder\w*"
@@ -104,7 +105,8 @@ def terms(text: str) -> frozenset[str]:
 
 
 def paths_in(text: str) -> list[str]:
-    return [path.removeprefix("./") for path in _PATH.findall(text)]
+    found = (path for word in text[:_MAX_MESSAGE].split() for path in _PATH.findall(word[:300]))
+    return [path.removeprefix("./") for path in found if not _HOST.match(path)]
 
 
 def joined(sentences: list[str]) -> str:
