@@ -132,6 +132,9 @@ def test_a_prompt_that_teaches_nothing(text: str) -> None:
         ("The problem was that it cached the `rates` table forever, so taxes went stale.", []),
         ("Let me switch to `orjson` because the standard parser is slow on exports.", []),
         ("The bug was a typo in `load_rates`, so invoices used the wrong tax table.", []),
+        (f"{GUESS} Let me check the callers.", []),
+        ("The issue is that this test skips `login`, so the cart cookie stays empty.", []),
+        ("Exports use `csv` rather than `pandas` because cold starts matter.", ["decision"]),
         ("Added the export endpoint and its tests. Everything passes.", []),
     ],
 )

@@ -125,6 +125,8 @@ def _kind_of_instruction(sentence: str, rest: list[str]) -> str:
     return DECISION if _acts_on_something(_CHOOSES, sentence) else ""
 
 
+_CAUSE_CUES = ("cause", "issue", "problem", "bug", "gotcha", "caveat", "it turn")
+_CUES = (*_CAUSE_CUES, "since", "otherwise", ", so", "to avoid", "to prevent")
 _CAUSE = re.compile(
     r"(?i)(?:(?:the )?(?:real |actual |underlying |core )?(?:root cause|cause|issue|problem|bug)"
     r"(?: (?:was|is)(?: that|:)? |: | [-—–] )|(?:gotcha|caveat): |it turn(?:s|ed) out (?:that )?)"
@@ -165,12 +167,17 @@ _MECHANISM = re.compile(
     r"|overwrites|ignores|(?:creates?|created) (?:an? )?(?:import )?(?:cycle|circular|race))\b"
     r"|\b(?:was that|cause:).{1,120}\b(?:was|were) \w+ing\b"
 )
+_ASIDE = re.compile(r" \([^()]*\)")
+_ALTERNATIVE = re.compile(
+    r"(?i)\buse[sd]? .{1,80} (?:instead of|rather than) .{1,80}(?:because|since)"
+)
 _ITEM_LABEL = re.compile(r"[^`:—]{3,40}(?::| [-—–]) (?=[A-Z])")
 _LEAD_IN = re.compile(r"(?i)(?:however|also|note|so|yeah|yes|but|confirmed)(?:[,:]| -) |but ")
 _LINE_NUMBER = re.compile(r" (?:on|at) line \d+\b| \(lines? [\d-]+\)|(?<=\.\w\w):~?[\d-]+(?=`)")
 _PASSING = re.compile(
     r"(?i)\b(?:you|your|you're|my|i (?:was|had|missed|forgot)|typo|unused|lint\w*|pre-existing"
     r"|missing (?:\S+ )?import|syntax error|formatting|whitespace|code duplication|the VM"
+    r"|this test|expected (?:value|output)|undefined X_X|shadowing|renamed|is simple"
     r"|unrelated|nolint|reviewer|lines? \d+|(?-i:(?=[a-f]*\d)[0-9a-f]{7,40})|we just"
     r"|would (?:be|help)"
     r"|tests? (?:is|are) (?:\w+ )?failing|(?:tests?|they) (?:still )?expect\w*|assertions?"
@@ -186,12 +193,16 @@ _UNSOLVED = re.compile(
 
 def in_answer(text: str) -> Finding | None:
     """The most telling statement of an answer that closes a turn."""
+    if not _has_cue(text[: prose.MAX_MESSAGE], _CUES):
+        return None
     found = _statements(prose.paragraphs(text))
     return min(found, key=lambda ranked: ranked[0], default=(0, None))[1]
 
 
 def diagnosis_in(text: str) -> Finding | None:
     """A cause stated in the middle of a turn. It is a guess until something `confirms` it."""
+    if not _has_cue(text[:2000], _CAUSE_CUES):
+        return None
     found = _statements(prose.paragraphs(text[:2000]))
     return next((finding for rank, finding in found if rank == 0), None)
 
@@ -205,7 +216,7 @@ def confirms(closing: str, diagnosis: Finding) -> bool:
 
 def limit_in(remark: str) -> Finding | None:
     """Something that a named tool or package cannot do, which the work then had to go round."""
-    if not _LIMIT.search(remark[:600]):
+    if not _has_cue(remark[:600], ("n't", "n’t", "not ")):
         return None
     for sentences in prose.paragraphs(remark[:600]):
         for sentence in sentences:
@@ -218,11 +229,16 @@ def limit_in(remark: str) -> Finding | None:
     return None
 
 
+def _has_cue(text: str, cues: tuple[str, ...]) -> bool:
+    """A test far quicker than the patterns, none of which can match without it."""
+    return any(map(text.lower().__contains__, cues))
+
+
 def _statements(found: list[list[str]]) -> Iterator[tuple[int, Finding]]:
     for number, sentences in enumerate(found):
         is_labelled = number > 0 and bool(_CAUSE_LABEL.match(found[number - 1][-1]))
         for at, sentence in enumerate(sentences):
-            if len(sentence) < 30:
+            if len(sentence) < 30 or not (is_labelled or _has_cue(sentence, _CUES)):
                 continue
             sentence = _LINE_NUMBER.sub("", sentence)
             if lead_in := _LEAD_IN.match(sentence):
@@ -241,8 +257,12 @@ def _statements(found: list[list[str]]) -> Iterator[tuple[int, Finding]]:
             else:
                 continue
             text = prose.joined(said)
-            if len(prose.terms(text)) >= (6 if prose.names_something(text) else 8):
+            if text and _is_specific(said[0]):
                 yield rank, Finding(kind, text)
+
+
+def _is_specific(sentence: str) -> bool:
+    return len(prose.terms(sentence)) >= (5 if prose.names_something(sentence) else 8)
 
 
 def _is_lasting(sentence: str) -> bool:
@@ -255,7 +275,7 @@ def _cause(sentence: str, is_labelled: bool) -> str:
 
 
 def _kind_of_statement(sentence: str) -> str:
-    words = spoken(sentence)
+    words = _ASIDE.sub("", spoken(sentence))
     has_reason, averts = bool(_BECAUSE.search(words)), bool(_TO_AVOID.search(words))
     if not (averts or _CONSEQUENCE.search(words)):
         return ""
@@ -271,7 +291,7 @@ def _kind_of_statement(sentence: str) -> str:
         return ""
     if averts:
         return DECISION if _acts_on_something(_GUARDED, clause) else ""
-    if has_reason and _ON_PURPOSE.search(words):
+    if has_reason and (_ON_PURPOSE.search(words) or _ALTERNATIVE.search(words)):
         return DECISION
     if _INVARIANT.search(words):
         return CONVENTION
@@ -291,13 +311,13 @@ _OBJECTION = re.compile(
     r"|same (?:error|problem|issue|failure)|(?:revert|undo) (?:that|this|it|those)\b)"
 )
 _RETRACTION = re.compile(
-    r"(?i)\b(?:i was (?:wrong|mistaken)|my (?:mistake|(?:earlier|previous) \w+ was)|red herring"
+    r"\b(?:i was (?:wrong|mistaken)|my (?:mistake|(?:earlier|previous) \w+ was)|red herring"
     r"|(?:real|actual|true) (?:root cause|cause|issue|problem|bug)|i mis(?:read|understood|diag\w+)"
     r"|(?:wasn't|was not|isn't|is not) the (?:cause|issue|problem)|scratch that|never ?mind"
     r"|changed my mind|on second thought|after all|(?:go|switch|went|switched) back to"
     r"|(?:put|bring|add) .{1,40} back|revert(?:ed)? (?:the|my|to))\b|\Aactually\b"
 )
-_ANOTHER_CAUSE = re.compile(r"(?i)\b(?:root cause|the (?:issue|problem|bug) (?:is|was))\b")
+_ANOTHER_CAUSE = re.compile(r"root cause|the (?:issue|problem|bug) (?:is|was)\b|re-examine")
 
 
 def objects(prompt: str) -> bool:
@@ -307,7 +327,7 @@ def objects(prompt: str) -> bool:
 
 def retracted(text: str) -> frozenset[str] | None:
     """The terms around the place where a message takes something back, if it does."""
-    match = _RETRACTION.search(text[:1000])
+    match = _RETRACTION.search(text[:1000].lower())
     return match and prose.terms(text[max(0, match.start() - 150) : match.end() + 250])
 
 
@@ -321,5 +341,5 @@ def dropped(prompt: str) -> frozenset[str]:
 
 def doubts(remark: str) -> bool:
     """Whether a remark shows that the diagnosis before it did not settle the matter."""
-    head = remark[:1000]
+    head = remark[:1000].lower()
     return bool(_RETRACTION.search(head) or _UNSOLVED.search(head) or _ANOTHER_CAUSE.search(head))

@@ -83,7 +83,8 @@ class _Session:
         self.last_answer = None
 
     def close_turn(self) -> None:
-        if closing := self.last_answer:
+        closing = self.last_answer
+        if closing and not prose.breaks_off(closing.text):
             if not self.last_run_failed and not words.doubts(closing.text):
                 self._hold_remark(closing)
             if finding := words.in_answer(closing.text):

@@ -4,7 +4,7 @@ import re
 from typing import Final
 
 MAX_TEXT: Final = 400
-_MAX_MESSAGE = 12_000
+MAX_MESSAGE: Final = 12_000
 _MAX_SENTENCE = 600
 # Stands for a code block or a table, so that nothing is joined across one.
 GAP: Final = ":"
@@ -18,7 +18,7 @@ _NAME = re.compile(r"`[^`]+`|\w[_/]\w|[a-z][A-Z]|\w\w\.[a-z]{1,4}\b|[a-z,] [A-Z]
 _PATH = re.compile(r"(?<![\w/.~:@-])(?:[\w.-]+/)*[\w-][\w.-]*\.[A-Za-z]{1,5}(?![\w/(])")
 _HOST = re.compile(r"[\w.-]+\.(?:com|org|net|io|dev)/|\.git/")
 _HEDGE = re.compile(
-    r"(?i)\b(?:maybe|perhaps|probably|possibly|likely|might|may be|may have|could be|seems?"
+    r"(?i)\b(?:maybe|perhaps|probably|possibly|likely|might|may|could be|seems?"
     r"|appears? to|apparently|presumably|suspect|guess|hypothes\w+|not sure|unclear|wonder\w*"
     r"|i think|i believe|i assume|looks like|almost certainly)\b"
 )
@@ -26,6 +26,7 @@ _PLAN = re.compile(
     r"(?i)\b(?:let me|i'll|i will|we'll|i'm going|i need to|i can|want me|should i|i'd|i'm"
     r"|we could|you could|for now|this time|right now|just now|todo)\b"
 )
+_ANNOUNCES = re.compile(r"(?:\bLet me (?!know)[^\n]*|:)\Z")
 _OPENS_WITH_PRONOUN = re.compile(
     r"(?i)(?:\w+ )?(?:it|its|this|that's|these|those|they|them|both)\b"
     r"|(?:that|here|the same|same|the other|which|because|since|works|otherwise)\b"
@@ -34,7 +35,7 @@ _POINTS_AWAY = re.compile(
     r"(?i)\b(?:(?:option|approach|step|case|scenario|issue|point|comment|task|item|test) "
     r"(?:#?\d+|[a-d](?![\w'-])(?<=(?-i:[A-D])))|the (?:above|former|latter)|(?:see|shown|as) above"
     r"|(?:first|second|other|last) (?:one|option)|as follows|you (?:saw|said|mentioned))\b"
-    r"|(?<!\w)#\d\b"
+    r"|(?<!\w)#\d+\b"
 )
 _COMMON = frozenset(
     """the and for that this with was were are not but because from have has had when then than
@@ -49,7 +50,7 @@ def paragraphs(text: str) -> list[list[str]]:
     """Each line of prose as its sentences. A heading ends in a colon, as a label does."""
     found: list[list[str]] = []
     fenced = False
-    for raw in text[:_MAX_MESSAGE].replace("’", "'").splitlines():
+    for raw in text[:MAX_MESSAGE].replace("’", "'").splitlines():
         line = raw.strip()
         if line.startswith(("```", "~~~")):
             fenced = not fenced
@@ -91,6 +92,11 @@ def is_assertion(sentence: str) -> bool:
     )
 
 
+def breaks_off(text: str) -> bool:
+    """Whether a message ends by announcing more work, as an interrupted one does."""
+    return bool(_ANNOUNCES.search(text[-200:].rstrip()))
+
+
 def has_subject(clause: str) -> bool:
     return not _OPENS_WITH_PRONOUN.match(clause)
 
@@ -100,12 +106,12 @@ def names_something(text: str) -> bool:
 
 
 def terms(text: str) -> frozenset[str]:
-    words = _WORD.findall(text[:_MAX_MESSAGE].lower())
+    words = _WORD.findall(text[:MAX_MESSAGE].lower())
     return frozenset(word.removesuffix("s") for word in words if word not in _COMMON)
 
 
 def paths_in(text: str) -> list[str]:
-    found = (path for word in text[:_MAX_MESSAGE].split() for path in _PATH.findall(word[:300]))
+    found = (path for word in text[:MAX_MESSAGE].split() for path in _PATH.findall(word[:300]))
     return [path.removeprefix("./") for path in found if not _HOST.match(path)]
 
 
