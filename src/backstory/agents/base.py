@@ -41,6 +41,18 @@ class Edit(Struct):
     old_path: str = ""
 
 
+class Mcp(Struct, frozen=True):
+    """How the agent is told of an MCP server, and how it tells the server who is calling."""
+
+    add: str
+    """A command for the user's own settings, with {name}, {env}, {program} and {arguments}."""
+    remove: str = ""
+    """Only if `add` refuses to replace an entry."""
+    session_variable: str = ""
+    session_meta: str = ""
+    """A key in a request's `_meta`."""
+
+
 class Reader:
     """Turns one transcript's records into events, a record at a time.
 
@@ -53,6 +65,7 @@ class Reader:
     version: ClassVar[int]
     """Raise it when the reader finds more than before: every transcript is then read again."""
     state_type: ClassVar[type[Struct]]
+    mcp: ClassVar[Mcp | None] = None
 
     def __init__(self, identity: Identity, saved: bytes = b"") -> None:
         from hashlib import blake2b  # Slow to load, and an import with nothing new needs none.

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from backstory.agents import claude_edits
-from backstory.agents.base import Identity, Json, Reader, mapping, string, text_of, without
+from backstory.agents.base import Identity, Json, Mcp, Reader, mapping, string, text_of, without
 from backstory.model import events as ev
 from backstory.model.events import Count, Tokens
 from backstory.model.sanitise import without_blocks
@@ -137,6 +137,11 @@ class Claude(Reader):
     label = "Claude Code"
     version = 1
     state_type = _State
+    mcp = Mcp(
+        add="claude mcp add --scope user {name} {env} -- {program} {arguments}",
+        remove="claude mcp remove --scope user {name}",
+        session_variable="CLAUDE_CODE_SESSION_ID",
+    )
     state: _State
     last_usage: tuple[str, _Usage] | None = None
 

@@ -16,7 +16,7 @@ from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from backstory.agents import codex_edits
-from backstory.agents.base import Edit, Identity, Json, Reader, mapping, string, text_of
+from backstory.agents.base import Edit, Identity, Json, Mcp, Reader, mapping, string, text_of
 from backstory.model import events as ev
 from backstory.model.events import Count, Tokens
 
@@ -113,6 +113,7 @@ class Codex(Reader):
     label = "Codex"
     version = 1
     state_type = _State
+    mcp = Mcp(add="codex mcp add {name} {env} -- {program} {arguments}", session_meta="sessionId")
     state: _State
 
     def __init__(self, identity: Identity, saved: bytes = b"") -> None:

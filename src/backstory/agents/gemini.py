@@ -11,7 +11,17 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from backstory.agents.base import Edit, Identity, Json, Reader, mapping, string, text_of, without
+from backstory.agents.base import (
+    Edit,
+    Identity,
+    Json,
+    Mcp,
+    Reader,
+    mapping,
+    string,
+    text_of,
+    without,
+)
 from backstory.model import diffs
 from backstory.model import events as ev
 from backstory.model.events import Count, Tokens
@@ -76,6 +86,7 @@ class Gemini(Reader):
     label = "Gemini CLI"
     version = 1
     state_type = _State
+    mcp = Mcp(add="gemini mcp add --scope user {name} {program} {env} -- {arguments}")
     state: _State
 
     @staticmethod

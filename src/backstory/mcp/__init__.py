@@ -1,0 +1,1 @@
+"""The MCP server: what an agent can ask for itself."""
