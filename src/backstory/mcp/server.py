@@ -20,9 +20,10 @@ from backstory.model.errors import BackstoryError
 from backstory.model.sessions import one_line
 from backstory.services import failures, registering, scoping
 
+# Codex shows only the start of the first line until a tool is looked up, so that must stand alone.
 INSTRUCTIONS = """\
-Backstory is this team's memory of its coding agents' sessions: what was asked, tried, decided and \
-changed in this repository, and why.
+The team's memory of past coding sessions: `recall` before choosing an approach, `search` for why \
+code is as it is, `remember` a lasting lesson.
 
 - Before choosing an approach to a non-trivial task, call `recall` with the task. A teammate may \
 have met the dead end already.
