@@ -1,6 +1,7 @@
 """The tools. Their docstrings and argument descriptions are what a model reads."""
 
 import os
+import traceback
 from collections.abc import Callable
 from importlib.metadata import version
 from inspect import getdoc
@@ -167,13 +168,21 @@ def _answered(answer: Callable[[Scope], str]) -> str:
             scope = scoping.for_agent(Path.cwd())
             return answer(scope) if scope else NOTHING_HERE
         except Exception as error:
-            known = error if isinstance(error, BackstoryError) else failures.explained(error)
+            known = _explained(error)
             # A message can repeat a teammate's session id or file name, outside any delimiters.
             message = inert(one_line(known.message, 400)).replace("<", "‹")
             raise ToolError(f"{message} {known.hint or 'Tell the user, and go on.'}") from None
         finally:
             for project in scope:
                 project.close_index()
+
+
+def _explained(error: Exception) -> BackstoryError:
+    try:
+        return error if isinstance(error, BackstoryError) else failures.explained(error)
+    except Exception:
+        traceback.print_exception(error)
+        return BackstoryError("Backstory has a fault. The details are in this server's log.")
 
 
 def _caller(context: Context) -> str | None:
