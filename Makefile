@@ -19,7 +19,11 @@ lint: .venv/installed-dev
 bench: .venv/installed
 	$(PYTHON) -m venv .venv/peer
 	.venv/peer/bin/pip install --quiet agentsview==0.46.1
-	"$(BIN)/python" bench/speed.py --agentsview .venv/peer/bin/agentsview
+	"$(BIN)/hf" download Xenova/all-MiniLM-L6-v2 tokenizer.json onnx/model_quantized.onnx \
+		--local-dir .venv/model
+	"$(BIN)/python" bench/speed.py --agentsview .venv/peer/bin/agentsview --model .venv/model
+	"$(BIN)/python" bench/sharing.py
+	"$(BIN)/python" bench/merge.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

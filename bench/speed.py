@@ -19,6 +19,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
@@ -43,6 +44,7 @@ class Backstory:
     def __init__(self, corpus: Path) -> None:
         self.corpus, self.repos = corpus, repositories(corpus)
         self.machine = Machine(corpus / "home")
+        self.machine.env["BACKSTORY_EMBEDDING_MODEL"] = os.environ["BACKSTORY_EMBEDDING_MODEL"]
 
     def state(self) -> list[Path]:
         return state_paths(self.corpus)
@@ -58,6 +60,26 @@ class Backstory:
         command = ("backstory", "search", query, *flags, "--limit", "10", "--json")
         run = timed(self.machine, repo, *command)
         return run, json.loads(run.output)["hits"]
+
+    @contextmanager
+    def warm(self, repo: Path) -> Iterator[None]:
+        """Embed all of `repo`, then keep a worker running that has nothing else to embed."""
+        for other in self.repos:
+            if other != repo:
+                self.machine.run(other, "backstory", "purge", "--yes")
+        self.machine.run(repo, "backstory", "index")
+        self.machine.env["BACKSTORY_WORKER"] = "1"
+        self.machine.run(repo, "backstory", "import")
+        time.sleep(5)
+        status = self.machine.ask(repo, "status")
+        try:
+            if status["search"] != "hybrid" or not status["worker"]:
+                raise SystemExit(f"The worker is not ready: {status}")
+            yield
+        finally:
+            self.machine.env["BACKSTORY_WORKER"] = "0"
+            if status["worker"]:
+                os.kill(status["worker"], signal.SIGTERM)
 
     def count_sessions(self) -> int:
         listings = (self.machine.ask(repo, "sessions", "--limit", "0") for repo in self.repos)
@@ -86,7 +108,8 @@ class Row:
 class Contest:
     """Both tools on one corpus. Each measure starts from the state that the last one left."""
 
-    def __init__(self, corpus: Path, agentsview: Path, runs: int) -> None:
+    def __init__(self, corpus: Path, agentsview: Path, runs: int, hybrid: bool) -> None:
+        self.hybrid = hybrid
         self.home, self.runs = corpus / "home", runs
         self.ours, self.peer = Backstory(corpus), peer.Agentsview(self.home, agentsview)
         self.truth = json.loads((corpus / "truth.json").read_text())
@@ -103,6 +126,14 @@ class Contest:
         yield self.new_turn()
         with self.peer.serving():
             yield from self.searches("Search", ours=["--keyword"], theirs=[])
+            if self.hybrid:
+                with self.ours.warm(self.repo):
+                    yield from self.searches("Hybrid search, worker warm", [], [])
+                    with self.peer.unwrapped():
+                        tuned = ["--project", self.repo.name, "--fts"]
+                        yield from self.searches(
+                            "Keyword, worker warm, peer tuned", ["--keyword"], tuned
+                        )
             with self.peer.unwrapped():
                 scope = ["--project", self.repo.name]
                 yield from self.searches("Search, peer tuned", ["--keyword"], [*scope, "--fts"])
@@ -252,12 +283,16 @@ def main() -> None:
     parser.add_argument("--repos", type=int, default=5, help="repositories in the corpus")
     parser.add_argument("--runs", type=int, default=3, help="cold imports for each tool and size")
     parser.add_argument("--agentsview", default="agentsview", metavar="PATH")
+    parser.add_argument(
+        "--model", metavar="FOLDER", help="an embedding model, to time hybrid search"
+    )
     parser.add_argument("--json", action="store_true", help="print every sample, as JSON")
     args = parser.parse_args()
     if min(*args.mb, args.repos, args.runs) <= 0:
         parser.error("--mb, --repos and --runs must be positive")
     agentsview = peer.find(args.agentsview)
     leave_network()
+    os.environ["BACKSTORY_EMBEDDING_MODEL"] = os.path.abspath(args.model) if args.model else "off"
     # Unwind when terminated, so that the server stops and the corpus is deleted.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # The tools run in other folders, where a relative entry such as .venv/bin would be lost.
@@ -268,7 +303,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory(prefix="backstory-bench-") as folder:
             corpus = Path(folder).resolve()
             make_corpus.generate(corpus, megabytes, args.seed, args.repos)
-            for row in Contest(corpus, agentsview, args.runs).measure():
+            for row in Contest(corpus, agentsview, args.runs, bool(args.model)).measure():
                 print(f"{megabytes:g} MB: measured {row.measure}", file=sys.stderr)
                 rows.append({"mb": megabytes, **row.summary()})
     settings = {name: getattr(args, name) for name in ("seed", "repos", "runs")}

@@ -1,6 +1,7 @@
 import os
 
 import pytest
+import scripted_llm
 from support import Person
 
 KEPT = ("PATH", "LANG", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE")
@@ -47,3 +48,27 @@ def team(alice, bob, remote):
 
 def pytest_addoption(parser):
     parser.addoption("--seeds", default="1,2", help="Seeds for the sharing simulation.")
+
+
+@pytest.fixture(scope="session")
+def model_cache(pytestconfig):
+    """The default embedding model, downloaded once into pytest's cache."""
+    from huggingface_hub import hf_hub_download
+
+    cache = pytestconfig.cache.mkdir("huggingface")
+    for name in ("tokenizer.json", "onnx/model_quantized.onnx"):
+        hf_hub_download("Xenova/all-MiniLM-L6-v2", name, cache_dir=cache)
+    return cache
+
+
+@pytest.fixture
+def with_model(alice, model_cache):
+    del alice.env["BACKSTORY_EMBEDDING_MODEL"]
+    alice.env["HF_HUB_CACHE"] = str(model_cache)
+
+
+@pytest.fixture
+def llm():
+    with scripted_llm.serve() as server:
+        yield server
+        server.shutdown()

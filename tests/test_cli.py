@@ -13,7 +13,15 @@ DOCS = Path(__file__).parent.parent / "docs"
 
 def test_demo_ends_with_an_answer_and_leaves_nothing(alice):
     before = sorted(alice.home.rglob("*"))
-    assert "rate limit resets" in " ".join(alice.run("demo").stdout.split())
+    recalled, _, answered = (
+        " ".join(alice.run("demo").stdout.split())
+        .partition("bob$ backstory recall")[2]
+        .partition("backstory ask")
+    )
+    assert "[dead-end, alice" in recalled
+    assert "expires on failover" in recalled
+    assert "logged out" not in recalled
+    assert "rate limit resets" in answered
     assert sorted(alice.home.rglob("*")) == before
 
 

@@ -19,7 +19,11 @@ _PATIENCE = 5.0
 
 def main() -> None:
     arguments = sys.argv[1:]
-    if arguments[:1] == ["search"] and wire.worker_allowed() and "--batch" not in arguments:
+    if (
+        arguments[:1] in (["search"], ["recall"])
+        and wire.worker_allowed()
+        and "--batch" not in arguments
+    ):
         _forward(arguments)
     from backstory.cli.main import main as run_here
 

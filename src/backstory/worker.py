@@ -1,12 +1,13 @@
 """One background process for each user, started on demand and gone when idle.
 
-It keeps the model and the vectors loaded to answer searches, one at a time. Embedding runs in a
-child of low priority, so that it never delays an answer or the user's own work.
+It keeps the model and the vectors loaded to answer searches, one at a time. Learning and embedding
+run in a child of low priority, so that they never delay an answer or the user's own work.
 """
 
 import contextlib
 import io
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -104,13 +105,17 @@ def _run(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def _embed_everything() -> int:
-    from backstory.services import embedding
+    from backstory.config import settings
+    from backstory.services import background, embedding, learning
     from backstory.services.project import every_project
 
     os.nice(15)
     failed = False
     for project in every_project():
         try:
+            background.learn(project)
+            if (model := settings.load().llm) and model.learn and not project.binding.clone_of:
+                learning.with_model(project, None, unasked=True)
             embedding.catch_up(project, in_background=True)
         except BackstoryError:
             failed = True
@@ -123,6 +128,7 @@ def main() -> int:
             return _embed_everything()
         return 1
     os.environ["BACKSTORY_IS_WORKER"] = "1"
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with contextlib.suppress(Busy), Lock(made_home() / "worker.lock").held(wait=0.5):
         Worker().serve()
     return 0

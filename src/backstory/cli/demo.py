@@ -15,6 +15,13 @@ from backstory.system.git import Git
 
 SAMPLE = Path(__file__).with_name("sample")
 _PASSED_ON = ("PATH", "TERM", "NO_COLOR", "LANG", "LC_ALL", "TZ", "PYTHONPATH")
+_CODE = {
+    "shop/auth.py": "COOKIE_MINUTES = 15\nRENEW_ON_REQUEST = True\n",
+    "shop/payments.py": "from shop import provider\n\nBACKOFF_SECONDS = 7\n",
+    "shop/refunds.py": "from shop import provider\n\n\n# Called by the nightly job.\n"
+    "def refund(order):\n"
+    '    provider.refund(order.charge_id, idempotency_key=f"refund-{order.id}")\n',
+}
 
 
 class Teammate:
@@ -28,6 +35,9 @@ class Teammate:
         git.run("init", "--quiet", "--initial-branch=main")
         git.run("config", "core.bare", "false")
         git.run("config", "remote.origin.url", "https://github.com/acme/shop.git")
+        for path, content in _CODE.items():
+            (self.checkout / path).parent.mkdir(exist_ok=True)
+            (self.checkout / path).write_text(content)
         for source in (SAMPLE / name).rglob("*.jsonl"):
             target = self.home / f".{source.relative_to(SAMPLE / name)}"
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -60,4 +70,6 @@ def demo_command() -> None:
             "Bob uses Codex, and links the same private remote.", "init", "--actor", "bob", *link
         )
         bob.run("", "sessions")
+        prompt = "could a Redis lock fix the duplicate refunds?"
+        bob.run("What his agent is told when he proposes Alice's dead end.", "recall", prompt)
         bob.run("He asks about Alice's change.", "ask", "why is backoff 7 seconds?")

@@ -73,11 +73,12 @@ def show_import(report: Imported, prefix: str = "") -> None:
 @click.option("--rebuild", is_flag=True, help="Build it again from the store's files.")
 def index_command(rebuild: bool, as_json: bool) -> None:
     """Finish indexing and embedding now, in the foreground."""
-    from backstory.services import embedding, health
+    from backstory.services import background, embedding, health
 
     project, embedded, note = project_at(Path.cwd()), 0, None
     with bars.progress() as progress:
         events = health.reindex(project, rebuild, progress)
+        background.learn(project, progress=progress)
         try:
             embedded = embedding.catch_up(project, progress)
         except ModelUnavailable as error:

@@ -5,10 +5,11 @@ from datetime import timedelta
 from pathlib import Path
 
 import click
+from msgspec.structs import asdict
 
-from backstory.cli import options, output
+from backstory.cli import bars, options, output
 from backstory.cli.output import Field, line, styled
-from backstory.model.display import stamp
+from backstory.model.display import counted, stamp
 from backstory.model.errors import BadUsage
 from backstory.model.events import EPOCH
 from backstory.model.graph import Entity
@@ -32,6 +33,11 @@ def _text(words: tuple[str, ...]) -> str:
     if words == ("-",):
         return sys.stdin.buffer.read(4 * knowledge.MAX_TEXT + 8).decode("utf-8-sig", "replace")
     return " ".join(words)
+
+
+def _end(id_: str) -> str:
+    """An entity, or a name such as `file:app.py`."""
+    return id_ if ":" in id_ else id_[-8:]
 
 
 def _when(entity: Entity) -> str:
@@ -59,20 +65,43 @@ def add(text: tuple[str, ...], kind: str, sources: tuple[str, ...], as_json: boo
 
 @options.command("list")
 @click.option("--kind", help=f"Only one kind: {_KINDS}.")
+@click.option("--all", "retired", is_flag=True, help="Include what is retired.")
 @options.limit(0)
 @options.team
-def list_(teams: tuple[str, ...], kind: str | None, limit: int, as_json: bool) -> None:
+def list_(
+    kind: str | None, retired: bool, limit: int, teams: tuple[str, ...], as_json: bool
+) -> None:
     """List knowledge, newest first."""
-    found = knowledge.entities(scoping.for_person(Path.cwd(), teams), kind)[: limit or None]
+    scope = scoping.for_person(Path.cwd(), teams)
+    background.learn(*scope)
+    found = knowledge.entities(scope, kind, retired)[: limit or None]
+    stale = knowledge.staleness(scope, found)
     if as_json:
-        output.report(entities=found)
+        output.report(
+            entities=[asdict(entity) | {"stale": stale.get(entity.id)} for entity in found]
+        )
     elif not found:
         output.say('Nothing yet. Add some with: backstory kb add "what you learned"')
     else:
-        rows = [(e.id[-8:], _when(e), e.actor, e.kind, one_line(e.text, 300)) for e in found]
+        rows = [
+            (
+                e.id[-8:],
+                _when(e),
+                e.actor,
+                e.kind,
+                "".join(f"({m}) " for m in _marks(e, stale.get(e.id))) + one_line(e.text, 300),
+            )
+            for e in found
+        ]
         output.page(
             output.table(("ID", "UPDATED", "WHO", "KIND", "TEXT"), rows, optional=["UPDATED"])
         )
+
+
+def _marks(entity: Entity, stale: str | None) -> list[str]:
+    return [mark for mark in ("pinned", "retired") if entity.details.get(mark)] + ["stale"] * bool(
+        stale
+    )
 
 
 @options.command("show")
@@ -83,12 +112,20 @@ def show(id_: str, teams: tuple[str, ...], as_json: bool) -> None:
     detail = knowledge.show(scoping.for_person(Path.cwd(), teams), id_)
     entity = detail.entity
     if as_json:
-        output.report(entity, private=detail.private, relations=detail.relations)
+        output.report(
+            entity, private=detail.private, stale=detail.stale, relations=detail.relations
+        )
         return
-    fields: list[Field] = [("Id", entity.id, ""), ("Kind", entity.kind, "private" * detail.private)]
+    fields: list[Field] = [
+        ("Id", entity.id, ""),
+        ("Kind", entity.kind, ", ".join(["private"] * detail.private + _marks(entity, None))),
+    ]
+    fields += [("Stale", detail.stale, "")] if detail.stale else []
     fields.append(("By", entity.actor or "unknown", _when(entity)))
     fields += [("Session", source, "") for source in entity.sources]
-    fields += [("Link", f"{r.from_id[-8:]} {r.type} {r.to_id[-8:]}", "") for r in detail.relations]
+    fields += [
+        ("Link", f"{_end(r.from_id)} {r.type} {_end(r.to_id)}", "") for r in detail.relations
+    ]
     output.page([styled(entity.text), "", *output.field_lines(fields)])
 
 
@@ -129,5 +166,66 @@ def link(first: str, second: str, type_: str, remove: bool, as_json: bool) -> No
         )
 
 
-for _command in (add, list_, show, edit, delete, link):
+def _marking(name: str, mark: str, help_text: str) -> click.Command:
+    @options.command(name)
+    @click.argument("id_", metavar="ID")
+    @click.option("--undo", is_flag=True, help="Take the mark off.")
+    def command(id_: str, undo: bool, as_json: bool) -> None:
+        entity = knowledge.mark(project_at(Path.cwd()), id_, **{mark: None if undo else True})
+        _done(f"No longer {mark}" if undo else mark.title(), entity, as_json)
+
+    command.help = help_text
+    return command
+
+
+@options.command("supersede")
+@click.argument("id_", metavar="ID")
+@click.argument("text", nargs=-1, required=True)
+def supersede(id_: str, text: tuple[str, ...], as_json: bool) -> None:
+    """Retire an entry, and record what holds now."""
+    _done("Added", knowledge.supersede(project_at(Path.cwd()), id_, _text(text)), as_json)
+
+
+@options.command("mute")
+@click.argument("name")
+@click.option("--undo", is_flag=True, help="Hear them again.")
+def mute(name: str, undo: bool, as_json: bool) -> None:
+    """Keep a person's, or one writer's, work from your agents."""
+    muted = knowledge.mute(name, not undo)
+    if as_json:
+        output.report(muted=muted)
+    else:
+        output.say(line(f"Muted: {', '.join(muted) or 'nobody'}."))
+
+
+@options.command("extract")
+@click.argument("session", required=False)
+@click.option(
+    "--model", is_flag=True, help="Also send your newest sessions, or SESSION, to the model."
+)
+def extract(session: str | None, model: bool, as_json: bool) -> int:
+    """Draw insights from your sessions now."""
+    from backstory.services import learning
+
+    project = project_at(Path.cwd())
+    with bars.progress() as progress:
+        learned = learning.catch_up(project, progress)
+        asked = learning.with_model(project, session, progress) if model else None
+    background.wake()
+    if as_json:
+        output.report(rules=learned, model=asked)
+    for who, done in () if as_json else (("The rules", learned), ("The model", asked)):
+        if done:
+            output.say(
+                f"{who} read {counted(done.sessions, 'session')}: {done.insights:,} learned."
+            )
+            if done.note:
+                output.warn(done.note)
+    return int(bool(asked and asked.note))
+
+
+pin = _marking("pin", "pinned", "Rank an entry higher, and put it first in the brief.")
+retire = _marking("retire", "retired", "Stop telling anyone an entry, but keep it on record.")
+for _command in (add, list_, show, edit, pin, retire, supersede, delete, link, mute, extract):
     kb_command.add_command(_command)
+kb_command.add_command(edit, "correct")

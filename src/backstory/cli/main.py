@@ -24,7 +24,13 @@ SECTIONS = {
         "contributors": "browsing",
         "export": "browsing",
         "import": "importing",
+    },
+    "Knowledge": {
         "kb": "knowledge",
+        "brief": "recalling",
+        "digest": "recalling",
+        "recall": "recalling",
+        "mcp": "mcp",
     },
     "Sharing": {
         "sync": "sharing",

@@ -35,6 +35,12 @@ from backstory.services import background, language, setting_up
     metavar="N",
     help="The most that it may use in a day.",
 )
+@click.option(
+    "--llm-learn/--no-llm-learn",
+    "learn",
+    default=None,
+    help="Send it your finished sessions, to draw insights from.",
+)
 def setup_command(
     actor: str | None,
     project_id: str | None,

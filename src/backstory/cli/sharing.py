@@ -12,7 +12,7 @@ from backstory.cli.pending import after_change
 from backstory.model.display import counted, rounded, stamp
 from backstory.model.errors import BadUsage
 from backstory.model.forgetting import SetAside
-from backstory.services import pulling
+from backstory.services import background, pulling
 from backstory.services.project import Project, all_projects, project_at
 from backstory.services.pulling import Pulled
 
@@ -127,6 +127,7 @@ def _push(project: Project, yes: bool, as_json: bool) -> int:
         try:
             with bars.progress() as progress:
                 importing.import_sessions([project], progress=progress)
+                background.learn(project, progress=progress)
                 plan = pushing.plan(project, progress)
             break
         except linking.Unverified as doubt:

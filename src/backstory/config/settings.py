@@ -21,6 +21,8 @@ class LanguageModel(Struct, omit_defaults=True, forbid_unknown_fields=True):
     api: Literal["openai", "anthropic"] = "openai"
     key_variable: str | None = None
     daily_tokens: Annotated[int, Meta(ge=0)] = 200_000
+    learn: bool = False
+    """Whether the worker sends it finished sessions, to draw insights from."""
 
 
 class Settings(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -31,6 +33,7 @@ class Settings(Struct, omit_defaults=True, forbid_unknown_fields=True):
     tool_output_limit: Annotated[int, Meta(ge=0)] = 16_000
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"
     llm: LanguageModel | None = None
+    muted: list[str] = field(default_factory=list)
     projects: dict[str, ProjectSettings] = field(default_factory=dict)
 
     def for_checkout(self, root: Path) -> ProjectSettings:

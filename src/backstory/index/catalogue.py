@@ -18,7 +18,7 @@ from backstory.system.files import Stamp
 if TYPE_CHECKING:
     from backstory.model.graph import Entity
 
-VERSION = 2
+VERSION = 3
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -45,6 +45,8 @@ CREATE INDEX work_by_actor ON work (actor);
 CREATE TABLE knowledge (
     key INTEGER PRIMARY KEY, id TEXT UNIQUE, crc INTEGER, source TEXT,
     entity BLOB);
+-- Entities that a person deleted, retired or corrected.
+CREATE TABLE overruled (id TEXT PRIMARY KEY) WITHOUT ROWID;
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
@@ -302,6 +304,17 @@ class Catalogue:
         row = key, entity.id, crc, min(entity.sources, default=None), msgspec.json.encode(entity)
         self.db.execute("REPLACE INTO knowledge VALUES (?, ?, ?, ?, ?)", row)
 
+    def set_overruled(self, ids: list[str], overruled: bool) -> None:
+        change = (
+            "INSERT OR IGNORE INTO overruled VALUES (?)"
+            if overruled
+            else "DELETE FROM overruled WHERE id = ?"
+        )
+        self.db.executemany(change, ((id_,) for id_ in ids))
+
+    def any_overruled(self, ids: list[str]) -> bool:
+        return bool(self._one(f"SELECT 1 FROM overruled WHERE id IN {_EACH}", _json(ids)))
+
     def remove_entity(self, key: int) -> None:
         self.db.execute("DELETE FROM knowledge WHERE key = ?", (key,))
 
@@ -325,8 +338,14 @@ class Catalogue:
 
     def owner_stamps(self) -> dict[str, int]:
         """A number for each session and entity that changes with it. The most urgent are last."""
-        sessions = dict(self.db.execute("SELECT id, stamp FROM sessions ORDER BY ended"))
-        return sessions | dict(self.db.execute("SELECT id, crc FROM knowledge"))
+        return self.session_stamps() | dict(self.db.execute("SELECT id, crc FROM knowledge"))
+
+    def session_stamps(self) -> dict[str, int]:
+        return dict(self.db.execute("SELECT id, stamp FROM sessions ORDER BY ended"))
+
+    def entity(self, id_: str) -> "Entity | None":
+        key = self.entity_key(id_)
+        return None if key is None else self.entities([key]).get(key)
 
     def owner_stamp(self, owner: str) -> int | None:
         query = """SELECT stamp FROM sessions WHERE id = :id

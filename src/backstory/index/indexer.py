@@ -65,6 +65,7 @@ class Indexer:
     def set_knowledge(self, whole: Graph) -> None:
         known = self.catalogue.knowledge_crcs()
         live = {id_: crc32(v.json) for id_, v in whole.entities.items() if not v.deleted}
+        self.catalogue.set_overruled(list(whole.entities.keys() - live.keys()), True)
         for id_, (key, crc) in known.items():
             if live.get(id_) != crc:
                 self.catalogue.remove_entity(key)
@@ -73,6 +74,11 @@ class Indexer:
             if known.get(id_, (0, None))[1] != crc and (entity := graph.entity(whole, id_)):
                 key = ev.key_of(blake2b(id_.encode(), digest_size=8).hexdigest())
                 self.catalogue.put_entity(key, crc, entity)
+                self.catalogue.set_overruled(
+                    [id_], entity.is_retired or bool(entity.details.get("corrected"))
+                )
+                if entity.is_retired:
+                    continue
                 labels = [
                     ("entity", key),
                     ("kind", ev.KNOWLEDGE),
@@ -87,6 +93,8 @@ class Indexer:
                 )
 
     def commit(self) -> None:
+        if self.changed_sessions:
+            self.catalogue.set_fact("sessions", os.urandom(8).hex())
         for session in self.changed_sessions:
             self.catalogue.resummarise(session)
         if self._writer:

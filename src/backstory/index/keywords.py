@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import tantivy
@@ -30,7 +31,7 @@ class Keywords:
     """One query against one index."""
 
     def __init__(self, index: Index, query: str, filters: Filters) -> None:
-        self.index, self.filters = index, filters
+        self.index, self.query, self.filters = index, query, filters
         self.schema = index.fulltext.schema
         self.searcher = index.fulltext.searcher()
         self.phrases = [phrase for phrase in _QUOTED.findall(query) if _terms(phrase)]
@@ -59,6 +60,9 @@ class Keywords:
         hits = self.searcher.search(query, limit, count=False).hits
         keys = self.searcher.fast_field_values("key", [address for _, address in hits])
         return [(int(key or 0), score) for key, (score, _) in zip(keys, hits, strict=True)]
+
+    def count(self, kinds: Sequence[str]) -> int:
+        return sum(self.searcher.doc_freq(text.TAGS, text.tag("kind", kind)) for kind in kinds)
 
     def telling(self, count: int) -> list[str]:
         """The query's rarest plain words, in their order."""
@@ -109,11 +113,22 @@ class Keywords:
         start = max(0, found.start() - 1000) if found else 0
         return body[start : start + _WINDOW]
 
-    def coverage(self, body: str) -> float:
-        """The share of the query's words that a text has, the rare ones counting for more."""
-        folded = self._around_a_match(body).casefold()
-        found = sum(rarity for parts, rarity in self._rarities if all(p in folded for p in parts))
-        return found / (sum(rarity for _, rarity in self._rarities) or 1)
+    def coverage(self, body: str, exactly: bool = False) -> float:
+        """The share of the query's words that a text has, the rare ones counting for more.
+
+        By default a word counts if its letters are there, which is far quicker on long output.
+        """
+        body = self._around_a_match(body)
+        if exactly:
+            from backstory.index import passages
+
+            stems = f" {' '.join([*_terms(body, text.PROSE), '', *passages.stems(body)])} "
+            found = [f" {' '.join(_terms(word, text.PROSE))} " in stems for word in self.words]
+        else:
+            folded = body.casefold()
+            found = [all(part in folded for part in parts) for parts, _ in self._rarities]
+        rarities = [rarity for _, rarity in self._rarities]
+        return sum(compress(rarities, found)) / (sum(rarities) or 1)
 
     @cached_property
     def _rarities(self) -> list[tuple[list[str], float]]:
@@ -189,6 +204,12 @@ def _tagged(schema: tantivy.Schema, name: str, *values: str) -> Query:
 
 def has_phrase(query: str) -> bool:
     return bool(_QUOTED.search(query))
+
+
+def unquoted(query: str) -> str | None:
+    """A query with phrases and other words too, without its quotation marks."""
+    mixed = has_phrase(query) and _words(_QUOTED.sub(" ", query), keep_common=False)
+    return _QUOTED.sub(r" \1 ", query) if mixed else None
 
 
 def _terms(words: str, field: str = text.CODE) -> list[str]:

@@ -26,6 +26,8 @@ CREATE TABLE IF NOT EXISTS owners (
 CREATE TABLE IF NOT EXISTS passages (
     row INTEGER PRIMARY KEY AUTOINCREMENT, owner INTEGER, time INTEGER, actor TEXT, hash BLOB,
     spans BLOB);
+CREATE TABLE IF NOT EXISTS parts (key INTEGER, row INTEGER, PRIMARY KEY (key, row)) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS parts_by_row ON parts (row);
 CREATE INDEX IF NOT EXISTS passages_by_owner ON passages (owner);
 -- `row` is null while a vector waits for its passage to be indexed again.
 CREATE TABLE IF NOT EXISTS vectors (
@@ -83,7 +85,8 @@ class Meaning:
 
     def remove_passages(self, number: int) -> None:
         rows = "(SELECT row FROM passages WHERE owner = ?)"
-        self.db.execute(f"DELETE FROM waiting WHERE row IN {rows}", (number,))
+        for table in ("waiting", "parts"):
+            self.db.execute(f"DELETE FROM {table} WHERE row IN {rows}", (number,))
         self.db.execute("DELETE FROM vectors WHERE owner = ?", (number,))
         self.db.execute("DELETE FROM passages WHERE owner = ?", (number,))
 
@@ -96,8 +99,8 @@ class Meaning:
                 if keep.get(id_) != stamp:
                     self.remove_passages(number)
                     self.db.execute("DELETE FROM owners WHERE number = ?", (number,))
-            for statement in ("DELETE FROM passages", "DELETE FROM waiting"):
-                self.db.execute(statement)
+            for table in ("passages", "parts", "waiting"):
+                self.db.execute(f"DELETE FROM {table}")
             self.db.execute("UPDATE vectors SET row = NULL")
             self.db.execute("UPDATE owners SET stamp = NULL")
             self.db.execute("DELETE FROM facts WHERE name != 'model'")

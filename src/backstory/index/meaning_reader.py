@@ -28,11 +28,15 @@ class Signals(NamedTuple):
     """One value for each passage."""
 
     context: Numbers
+    event: Numbers
+    """The keyword score of its best event."""
     wording: Numbers
     cosine: Numbers
     """Not a number where there is no vector."""
     cues: Numbers
     allowed: Numbers
+    rarity: float
+    """What `context` would be for an average passage with each of the query's words once."""
 
 
 class MeaningReader:
@@ -97,14 +101,26 @@ class MeaningReader:
             self.vectors[at], self.embedded[at] = vectors, True
             self._serial = max(self._serial, *serials)
 
-    def signals(self, cues: Cues, vector: Vector | None, restrictions: Sequence[Query]) -> Signals:
+    def signals(
+        self,
+        cues: Cues,
+        vector: Vector | None,
+        restrictions: Sequence[Query],
+        events: dict[int, float],
+    ) -> Signals:
         allowed = np.ones(len(self.rows), bool)
         only = [(Occur.Must, Query.const_score_query(query, 0.0)) for query in restrictions]
         if only:
             allowed = np.isin(
                 self.rows, self._best(CONTEXTS, Query.boolean_query(only), len(self.rows))[0]
             )
-        matching = [(Occur.Must, self._any_of(passages.stems(cues.subject))), *only]
+        stems = list(dict.fromkeys(passages.stems(cues.subject)))[:_MAX_TERMS]
+        searcher = self.indexes[CONTEXTS].searcher()
+        counts = np.array([searcher.doc_freq(TERMS, stem) for stem in stems])
+        rarity = float(
+            np.log1p((np.maximum(searcher.num_docs - counts, 0) + 0.5) / (counts + 0.5)).sum()
+        )
+        matching = [(Occur.Must, self._any_of(stems)), *only]
         context = _spread(self.rows, *self._best(CONTEXTS, Query.boolean_query(matching), TOP))
         wording = _spread(
             self.owners, *self._best(WORDINGS, self._any_of(passages.wording(cues.subject)), TOP)
@@ -117,7 +133,22 @@ class MeaningReader:
         for start, end in cues.periods:
             dated |= (start <= self.times) & (self.times < end)
         named = np.isin(self.actor_numbers, [self.actors.get(actor, -1) for actor in cues.actors])
-        return Signals(context, wording * allowed, cosine, dated.astype(int) + named, allowed)
+        query = "SELECT row, key FROM parts WHERE key IN (SELECT value FROM json_each(?))"
+        parts = sorted(
+            (events[key], row) for row, key in self.meaning.db.execute(query, (str(list(events)),))
+        )
+        event = _spread(
+            self.rows, np.array([row for _, row in parts]), np.array([s for s, _ in parts])
+        )
+        return Signals(
+            context,
+            event,
+            wording * allowed,
+            cosine,
+            dated.astype(int) + named,
+            allowed,
+            rarity or 1,
+        )
 
     @property
     def schema(self) -> tantivy.Schema:

@@ -83,6 +83,8 @@ class MeaningWriter:
                 ).lastrowid
                 or 0
             )
+            keys = {(key, row) for key, _, _ in passage.spans}
+            self.db.executemany("INSERT INTO parts VALUES (?, ?)", keys)
             if digest in known:
                 self.db.execute(
                     "INSERT INTO vectors VALUES (NULL, ?, ?, ?, ?)",

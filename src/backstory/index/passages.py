@@ -19,7 +19,7 @@ _MAX_TEXT = 50_000
 _CAMEL_CASE = re.compile(r"\b[A-Za-z0-9]{0,60}[a-z][A-Z][A-Za-z0-9]{0,60}")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _STOP_STEMS = frozenset(
-    text.analyzer(text.PROSE).analyze(" ".join(w for w in STOPWORDS if " " not in w) + " s t")
+    text.analyzer(text.PROSE).analyze(" ".join(w for w in STOPWORDS if " " not in w))
 )
 
 Span = tuple[int, int, int]

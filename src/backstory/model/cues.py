@@ -12,6 +12,7 @@ _YEARS_BACK = 10
 _MONTHS = """january february march april may june july august september october november
     december""".split()
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+_BEFORE_A_MONTH = ("in ", "since ", "during ", "of ", "last ", "early ", "late ", "mid-")
 _DAYS_IN = {"day": 1, "week": 7, "month": 31, "year": 366}
 _NUMBERS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "few": 4}
 _DAY = r"(\d{1,2})(?:st|nd|rd|th)?"
@@ -33,9 +34,19 @@ class Cues(Struct, frozen=True):
     periods: tuple[tuple[int, int], ...] = ()
     """Unix times, the end excluded."""
     actors: frozenset[str] = frozenset()
+    is_relative: bool = False
+    """The last period is one like "yesterday"."""
 
     def __bool__(self) -> bool:
         return bool(self.periods or self.actors)
+
+    def rest(self) -> str:
+        """The question without its dates and names."""
+        names = {name for actor in self.actors for name in _names(actor)}
+        words = re.findall(r"\w[\w.-]*\w|\w", re.sub(_NAMED, " ", self.subject).casefold())
+        return " ".join(
+            word for word in words if word not in names and not re.match(r"\d{4}-", word)
+        )
 
     def all_met_by(self, actor: str, seconds: float) -> bool:
         return 0 < self.met_by(actor, seconds) == bool(self.periods) + bool(self.actors)
@@ -50,7 +61,12 @@ def cues_in(question: str, today: date, actors: Iterable[str]) -> Cues:
     words = set(re.findall(r"\w[\w.-]*\w", question.casefold()))
     named = {actor for actor in actors if not words.isdisjoint(_names(actor))}
     periods = tuple((_midnight(start), _midnight(end)) for start, end in days[:64])
-    return Cues(re.sub(_RELATIVE, " ", question).strip(" ?") or question, periods, frozenset(named))
+    return Cues(
+        re.sub(_RELATIVE, " ", question).strip(" ?") or question,
+        periods,
+        frozenset(named),
+        bool(re.search(_RELATIVE, question)),
+    )
 
 
 def _names(actor: str) -> set[str]:
@@ -76,10 +92,9 @@ def _named_days(question: str, today: date) -> Iterator[tuple[date, date]]:
     ]
     for match in re.finditer(_NAMED, question):
         day, name, year = match[1] or match[3], match[2], match[4]
-        if not (day or year) and name.lower() in ("may", "march"):
-            preceded = question[: match.start()].lower().endswith(("in ", "since ", "during "))
-            if not preceded and (name.islower() or match.start() == 0):
-                continue  # "it may fail", "May I"
+        is_a_verb_too = name.lower() in ("may", "march") and not (day or year)
+        if is_a_verb_too and not question[: match.start()].lower().endswith(_BEFORE_A_MONTH):
+            continue
         years = [int(year)] if year else range(today.year - _YEARS_BACK, today.year + 1)
         found += [(each, _MONTHS.index(name.lower()) + 1, day) for each in years]
     for year, month, day in found:

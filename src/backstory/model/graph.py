@@ -77,6 +77,10 @@ class Entity(msgspec.Struct, frozen=True):
     by_person: bool
     details: Json
 
+    @property
+    def is_retired(self) -> bool:
+        return bool(self.details.get("retired"))
+
 
 class Relation(msgspec.Struct, frozen=True):
     from_id: str
@@ -249,6 +253,18 @@ def merge(a: Graph, b: Graph) -> Graph:
     for name, value in b.extras.items():
         extras[name] = max(value, extras.get(name, b""))
     return Graph(_union(a.entities, b.entities), _union(a.relations, b.relations), extras)
+
+
+def merge_all(graphs: Iterable[Graph]) -> Graph:
+    """The first, with the records of the rest. Quicker than many merges, which each copy it."""
+    first, *rest = graphs
+    entities, relations = dict(first.entities), dict(first.relations)
+    for part in rest:
+        for id_, version in part.entities.items():
+            offer(entities, id_, version)
+        for triple, version in part.relations.items():
+            offer(relations, triple, version)
+    return Graph(entities, relations, first.extras)
 
 
 def changed(old: Graph, new: Graph) -> Changes:

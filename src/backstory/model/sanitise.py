@@ -20,7 +20,8 @@ _OWN_COMMAND = r"""(?x)(?: (?: ^ | [;&|(`'"\n] ) \s*
                   | poetry | python[\d.]* | run | sudo | then | time | timeout | uvx? | xargs
                   ) \s+ ){0,8}
             (?: [\w.~$/-]{0,200} / )? backstory ['"]? \s+
-            (?: -- | (?: ask | contributors | diff | doctor | export | forget | kb | private | pull
+            (?: -- | (?: ask | brief | contributors | diff | digest | doctor | export | forget | kb
+                       | private | pull | recall
                        | push | scrub | search | sessions | show | status | sync | teams ) \b )
         | (?<! [=!] ) (?<! -dir\  ) (?<! exclude\  ) \.backstory (?: / | \s | $ ) )"""
 

@@ -12,7 +12,7 @@ from backstory.config.settings import LanguageModel
 from backstory.index.catalogue import Filters
 from backstory.model import events as ev
 from backstory.model.errors import ModelUnavailable
-from backstory.services import search, sessions
+from backstory.services import relevance, search, sessions
 from backstory.services.project import Project
 from backstory.services.search import Found, Query
 from backstory.store import privacy
@@ -57,13 +57,14 @@ def ask(scope: Sequence[Project], question: str, session: str | None = None) -> 
         project, found = sessions.locate(scope, session)
         scope, filters = [project], Filters(session=found.id)
     results = search.search(scope, Query(question, filters, 3 * _EVIDENCE, snippet=_PASSAGE))
-    evidence = [
-        f for f in results.found if f.cued or f.coverage >= _COVERAGE or f.cosine >= _COSINE
-    ]
+    evidence = [f for f in results.found if _is_evidence(f)]
     if session is not None and not evidence:
         evidence = results.found
     # What people and agents said comes before what a tool printed.
     evidence.sort(key=lambda found: found.hit.kind in (ev.CALL, ev.RESULT, ev.TITLE))
+    # An insight often repeats the very sentence that it was drawn from.
+    texts = [found.hit.snippet for found in evidence]
+    evidence = [found for at, found in enumerate(evidence) if texts[at] not in texts[:at]]
     notes = [results.note] if results.note else []
     if not evidence:
         return Answer(None, NONE, [], notes)
@@ -73,6 +74,11 @@ def ask(scope: Sequence[Project], question: str, session: str | None = None) -> 
         except ModelUnavailable as error:
             notes.append(f"{error.message} {error.hint}".strip())
     return Answer(None, QUOTED, _citations(evidence[:_QUOTES]), notes)
+
+
+def _is_evidence(found: Found) -> bool:
+    weighed = relevance.evidence(found.lookup, found.candidate, among=0)
+    return found.cued or weighed.words >= _COVERAGE or (weighed.meaning or 0) >= _COSINE
 
 
 def _written(
@@ -115,9 +121,8 @@ def _is_private(found: Found) -> bool:
     project, hit = found.project, found.hit
     catalogue = project.index.catalogue
     if hit.kind == ev.KNOWLEDGE:
-        entities = catalogue.entities([catalogue.entity_key(hit.id) or 0]).values()
-        private = privacy.private_sessions(project.store)
-        return any(not private.isdisjoint(entity.sources) for entity in entities)
+        entity = catalogue.entity(hit.id)
+        return not entity or not privacy.private_sessions(project.store).isdisjoint(entity.sources)
     return any(path.startswith("var/") for path in catalogue.paths(hit.session or ""))
 
 

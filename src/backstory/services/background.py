@@ -2,7 +2,9 @@
 
 import os
 
-from backstory.system import wire
+from backstory.services.progress import SILENT, Progress
+from backstory.services.project import Project
+from backstory.system import files, wire
 
 
 def wake() -> None:
@@ -19,3 +21,20 @@ def worker_pid() -> int | None:
 
 def stop() -> None:
     wire.call({"stop": True}, 5)
+
+
+def learn_if_no_worker(*projects: Project) -> None:
+    """With no worker to do it, a command that shows knowledge first draws what is due."""
+    if not wire.worker_allowed():
+        learn(*projects)
+
+
+def learn(*projects: Project, progress: Progress = SILENT) -> None:
+    from backstory.services import upkeep
+
+    for project in projects:
+        version = upkeep.read(project, lambda index: index.catalogue.fact("sessions"))
+        if version and files.read(project.state / "learned") != version.encode():
+            from backstory.services import learning
+
+            learning.catch_up(project, progress)

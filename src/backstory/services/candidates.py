@@ -1,5 +1,6 @@
 """What one project has that might answer a query, and how each becomes a hit."""
 
+import math
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
@@ -48,7 +49,9 @@ class Candidate(Struct, gc=False):
     key: int | None = None
     row: int | None = None
     """Either an event's or entity's key, or a passage's row."""
-    cosine: float = 0
+    cosine: float | None = None
+    strength: float | None = None
+    """A passage's keyword score, on a scale that is the same for every query."""
 
 
 class Lookup:
@@ -75,20 +78,20 @@ class Lookup:
 
     def add_cued(self, cues: "Cues", limit: int) -> None:
         """The latest prompts by the people, and on the days, that a question names."""
-        have = {candidate.key for candidate in self.candidates}
         latest = self.keywords.latest_prompts(cues, limit)
-        self.candidates += self._known([(key, 0.0) for key in latest if key not in have])
+        self.candidates += self._known([(key, 0.0) for key in latest])
 
     def add_passages(
-        self, reader: "MeaningReader", found: Sequence[tuple[int, int, float, float]]
+        self, reader: "MeaningReader", found: Sequence[tuple[int, int, float, float, float]]
     ) -> None:
-        """Each is a row, its owner's number, its score and its cosine."""
+        """Each is a row, its owner's number, its score, its cosine and its strength."""
         self.reader = reader
-        ids = reader.owner_ids(list({number for _, number, _, _ in found}))
+        ids = reader.owner_ids(list({number for _, number, *_ in found}))
         groups = self.index.catalogue.groups(list(ids.values()))
-        for row, number, score, cosine in found:
+        for row, number, score, cosine, strength in found:
             if group := groups.get(owner := ids.get(number, "")):
-                self.candidates.append(Candidate(owner, group, score, None, row, cosine))
+                known = None if math.isnan(cosine) else cosine
+                self.candidates.append(Candidate(owner, group, score, None, row, known, strength))
 
     def _known(self, scored: list[tuple[int, float]]) -> Iterator[Candidate]:
         catalogue, keys = self.index.catalogue, [key for key, _ in scored]
@@ -138,6 +141,18 @@ class Lookup:
                 return part
             best = best or part
         return best
+
+    def text(self, candidate: Candidate) -> str:
+        """A passage's text, or a passage's worth of an event's."""
+        if candidate.row is None or self.reader is None:
+            event = self.event(candidate.key)
+            return (
+                self.keywords.snippet(event.kind, event.searchable_text(), 700)[0] if event else ""
+            )
+        spans = self.reader.spans(candidate.row)[0]
+        return "\n".join(
+            event.text[start:end] for key, start, end in spans if (event := self.event(key))
+        )
 
     def _wanted(self, event: Event) -> bool:
         """A passage passes a filter if any of its events does."""

@@ -129,5 +129,11 @@ def _put(project: Project, index: Index, writer: MeaningWriter, owner: str, stam
         when = ev.EPOCH + timedelta(milliseconds=entity.updated)
         event = Event(ev.id_of(key or 0), ev.KNOWLEDGE, when, entity.actor, text=entity.text)
         tags = [text.tag("session", source) for source in entity.sources]
-        writer.put(owner, stamp, passages.passages_of([event]), tags, first=True)
+        writer.put(
+            owner,
+            stamp,
+            passages.passages_of([] if entity.is_retired else [event]),
+            tags,
+            first=True,
+        )
     return 1

@@ -1,25 +1,30 @@
-"""`kb`: knowledge that people write."""
+"""`kb`: writing knowledge, and staying in charge of what is drawn from sessions."""
 
 import os
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
 from backstory.config import settings
 from backstory.index.index import damage_detected
+from backstory.learning import insights
+from backstory.learning.observations import Observation
 from backstory.model import graph
 from backstory.model.errors import BadUsage, NotFound
 from backstory.model.graph import Entity, Graph, Relation
+from backstory.model.names import checked_label
 from backstory.model.redact import Redactor
 from backstory.services import sessions, upkeep
 from backstory.services.project import Project
 from backstory.store import forgotten as records
 from backstory.store import knowledge, privacy
 from backstory.store.repository import Repository
+from backstory.system.git import Git
 
 MAX_TEXT = 20_000
 
@@ -27,14 +32,18 @@ MAX_TEXT = 20_000
 class Detail(Struct):
     entity: Entity
     private: bool
+    stale: str | None
     relations: list[Relation]
 
 
-def entities(scope: Sequence[Project], kind: str | None = None) -> list[Entity]:
+def entities(
+    scope: Sequence[Project], kind: str | None = None, retired: bool = False
+) -> list[Entity]:
     """Newest first."""
     found = [e for p in scope for e in upkeep.read(p, lambda i: i.catalogue.entities().values())]
     latest = {entity.id: entity for entity in sorted(found, key=lambda entity: entity.updated)}
     wanted = [e for e in latest.values() if kind is None or e.kind == _word("kind", kind)]
+    wanted = [entity for entity in wanted if retired or not entity.is_retired]
     return sorted(wanted, key=lambda entity: (entity.updated, entity.id), reverse=True)
 
 
@@ -45,7 +54,12 @@ def show(scope: Sequence[Project], short: str) -> Detail:
         with suppress(NotFound):
             entity = _find(whole, short)
             private = not privacy.private_sessions(project.store).isdisjoint(entity.sources)
-            return Detail(entity, private, list(graph.live_relations(whole, entity.id)))
+            return Detail(
+                entity,
+                private,
+                why_stale(project, entity),
+                list(graph.live_relations(whole, entity.id)),
+            )
     raise _no_such(short)
 
 
@@ -70,6 +84,7 @@ def edit(project: Project, short: str, text: str | None, kind: str | None) -> En
     fields: dict[str, Any] = {
         "text": None if text is None else _clean(text),
         "kind": None if kind is None else _word("kind", kind),
+        "details": None if text is None else {"corrected": True},
     }
 
     def edited(old: Graph) -> Graph:
@@ -78,6 +93,103 @@ def edit(project: Project, short: str, text: str | None, kind: str | None) -> En
         )
 
     return _find(change(project, edited), short)
+
+
+def remember(project: Project, text: str, kind: str, session: str | None) -> Entity:
+    """A lesson that an agent records. Whatever a person then does with it stands."""
+    text, kind, found = _clean(text), _word("kind", kind), []
+    if session in privacy.forgotten_by_user(project.store):
+        raise BadUsage("This session was forgotten, so nothing from it is kept.")
+
+    def remembered(old: Graph) -> Graph:
+        known, private = insights.Duplicates(), privacy.private_sessions(project.store)
+        for entity in graph.live_entities(old):
+            known.add(entity.id, entity.text, entity.sources)
+        if twin := known.find(text, set() if session in private else private):
+            found.append(twin)
+            return old
+        found.append(graph.new_id(_now(), os.urandom(10)))
+        fields: dict[str, Any] = _signed(project) | {"text": text, "kind": kind, "by_person": False}
+        fields |= {"sources": [session] if session else [], "details": {"origin": "agent"}}
+        return graph.put_entity(old, found[0], project=project.id, **fields)
+
+    return _find(change(project, remembered), found[0])
+
+
+def mark(project: Project, short: str, **details: object) -> Entity:
+    """Pin or retire it; None takes a mark off."""
+
+    def marked(old: Graph) -> Graph:
+        id_ = _find(old, short).id
+        return graph.put_entity(old, id_, project=project.id, details=details, **_signed(project))
+
+    return _find(change(project, marked), short)
+
+
+def supersede(project: Project, short: str, text: str) -> Entity:
+    """Retire it, in favour of a new entry of the same kind that links to it."""
+    text, id_ = _clean(text), graph.new_id(_now(), os.urandom(10))
+
+    def superseded(whole: Graph) -> Graph:
+        old = _find(whole, short)
+        common: dict[str, Any] = _signed(project) | {"project": project.id}
+        # What replaces private knowledge is about the same private session.
+        sources = privacy.private_sessions(project.store).intersection(old.sources)
+        whole = graph.put_entity(whole, id_, text=text, kind=old.kind, sources=sources, **common)
+        whole = graph.put_entity(
+            whole, old.id, details={"retired": True, "supersededBy": id_}, **common
+        )
+        return graph.link(whole, (id_, "supersedes", old.id), **common)
+
+    return _find(change(project, superseded), id_)
+
+
+def mute(name: str, muted: bool) -> list[str]:
+    """For this user only: keep a person's, or one writer's, work from their agents."""
+    chosen, name = settings.load(), checked_label("a name", name)
+    chosen.muted = [other for other in chosen.muted if other.casefold() != name.casefold()] + [
+        name
+    ] * muted
+    settings.save(chosen)
+    return chosen.muted
+
+
+def is_muted(entity: Entity, muted: Set[str]) -> bool:
+    return entity.actor.casefold() in muted or str(entity.details.get("writer")) in muted
+
+
+def was_overruled(project: Project, turn: Observation) -> bool:
+    """Whether a person retired, corrected or deleted an insight that came from this turn."""
+    return project.index.catalogue.any_overruled([insights.id_for(event) for event in turn.events])
+
+
+def staleness(scope: Sequence[Project], found: Sequence[Entity]) -> dict[str, str | None]:
+    """Each entity is checked against the checkout of the project that it belongs to."""
+    return {
+        entity.id: why_stale(project, entity)
+        for project in reversed(scope)
+        for entity in found
+        if project.index.catalogue.entity_key(entity.id) is not None
+    }
+
+
+def why_stale(project: Project, entity: Entity) -> str | None:
+    """Worked out on each reading and never stored, since checkouts differ."""
+
+    def read(path: str) -> str | None:
+        if not os.path.isfile(project.root / path):
+            # People and agents often give only the end of a path.
+            git = Git(Path(project.binding.git_dir), project.root)
+            listed = git.run(
+                "ls-files", "-z", "--", f"*/{path}", env={"GIT_LITERAL_PATHSPECS": "0"}, check=False
+            )
+            path = listed.text.partition("\0")[0]
+        if not os.path.isfile(project.root / path):
+            return None
+        with open(project.root / path, errors="replace") as file:
+            return file.read(2**21)
+
+    return None if project.binding.clone_of else insights.why_stale(entity, read)
 
 
 def delete(project: Project, short: str) -> Entity:

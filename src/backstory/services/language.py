@@ -29,6 +29,7 @@ def configure(
     key: str | None,
     key_variable: str | None,
     daily_tokens: int | None,
+    learn: bool | None,
 ) -> None:
     """Change what is given. `off` as the address removes the model and its key."""
     chosen = settings.load()
@@ -64,6 +65,8 @@ def configure(
         new.daily_tokens = old.daily_tokens
     if daily_tokens is not None:
         new.daily_tokens = daily_tokens
+    if learn is not None:
+        new.learn = learn
     if key is not None:
         keys.save(url, key.strip())
     chosen.llm = new

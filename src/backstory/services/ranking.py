@@ -22,7 +22,9 @@ from backstory.model.errors import IndexDamaged, ModelUnavailable
 from backstory.services.candidates import Lookup
 from backstory.services.search import CUE, HYBRID, KEYWORD
 
-COSINE, WORDING, LENGTH = 2.0, 0.5, 0.05
+CONTEXT, EVENT, COSINE, WORDING, LENGTH = 0.6, 0.4, 2.0, 0.5, 0.05
+NEIGHBOURS = 0.25
+_EVENTS = 100
 # Below this, a passage with none of the question's words is about something else.
 RELATED = 0.25
 
@@ -48,7 +50,16 @@ def add_meaning(lookups: Sequence[Lookup], cues: Cues, keep_all: bool) -> tuple[
                 comparable = model is not None and reader.meaning.fact("model") == model.identity
                 only = list(keywords.restrictions(reader.schema, catalogue, lookup.filters))
                 found.append(
-                    (lookup, reader, reader.signals(cues, vector if comparable else None, only))
+                    (
+                        lookup,
+                        reader,
+                        reader.signals(
+                            cues,
+                            vector if comparable else None,
+                            only,
+                            dict(lookup.keywords.top(_EVENTS)),
+                        ),
+                    )
                 )
                 current = reader.meaning.fact("through") == catalogue.version()
                 complete &= comparable and current and not reader.meaning.has_waiting()
@@ -90,18 +101,20 @@ def _score(
     """Each signal is measured against its best in any project, so that projects compare."""
     signals = [each for _, _, each in found]
     best_context = max(each.context.max(initial=0) for each in signals) or 1
+    best_event = max(each.event.max(initial=0) for each in signals) or 1
     best_wording = max(each.wording.max(initial=0) for each in signals) or 1
     best_cosine = max(np.nan_to_num(each.cosine[each.allowed]).max(initial=0) for each in signals)
     for lookup, reader, each in found:
         context = each.context / best_context
         of_session = WORDING * each.wording / best_wording - LENGTH * np.log(reader.sizes)
         cosine = np.where(np.isnan(each.cosine), best_cosine * context, each.cosine)
-        scores = context + COSINE * cosine + of_session + CUE * each.cues
+        words = CONTEXT * context + EVENT * each.event / best_event
+        scores = words + COSINE * _smoothed(cosine, reader.owners) + of_session + CUE * each.cues
         at = np.flatnonzero(each.allowed & ((context > 0) | (cosine >= RELATED) | (each.cues > 0)))
         if len(at) > TOP:
             at = at[np.argpartition(-scores[at], TOP)[:TOP]]
         _align_keyword_hits(lookup, reader, of_session, keep_all)
-        columns = reader.rows, reader.owners, scores, np.nan_to_num(each.cosine)
+        columns = reader.rows, reader.owners, scores, each.cosine, each.context / each.rarity
         lookup.add_passages(
             reader, list(zip(*(column[at].tolist() for column in columns), strict=True))
         )
@@ -110,6 +123,15 @@ def _score(
             if event := lookup.event(candidate.key):
                 coverage = lookup.keywords.coverage(event.searchable_text())
                 candidate.score += COSINE * float(best_cosine) * coverage
+
+
+def _smoothed(cosine: Numbers, owners: Numbers) -> Numbers:
+    """Each passage takes a share of its neighbours' meaning."""
+    around = sum(
+        np.where(np.roll(owners, step) == owners, np.roll(cosine, step), cosine) for step in (1, -1)
+    )
+    smoothed: Numbers = (1 - NEIGHBOURS) * cosine + NEIGHBOURS * around / 2
+    return smoothed
 
 
 def _align_keyword_hits(

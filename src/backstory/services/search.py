@@ -1,20 +1,26 @@
 """`search`: what best answers a query, in the projects that are in scope."""
 
 import math
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from backstory.index import meaning
 from backstory.index.catalogue import Filters
 from backstory.index.index import Index, damage_detected
-from backstory.index.keywords import Keywords, has_phrase
+from backstory.index.keywords import Keywords, has_phrase, unquoted
 from backstory.model.errors import BadUsage, IndexBehind, IndexDamaged
 from backstory.services import upkeep
 from backstory.services.candidates import SNIPPET, Candidate, Hit, Lookup
 from backstory.services.project import Project
+
+if TYPE_CHECKING:
+    from backstory.model.cues import Cues
 
 MAX_QUERY = 100_000
 CUE = 0.75
@@ -22,6 +28,7 @@ CUE = 0.75
 KEYWORD, HYBRID = "keyword", "hybrid"
 
 _POOL = 30
+_SEASON = 90 * 86_400
 _SOFTNESS = 0.1
 
 
@@ -36,12 +43,14 @@ class Query(Struct, frozen=True):
 
 class Found(Struct):
     hit: Hit
-    project: Project
-    coverage: float
-    """How much of the query's rare words it has, from 0 to 1."""
-    cosine: float
+    lookup: Lookup
+    candidate: Candidate
     cued: bool
     """It is by the person, and from the days, that the query names."""
+
+    @property
+    def project(self) -> Project:
+        return self.lookup.project
 
 
 class Results(Struct):
@@ -60,10 +69,15 @@ def search(scope: Sequence[Project], query: Query) -> Results:
     if len(query.text) > MAX_QUERY:
         raise BadUsage(f"A query can have up to {MAX_QUERY:,} characters.", hint="Shorten it.")
     for attempt in range(3):
-        indexes = [upkeep.read(project, _readable) for project in scope]
+        pairs = [(project, upkeep.read(project, _readable)) for project in scope]
         try:
             with damage_detected():
-                return _search(list(zip(scope, indexes, strict=True)), query)
+                results = _search(pairs, query)
+                # A question that quotes something slightly wrong is still a question.
+                if not results.found and not query.keyword and (loose := unquoted(query.text)):
+                    results = _search(pairs, replace(query, text=loose))
+                    results.note = results.note or "Nothing has the quoted words together."
+                return results
         except (IndexBehind, IndexDamaged):
             if attempt == 2:
                 raise
@@ -80,34 +94,54 @@ def _readable(index: Index) -> Index:
 
 def _search(scope: list[tuple[Project, Index]], query: Query) -> Results:
     results, limit = Results([]), query.limit or 2**31
-    cues = None
-    if not query.keyword and not has_phrase(query.text):
-        from backstory.model.cues import cues_in
-
-        cues = cues_in(
-            query.text, date.today(), {a for _, index in scope for a in index.catalogue.actors()}
-        )
-    lookups = [
-        Lookup(*pair, query.text if cues is None else cues.subject, query.filters) for pair in scope
-    ]
-    for lookup in lookups:
-        lookup.add_keyword_hits(limit if cues is None else max(limit, _POOL), query.by_session)
-        if cues:
-            lookup.add_cued(cues, max(limit, _POOL))
-    if cues is not None:
-        best = max((c.score for lookup in lookups for c in lookup.candidates), default=0) or 1
+    if query.keyword or has_phrase(query.text):
+        lookups = [Lookup(*pair, query.text, query.filters) for pair in scope]
         for lookup in lookups:
-            for candidate in lookup.candidates:
-                candidate.score /= best
-                if cues and (event := lookup.event(candidate.key)):
-                    candidate.score += CUE * cues.met_by(event.actor, event.ts.timestamp())
-        if any(meaning.exists(project.meaning) for project, _ in scope):
-            from backstory.services import ranking
+            lookup.add_keyword_hits(limit, query.by_session)
+        return _chosen(results, lookups, query, None)
 
-            results.mode, results.note = ranking.add_meaning(lookups, cues, not query.limit)
-        else:
-            results.note = _why_keyword_only(lookups)
+    from backstory.learning.observations import is_content_free
+    from backstory.model.cues import cues_in
 
+    actors = {actor for _, index in scope for actor in index.catalogue.actors()}
+    cues = cues_in(query.text, date.today(), actors)
+    lookups = [Lookup(*pair, cues.subject, query.filters) for pair in scope]
+    for lookup in lookups if cues else ():
+        lookup.add_cued(cues, max(limit, _POOL) * (10 if query.by_session else 1))
+    # "What did alice change last week?" has no subject: its answer is her latest work.
+    if any(lookup.candidates for lookup in lookups) and is_content_free(cues.rest()):
+        _score_by_age(lookups)
+        return _chosen(results, lookups, query, cues)
+
+    for lookup in lookups:
+        lookup.add_keyword_hits(max(limit, _POOL), query.by_session)
+    _score_by_words(lookups, cues)
+    if any(meaning.exists(project.meaning) for project, _ in scope):
+        from backstory.services import ranking
+
+        results.mode, results.note = ranking.add_meaning(lookups, cues, not query.limit)
+    else:
+        results.note = _why_keyword_only(lookups)
+    return _chosen(results, lookups, query, cues)
+
+
+def _score_by_age(lookups: list[Lookup]) -> None:
+    for lookup in lookups:
+        for candidate in lookup.candidates:
+            if event := lookup.event(candidate.key):
+                candidate.score = 1 / (1 + max(0, time.time() - event.ts.timestamp()) / _SEASON)
+
+
+def _score_by_words(lookups: list[Lookup], cues: "Cues") -> None:
+    best = max((c.score for lookup in lookups for c in lookup.candidates), default=0) or 1
+    for lookup in lookups:
+        for candidate in lookup.candidates:
+            candidate.score /= best
+            if cues and (event := lookup.event(candidate.key)):
+                candidate.score += CUE * cues.met_by(event.actor, event.ts.timestamp())
+
+
+def _chosen(results: Results, lookups: list[Lookup], query: Query, cues: "Cues | None") -> Results:
     seen: set[tuple[str, str]] = set()
     for lookup, candidate in _in_order(lookups, query.by_session and results.mode == HYBRID):
         group = lookup.project.id, candidate.group
@@ -119,12 +153,9 @@ def _search(scope: list[tuple[Project, Index]], query: Query) -> Results:
         ):
             continue
         seen |= {(group[0], event.id), *[group] * query.by_session}
-        cued = (
-            bool(cues) and cues is not None and cues.all_met_by(event.actor, event.ts.timestamp())
-        )
-        coverage = lookup.keywords.coverage(body) if cues is not None else 1.0
-        results.found.append(Found(hit, lookup.project, coverage, candidate.cosine, cued))
-        if len(results.found) == limit:
+        cued = cues is not None and cues.all_met_by(event.actor, event.ts.timestamp())
+        results.found.append(Found(hit, lookup, candidate, cued))
+        if len(results.found) == query.limit:
             break
     return results
 

@@ -28,7 +28,7 @@ class Transcript:
     ) -> None:
         self.project, self.session = project, session
         self.children = index.catalogue.children(session.id)
-        self.entries = sorted(index.catalogue.entries(session.id), key=_in_order)
+        self.entries = sorted(index.catalogue.entries(session.id), key=in_order)
         for entry in self.entries if checked else ():
             if crc32(project.store.read_part(entry.path, 0, entry.length)) != entry.crc:
                 raise IndexBehind(f"{entry.path} changed after it was indexed.")
@@ -164,7 +164,7 @@ def changes(scope: Sequence[Project], prefix: str, path: str | None = None) -> l
     return sorted(found, key=lambda change: change.edit.ts)
 
 
-def _in_order(entry: Entry) -> tuple[float, str]:
+def in_order(entry: Entry) -> tuple[float, str]:
     return (entry.tally.started or ev.EPOCH).timestamp(), entry.path
 
 

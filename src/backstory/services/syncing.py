@@ -9,7 +9,7 @@ from backstory.index.index import Index
 from backstory.model import addresses, forgetting, layout
 from backstory.model.errors import BadRecord, Busy
 from backstory.model.forgetting import Card, Forgotten, SetAside
-from backstory.services import importing, outbox, pulling, set_aside, upkeep
+from backstory.services import background, importing, outbox, pulling, set_aside, upkeep
 from backstory.services.importing import Imported
 from backstory.services.outbox import Preview
 from backstory.services.progress import SILENT, Progress
@@ -55,6 +55,7 @@ def sync(project: Project, trigger: str = "manual", progress: Progress = SILENT)
     sync_state.clear_pending(store, waiting)
     try:
         imported = importing.import_sessions([project], progress=progress)[0]
+        background.learn_if_no_worker(project)
         pulled = pulling.pull(project, progress) if pulling.address_of(project) else None
     except Busy:
         for name in waiting:

@@ -10,8 +10,6 @@ from backstory.model.names import escape
 from backstory.store.store import Store
 from backstory.system import files
 
-_LOG_BYTES = 2**20
-
 
 class SyncState(Struct):
     last_pull: datetime | None = None
@@ -38,14 +36,8 @@ def save(store: Store, state: SyncState) -> None:
 
 def log(store: Store, action: str, **facts: object) -> None:
     """Counts and causes only. Text from a session could not be forgotten from here."""
-    path = store.root / layout.LOG
-    path.parent.mkdir(exist_ok=True)
-    if (files.stamp_of(path) or (0,))[0] > _LOG_BYTES:
-        path.replace(path.with_suffix(".log.1"))
-    with path.open("ab") as file:
-        file.write(
-            msgspec.json.encode({"ts": datetime.now(UTC), "action": action, **facts}) + b"\n"
-        )
+    entry = {"ts": datetime.now(UTC), "action": action, **facts}
+    files.append_to_log(store.root / layout.LOG, msgspec.json.encode(entry))
 
 
 def add_pending(store: Store, trigger: str) -> None:

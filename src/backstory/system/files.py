@@ -52,6 +52,15 @@ def write_at(path: Path, offset: int, data: bytes) -> None:
         file.truncate()
 
 
+def append_to_log(path: Path, line: bytes) -> None:
+    """Past 1 MiB the log starts again, and the one before is kept beside it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if (stamp_of(path) or (0,))[0] > 2**20:
+        path.replace(path.with_name(f"{path.name}.1"))
+    with path.open("ab") as file:
+        file.write(line + b"\n")
+
+
 def flush(paths: Iterable[Path]) -> None:
     for path in paths:
         descriptor = os.open(path, os.O_RDONLY)

@@ -1,0 +1,128 @@
+"""Observations and digests. Both are derived from events whenever they are needed."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import date, datetime
+
+from msgspec import Struct, field
+
+from backstory.model import events as ev
+from backstory.model.events import Event
+from backstory.model.sessions import one_line
+
+_LENGTH = 240
+_CONTAINERS = (
+    "src",
+    "lib",
+    "app",
+    "apps",
+    "packages",
+    "pkg",
+    "cmd",
+    "internal",
+    "crates",
+    "services",
+)
+
+
+class Observation(Struct):
+    """One turn."""
+
+    id: str
+    session: str
+    actor: str
+    ts: datetime
+    intent: str
+    approach: str = ""
+    result: str = ""
+    files: list[str] = field(default_factory=list)
+    events: list[str] = field(default_factory=list)
+
+
+class Topic(Struct):
+    name: str
+    observations: list[Observation]
+
+
+class Digest(Struct):
+    """One project's day."""
+
+    project: str
+    day: date
+    topics: list[Topic]
+
+
+def observations_in(session: str, events: Iterable[Event]) -> Iterator[Observation]:
+    """A bare "yes" or "go on" belongs to the turn that it continues."""
+    turn: Observation | None = None
+    for event in events:
+        opens = event.kind == ev.PROMPT or (event.kind == ev.NOTE and event.about == "brief")
+        if turn is None or (opens and not (turn.intent and is_content_free(event.text))):
+            if turn and (turn.intent or turn.result):
+                yield turn
+            turn = Observation(event.id, session, event.actor, event.ts, gist(event.text) * opens)
+        turn.events.append(event.id)
+        if event.kind == ev.ANSWER:
+            turn.approach, turn.result = turn.approach or turn.result, gist(event.text)
+        elif event.kind == ev.EDIT and event.path not in turn.files:
+            turn.files.append(event.path)
+    if turn and (turn.intent or turn.result):
+        yield turn
+
+
+def gist(text: str, length: int = _LENGTH) -> str:
+    """The start of a text on one line, without its code blocks or Markdown's marks."""
+    prose = re.sub(r"(?s)```.*?(?:```|\Z)", " … ", text[: 40 * length])
+    return one_line(re.sub(r"(?m)^#+ |\*\*", "", prose), length)
+
+
+def component_of(path: str) -> str | None:
+    """The folder that names a part of the code. None for a file outside the repository."""
+    if path.startswith("/"):
+        return None
+    folders = path.split("/")[:-1]
+    depth = next((i for i, name in enumerate(folders) if name not in _CONTAINERS), len(folders))
+    return "/".join(folders[: depth + 2]) or "(top level)"
+
+
+def digests_of(project: str, observations: Iterable[Observation]) -> list[Digest]:
+    """Newest first. A turn's topic is the component that it changed most."""
+    days: dict[date, dict[str, list[Observation]]] = {}
+    for turn in sorted(observations, key=lambda turn: turn.ts):
+        touched = Counter(filter(None, map(component_of, turn.files)))
+        if touched or not is_content_free(turn.intent):
+            topic = touched.most_common(1)[0][0] if touched else "Questions and reviews"
+            days.setdefault(turn.ts.astimezone().date(), {}).setdefault(topic, []).append(turn)
+    return [
+        Digest(project, day, [Topic(*item) for item in sorted(topics.items(), key=_busiest)])
+        for day, topics in sorted(days.items(), reverse=True)
+    ]
+
+
+def _busiest(topic: tuple[str, list[Observation]]) -> tuple[int, str]:
+    return -sum(len(turn.files) for turn in topic[1]), topic[0]
+
+
+# Words that steer an agent, and are the same whatever the work is about.
+_STEERING = frozenset(
+    """a again agree ahead all alright also an and another any anything apply are as be before
+    both branch build can carry change changes check cleanup code commit continue cool correct
+    could create did do does done else error errors everything fail failed failing failure failures
+    fine finish first fix fixed fixes for from go going good got great help hello hey hi how i idea
+    if implement in is issue issues it its just keep last let lets lgtm like lint linter ll look
+    looks main make me merge more much my need new next nice no nope not now of off ok okay on once
+    one open option our pass perfect plan please pr proceed push re remaining rest resume retry
+    revert review right run s same say seems should so sound sounds start step still stop sure t
+    test tests thank thanks that the them then there these thing things think this those time to
+    too try undo up us very wait want was we well what why with work working works would wrong yeah
+    yep yes you your been changed doing happen happened has have were who worked""".split()
+)
+
+
+def is_content_free(prompt: str) -> bool:
+    """Whether it could be typed about any work at all, like "continue" or "fix the tests"."""
+    text = prompt[:2000].strip().lower()
+    if re.fullmatch(r"/[\w:-]+", text):
+        return True
+    return all(word in _STEERING or word.isdigit() for word in re.findall(r"\w+", text))

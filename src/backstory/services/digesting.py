@@ -1,0 +1,131 @@
+"""`digest` and `brief`: what happened lately, and what a newcomer should know."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+
+from msgspec import Struct
+
+from backstory.config import settings
+from backstory.index.catalogue import Filters
+from backstory.learning import observations
+from backstory.learning.observations import Digest, Observation
+from backstory.model import events as ev
+from backstory.model import history
+from backstory.model.graph import Entity
+from backstory.model.sessions import Session
+from backstory.services import knowledge, sessions
+from backstory.services.project import Project
+
+_RECENT_SESSIONS = 500
+_COMPONENTS, _PER_KIND, _PEOPLE = 8, 6, 12
+
+
+class Component(Struct):
+    name: str
+    sessions: int
+    people: list[str]
+    latest: str
+    """The last session that changed it."""
+
+
+class Activity(Struct):
+    actor: str
+    session: str
+    title: str
+    ts: datetime
+
+
+class Brief(Struct):
+    project: str
+    components: list[Component]
+    knowledge: dict[str, list[Entity]]
+    """By kind: pinned first, then newest. Nothing retired, stale or muted."""
+    people: list[Activity]
+
+
+def digests(
+    scope: Sequence[Project], since: datetime, until: datetime | None, most_sessions: int = 0
+) -> list[Digest]:
+    found, muted, seen = [], _muted(), set()
+    by_project: dict[str, list[Observation]] = {}
+    for project in scope:
+        for session in sessions.recent(
+            [project], Filters(since=since, until=until), False, most_sessions
+        ):
+            for turn in observations.observations_in(
+                session.id, sessions.transcript([project], session.id).events()
+            ):
+                in_range = since <= turn.ts and not (until and until <= turn.ts)
+                if (
+                    in_range
+                    and turn.actor.casefold() not in muted
+                    and (project.id, turn.id) not in seen
+                ):
+                    seen.add((project.id, turn.id))
+                    by_project.setdefault(project.id, []).append(turn)
+    for name, turns in by_project.items():
+        found += observations.digests_of(name, turns)
+    return sorted(found, key=lambda digest: digest.day, reverse=True)
+
+
+def learned_between(
+    scope: Sequence[Project], since: datetime, until: datetime | None
+) -> list[Entity]:
+    start, end = since.timestamp() * 1000, until.timestamp() * 1000 if until else float("inf")
+    muted = _muted()
+    return [
+        e
+        for e in knowledge.entities(scope)
+        if start <= e.created < end and not knowledge.is_muted(e, muted)
+    ]
+
+
+def turn_with(project: Project, event: str) -> Observation | None:
+    """Reads only the file that holds the event, so that a long session costs no more."""
+    key = ev.key_of(event)
+    if place := project.index.catalogue.locate([key]).get(key):
+        events = (each for each, _ in history.events_in(project.store.read(place.path)))
+        return next(
+            (t for t in observations.observations_in(place.session, events) if event in t.events),
+            None,
+        )
+    return None
+
+
+def brief(project: Project) -> Brief:
+    muted = _muted()
+    recent = sessions.recent([project], Filters(), True, _RECENT_SESSIONS)
+    recent = sorted(
+        (s for s in recent if s.actor.casefold() not in muted), key=lambda s: s.ended, reverse=True
+    )
+    touching: dict[str, list[Session]] = {}
+    people: dict[str, Activity] = {}
+    for session in recent:
+        for name in filter(None, {observations.component_of(path) for path in session.files}):
+            touching.setdefault(name, []).append(session)
+        if session.prompts:
+            people.setdefault(
+                session.actor, Activity(session.actor, session.id, session.title, session.ended)
+            )
+    components = [
+        Component(
+            name,
+            len(found),
+            [who for who, _ in Counter(s.actor for s in found).most_common(3)],
+            found[0].id,
+        )
+        for name, found in sorted(touching.items(), key=lambda item: (-len(item[1]), item[0]))[
+            :_COMPONENTS
+        ]
+    ]
+    by_kind: dict[str, list[Entity]] = {}
+    for entity in sorted(knowledge.entities([project]), key=lambda e: not e.details.get("pinned")):
+        full = len(by_kind.get(entity.kind, ())) == _PER_KIND
+        if not (full or knowledge.is_muted(entity, muted) or knowledge.why_stale(project, entity)):
+            by_kind.setdefault(entity.kind, []).append(entity)
+    return Brief(project.id, components, by_kind, list(people.values())[:_PEOPLE])
+
+
+def _muted() -> set[str]:
+    return {name.casefold() for name in settings.load().muted}

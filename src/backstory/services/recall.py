@@ -1,0 +1,256 @@
+"""`recall`: the few things that an agent should be told about a prompt, or nothing."""
+
+import math
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+from msgspec import Struct, field
+
+from backstory.config import settings
+from backstory.index.catalogue import Filters
+from backstory.learning import observations
+from backstory.model import events as ev
+from backstory.model.cues import cues_in
+from backstory.model.display import counted
+from backstory.model.quoting import quoted, tokens_in
+from backstory.services import (
+    background,
+    digesting,
+    injections,
+    knowledge,
+    relevance,
+    scoping,
+    search,
+)
+from backstory.services.candidates import Hit
+from backstory.services.project import Project
+from backstory.services.relevance import Evidence
+from backstory.services.search import Found, Query
+
+TOKENS = 700
+
+_MOST_INSIGHTS, _MOST_ITEMS = 3, 5
+_PROMPT = 2000
+_SAID = (ev.PROMPT, ev.ANSWER)
+_RELATED, _NEAR_BEST, _IN_CLEAR_SESSION = 0.75, 0.65, 0.8
+_PINNED, _STALE = 0.1, -0.1
+
+
+class Item(Struct):
+    id: str
+    kind: str
+    text: str
+    actor: str
+    project: str
+    sessions: list[str]
+    day: date
+    stale: str | None = None
+
+
+class Weighed(Struct):
+    """Why one candidate was or was not used."""
+
+    id: str
+    kind: str
+    words: float
+    meaning: float | None
+    relevance: float
+    verdict: str
+
+
+class Recall(Struct):
+    items: list[Item] = field(default_factory=list)
+    markdown: str = ""
+    reason: str = ""
+    weighed: list[Weighed] = field(default_factory=list)
+
+
+def recall(cwd: Path, prompt: str, session: str | None = None) -> Recall:
+    """`session` is the agent's own: it is told nothing twice, and nothing from itself."""
+    scope = scoping.for_agent(cwd)
+    if not scope:
+        return Recall(reason="This folder is not in a repository that is set up.")
+    if observations.is_content_free(prompt):
+        return Recall(reason="The prompt names no subject.")
+    background.learn_if_no_worker(scope[0])
+    prompt = prompt[:_PROMPT].replace('"', " ").replace("“", " ")
+    told, result = injections.told(session), Recall()
+    lessons, turns = _look(scope, prompt, (ev.KNOWLEDGE,), 8), _look(scope, prompt, _SAID, 16)
+    best = max((evidence.relevance for _, evidence in turns), default=0)
+    on_topic = relevance.is_on_topic([evidence for _, evidence in turns])
+    clear = {
+        found.hit.session for found, evidence in turns if on_topic and evidence.relevance >= 0.9
+    }
+    # Once the history is known to have the subject, its runners-up need less.
+    candidates = [
+        *_insights(lessons, clear, result),
+        *_observations(turns, max(_RELATED, _NEAR_BEST * best) if on_topic else math.inf, result),
+    ]
+    for item, weighed in [*_digests(scope, prompt), *candidates]:
+        if item.id in told or session in item.sessions:
+            weighed.verdict = "this session knows it"
+        elif (
+            len(result.items) == _MOST_ITEMS or tokens_in(_markdown([*result.items, item])) > TOKENS
+        ):
+            weighed.verdict = "no room"
+        else:
+            result.items.append(item)
+    if result.items:
+        result.markdown = _markdown(result.items)
+        injections.log(
+            scope[0],
+            session,
+            [(i.project, i.kind, i.id) for i in result.items],
+            tokens_in(result.markdown),
+        )
+    looked_in = ", ".join(dict.fromkeys(project.id for project in scope))
+    result.reason = f"{counted(len(result.items), 'item')} from {looked_in}."
+    return result
+
+
+def _look(
+    scope: Sequence[Project], prompt: str, kinds: tuple[str, ...], limit: int
+) -> list[tuple[Found, Evidence]]:
+    found = search.search(scope, Query(prompt, Filters(kinds=kinds), limit)).found
+    among = sum(lookup.keywords.count(kinds) for lookup in {each.lookup for each in found})
+    # Knowledge is a second chance to be wrong, so it is held to a bar as if there were more of it.
+    among *= 8 if ev.KNOWLEDGE in kinds else 1
+    return [(each, relevance.evidence(each.lookup, each.candidate, among)) for each in found]
+
+
+def is_muted(project: Project, hit: Hit) -> bool:
+    muted = {name.casefold() for name in settings.load().muted}
+    if not muted or hit.actor.casefold() in muted:
+        return bool(muted)
+    if hit.kind == ev.KNOWLEDGE:
+        entity = project.index.catalogue.entity(hit.id)
+        return entity is not None and knowledge.is_muted(entity, muted)
+    paths = project.index.catalogue.paths(hit.session or "")
+    return any(f".{writer}." in path for writer in muted for path in paths)
+
+
+def _weigh(
+    found: Found, evidence: Evidence, kind: str, bar: float, result: Recall
+) -> Weighed | None:
+    verdict = "told" if evidence.relevance >= bar else "too weak"
+    verdict = "muted" if verdict == "told" and is_muted(found.project, found.hit) else verdict
+    meaning = None if evidence.meaning is None else round(evidence.meaning, 2)
+    weighed = Weighed(
+        found.hit.id, kind, round(evidence.words, 2), meaning, round(evidence.relevance, 2), verdict
+    )
+    result.weighed.append(weighed)
+    return weighed if verdict == "told" else None
+
+
+def _insights(
+    lessons: list[tuple[Found, Evidence]], clear: set[str | None], result: Recall
+) -> list[tuple[Item, Weighed]]:
+    """A lesson is short, and leaves much of its subject to the session that taught it."""
+    chosen = []
+    for found, evidence in lessons:
+        if entity := found.project.index.catalogue.entity(found.hit.id):
+            stale = knowledge.why_stale(found.project, entity)
+            evidence.relevance += _PINNED * bool(entity.details.get("pinned")) + _STALE * bool(
+                stale
+            )
+            bar = 1 if clear.isdisjoint(entity.sources) else _IN_CLEAR_SESSION
+            if weighed := _weigh(found, evidence, entity.kind, bar, result):
+                text, day = observations.gist(entity.text, 600), found.hit.ts.astimezone().date()
+                item = Item(
+                    entity.id,
+                    entity.kind,
+                    text,
+                    entity.actor,
+                    found.project.id,
+                    list(entity.sources),
+                    day,
+                    stale,
+                )
+                chosen.append((item, weighed))
+    chosen.sort(key=lambda pair: (bool(pair[0].stale), -pair[1].relevance))
+    for _, weighed in chosen[_MOST_INSIGHTS:]:
+        weighed.verdict = "no room"
+    return chosen[:_MOST_INSIGHTS]
+
+
+def _observations(
+    turns: list[tuple[Found, Evidence]], bar: float, result: Recall
+) -> list[tuple[Item, Weighed]]:
+    """The best turn of each session."""
+    chosen: list[tuple[Item, Weighed]] = []
+    for found, evidence in turns:
+        hit = found.hit
+        if len(chosen) > 2 * _MOST_ITEMS or any(
+            item.sessions == [hit.session] for item, _ in chosen
+        ):
+            continue
+        weighed = _weigh(found, evidence, "observation", bar, result)
+        if not weighed or not (turn := digesting.turn_with(found.project, hit.id)):
+            continue
+        if knowledge.was_overruled(found.project, turn):
+            weighed.verdict = "a person retired or corrected what it taught"
+            continue
+        parts = [f"Asked: {observations.gist(turn.intent, 160)}"] if turn.intent else []
+        passage = observations.gist(hit.snippet, 180)
+        if passage[1:40] not in turn.intent + turn.result:
+            parts.append(f"On the way: {passage}")
+        parts += [f"Changed: {', '.join(turn.files[:3])}"] if turn.files else []
+        parts += [f"Result: {observations.gist(turn.result, 180)}"] if turn.result else []
+        day = turn.ts.astimezone().date()
+        chosen.append(
+            (
+                Item(
+                    turn.id,
+                    "observation",
+                    " | ".join(parts),
+                    turn.actor,
+                    hit.project,
+                    [turn.session],
+                    day,
+                ),
+                weighed,
+            )
+        )
+    return chosen
+
+
+def _digests(scope: Sequence[Project], prompt: str) -> list[tuple[Item, Weighed]]:
+    """Only for a question about a time, such as "what did we do yesterday?"."""
+    cues = cues_in(prompt, date.today(), ())
+    if not cues.is_relative or not observations.is_content_free(cues.rest()):
+        return []
+    start, end = (datetime.fromtimestamp(seconds, UTC) for seconds in cues.periods[-1])
+    chosen = []
+    for digest in digesting.digests(scope, start, end, most_sessions=20)[:2]:
+        turns = [turn for topic in digest.topics for turn in topic.observations]
+        text = "; ".join(
+            f"{t.name}: {observations.gist(t.observations[0].intent, 90)}"
+            for t in digest.topics[:4]
+        )
+        people, sessions = (
+            list(dict.fromkeys(getattr(t, name) for t in turns)) for name in ("actor", "session")
+        )
+        item = Item(
+            f"{digest.project}@{digest.day}",
+            "digest",
+            text,
+            ", ".join(people),
+            digest.project,
+            sessions,
+            digest.day,
+        )
+        chosen.append((item, Weighed(item.id, "digest", 1, None, 1, "told")))
+    return chosen
+
+
+def _markdown(items: Sequence[Item]) -> str:
+    lines = []
+    for item in items:
+        source = (
+            f"session {item.sessions[0][:13]}" if item.sessions else f"knowledge {item.id[-8:]}"
+        )
+        facts = [item.kind, item.actor, str(item.day), item.project, source]
+        facts += [f"stale: {item.stale}"] if item.stale else []
+        lines.append(" ".join(f"- [{', '.join(facts)}] {item.text}".split()))
+    return quoted(lines)
