@@ -27,7 +27,7 @@ def test_with_no_model_it_quotes_and_says_when_it_has_nothing(shop, llm):
         "s1",
         [],
     )
-    assert "alice, 2026-03-02, answer in s1" in shop.run("ask", QUESTION).stdout
+    assert "alice, 2026-03-02, answer in session s1" in shop.run("ask", QUESTION).stdout
     assert (
         "Nothing in this history" in shop.run("ask", "who owns the kubernetes cluster now?").stdout
     )

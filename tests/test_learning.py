@@ -140,8 +140,11 @@ def test_insight_of_a_private_session_stays(alice, remote, lesson):
         ),
     ],
 )
-def test_extraction_never_undoes_a_persons_word(alice, lesson, command, left):
+@pytest.mark.parametrize("scrubbed", [False, True])
+def test_extraction_never_undoes_a_persons_word(alice, lesson, command, left, scrubbed):
     alice.run("kb", command[0], lesson, *command[1:])
+    if scrubbed:  # The event that taught it gets a new id.
+        alice.run("scrub", "--yes", stdin="idempotency")
     (alice.state / "read").unlink()
     alice.run("kb", "extract")
     assert alice.notes() == left

@@ -44,12 +44,8 @@ def _answer_lines(scope: list[Project], answer: Answer) -> Iterator[str]:
         yield ""
     several = len({project.id for project in scope}) > 1
     for cited in answer.citations:
-        known = cited.kind == KNOWLEDGE or not cited.session
-        source = (
-            f"knowledge {cited.id[-8:]}"
-            if known
-            else f"{cited.kind} in {sessions.short_id(scope, cited.session or '')}"
-        )
+        source = f"{cited.kind} {cited.id[-8:]}" if cited.kind == KNOWLEDGE else cited.kind
+        source += f" in session {sessions.short_id(scope, cited.session)}" if cited.session else ""
         facts = [cited.actor, stamp(cited.ts)[:10], source, *[cited.project] * several]
         yield f"{styled(f'[{cited.number}]', fg='yellow')} {line(', '.join(facts), dim=True)}"
         if not answer.answer:

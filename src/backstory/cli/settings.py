@@ -8,7 +8,7 @@ import click
 
 from backstory.cli import options, output
 from backstory.cli.output import Field
-from backstory.config import settings
+from backstory.config import models, settings
 from backstory.services import background, language, setting_up
 
 
@@ -67,7 +67,7 @@ def setup_command(
     fields: list[Field] = [
         ("Actor", chosen.actor or "detected in each repository", ""),
         ("Tool output", f"up to {limit:,} characters" if limit else "kept whole", ""),
-        ("Embedding", chosen.embedding_model, ""),
+        ("Embedding", models.chosen() or models.OFF, ""),
         ("Language model", f"{model.model} at {model.url}" if model else "none", ""),
     ]
     if model:

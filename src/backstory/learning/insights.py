@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence, Set
 from hashlib import blake2b
 
+from backstory.model.forgetting import Forgotten
 from backstory.model.graph import Entity
 
 KINDS = ("decision", "dead-end", "gotcha", "convention", "how-to")
@@ -14,9 +15,10 @@ _PATH = r"(?<![^\s`(])((?:[\w.-]+/)+[\w-]+\.[a-z]{1,5})(?![\w/])"
 _NEGATIONS = frozenset(("not", "never", "no", "don", "doesn", "without", "stop", "drop", "avoid"))
 
 
-def id_for(anchor: str) -> str:
+def id_for(event: str, forgotten: Forgotten) -> str:
     """The same evidence always gives the same id, so a person's word on it is never undone."""
-    return str(uuid.UUID(bytes=blake2b(anchor.encode(), digest_size=16).digest(), version=4))
+    anchor = forgotten.earliest(event).encode()
+    return str(uuid.UUID(bytes=blake2b(anchor, digest_size=16).digest(), version=4))
 
 
 class Duplicates:

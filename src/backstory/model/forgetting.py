@@ -79,6 +79,7 @@ class Forgotten:
             self.replaced |= record.replaced
             for entity, stamp in record.entities.items():
                 self.entities[entity] = max(stamp, self.entities.get(entity, 0))
+        self._before = {new: old for old, new in self.replaced.items()}
 
     def __bool__(self) -> bool:
         return bool(self.records)
@@ -87,6 +88,12 @@ class Forgotten:
         """The id that an event has after every scrub."""
         for _ in self.records:
             event = self.replaced.get(event, event)
+        return event
+
+    def earliest(self, event: str) -> str:
+        """The id that an event had before any scrub."""
+        for _ in self.records:
+            event = self._before.get(event, event)
         return event
 
     def history(self, data: bytes, new_versions: Mapping[str, bytes] = {}) -> bytes:

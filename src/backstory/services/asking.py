@@ -20,6 +20,7 @@ from backstory.store import privacy
 QUOTED, WRITTEN, NONE = "quoted", "written", "none"
 
 _QUOTES, _EVIDENCE = 3, 8
+_NOT_SAID = (ev.CALL, ev.RESULT, ev.EDIT, ev.TITLE)
 _PASSAGE = 600
 _ANSWER_TOKENS = 1500
 # A passage is evidence if it has this much of the question's rare words, or is this close to it.
@@ -60,8 +61,8 @@ def ask(scope: Sequence[Project], question: str, session: str | None = None) -> 
     evidence = [f for f in results.found if _is_evidence(f)]
     if session is not None and not evidence:
         evidence = results.found
-    # What people and agents said comes before what a tool printed.
-    evidence.sort(key=lambda found: found.hit.kind in (ev.CALL, ev.RESULT, ev.TITLE))
+    # What people and agents said comes before what a tool did, and reads better when quoted.
+    evidence.sort(key=lambda found: found.hit.kind in _NOT_SAID)
     # An insight often repeats the very sentence that it was drawn from.
     texts = [found.hit.snippet for found in evidence]
     evidence = [found for at, found in enumerate(evidence) if texts[at] not in texts[:at]]
@@ -73,7 +74,8 @@ def ask(scope: Sequence[Project], question: str, session: str | None = None) -> 
             return _written(model, question, evidence, notes)
         except ModelUnavailable as error:
             notes.append(f"{error.message} {error.hint}".strip())
-    return Answer(None, QUOTED, _citations(evidence[:_QUOTES]), notes)
+    said = [found for found in evidence if found.hit.kind not in _NOT_SAID]
+    return Answer(None, QUOTED, _citations((said or evidence)[:_QUOTES]), notes)
 
 
 def _is_evidence(found: Found) -> bool:

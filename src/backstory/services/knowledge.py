@@ -160,7 +160,9 @@ def is_muted(entity: Entity, muted: Set[str]) -> bool:
 
 def was_overruled(project: Project, turn: Observation) -> bool:
     """Whether a person retired, corrected or deleted an insight that came from this turn."""
-    return project.index.catalogue.any_overruled([insights.id_for(event) for event in turn.events])
+    forgotten = records.load(project.store)
+    ids = [insights.id_for(event, forgotten) for event in turn.events]
+    return project.index.catalogue.any_overruled(ids)
 
 
 def staleness(scope: Sequence[Project], found: Sequence[Entity]) -> dict[str, str | None]:

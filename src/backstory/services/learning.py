@@ -21,6 +21,7 @@ from backstory.model.redact import Redactor
 from backstory.services import knowledge, language, sessions, upkeep
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
+from backstory.store import forgotten as records
 from backstory.store import privacy
 from backstory.system import files
 
@@ -59,10 +60,11 @@ def catch_up(project: Project, progress: Progress = SILENT) -> Learned:
     due = [session for session, stamp in stamps.items() if read.rules.get(session) != stamp]
     found: Found = {}
     withdrawn: set[str] = set()
+    forgotten = records.load(project.store)
     progress.start("Learning", len(due))
     for session in due:
         drafts = extraction.insights_in(_own_events(project, session))
-        ids = [insights.id_for(draft.event.id) for draft in drafts]
+        ids = [insights.id_for(draft.event.id, forgotten) for draft in drafts]
         if ids != read.drawn.get(session, []) or session not in read.rules:
             found[session] = drafts
             # A later turn overturned these.
@@ -145,7 +147,7 @@ def _keep(project: Project, found: Found, origin: str, withdrawn: Set[str] = fro
         for id_ in sorted(withdrawn & old.entities.keys()):
             old = graph.delete_entity(old, id_, now_ms=0, actor=project.actor, by_person=False)
         private, catalogue = privacy.private_sessions(project.store), project.index.catalogue
-        known = insights.Duplicates()
+        known, forgotten = insights.Duplicates(), records.load(project.store)
         for entity in graph.live_entities(old):
             known.add(entity.id, entity.text, entity.sources)
         additions = []
@@ -153,7 +155,7 @@ def _keep(project: Project, found: Found, origin: str, withdrawn: Set[str] = fro
             # An event that was forgotten or scrubbed since we read it teaches nothing.
             present = catalogue.locate([ev.key_of(draft.event.id) for draft in drafts])
             for draft in (d for d in drafts if ev.key_of(d.event.id) in present):
-                id_ = insights.id_for(draft.event.id)
+                id_ = insights.id_for(draft.event.id, forgotten)
                 if id_ in old.entities and not _improves(old, id_, origin):
                     continue
                 twin = (
