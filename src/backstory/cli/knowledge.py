@@ -8,7 +8,8 @@ import click
 from msgspec.structs import asdict
 
 from backstory.cli import bars, options, output
-from backstory.cli.output import Field, line, styled
+from backstory.cli.output import Field, line
+from backstory.cli.transcript_view import prose
 from backstory.model.display import counted, stamp
 from backstory.model.errors import BadUsage
 from backstory.model.events import EPOCH
@@ -126,7 +127,7 @@ def show(id_: str, teams: tuple[str, ...], as_json: bool) -> None:
     fields += [
         ("Link", f"{_end(r.from_id)} {r.type} {_end(r.to_id)}", "") for r in detail.relations
     ]
-    output.page([styled(entity.text), "", *output.field_lines(fields)])
+    output.page([*prose(entity.text, ""), "", *output.field_lines(fields)])
 
 
 @options.command("edit")

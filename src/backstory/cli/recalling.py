@@ -130,7 +130,7 @@ def digest_command(since: str, until: str | None, teams: tuple[str, ...], as_jso
         output.say(f"Nothing since {stamp(start)}. Try --since 1w.")
     else:
         rows = [row for digest in digests for row in _digest_lines(scope, digest)]
-        output.page([*rows, *_knowledge_lines(scope, "Learned", learned)])
+        output.page([*rows, *_knowledge_lines(scope, "Learned", learned, 1)])
 
 
 def _bullet(text: str, citation: str) -> Iterator[str]:
@@ -142,9 +142,11 @@ def _heading(text: str, level: int = 2) -> Iterator[str]:
     yield from (line(f"{'#' * level} {text}", bold=True), "")
 
 
-def _knowledge_lines(scope: list[Project], heading: str, entities: list[Entity]) -> Iterator[str]:
+def _knowledge_lines(
+    scope: list[Project], heading: str, entities: list[Entity], level: int = 2
+) -> Iterator[str]:
     if entities:
-        yield from _heading(heading)
+        yield from _heading(heading, level)
         for entity in entities:
             day = stamp(EPOCH + timedelta(milliseconds=entity.updated))[:10]
             source = [f"session {sessions.short_id(scope, s)}" for s in entity.sources[:1]]

@@ -35,9 +35,7 @@ def _show_teams(as_json: bool) -> None:
         output.say(f"{line(view.id, bold=True)}  {line(', '.join(facts), dim=True)}")
         output.say("\n".join(_member_lines(view.projects)))
         for place in view.missing:
-            output.say(
-                line(f"  {place} is not here: run `init` in it, or `teams sync`", fg="yellow")
-            )
+            output.say(line(f"  {place} (not here: needs `init` or `teams sync`)", fg="yellow"))
     if not views:
         output.say("There are no teams. Make one with: backstory teams add NAME PATH...")
 
