@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from backstory.model import graph as kb
+from backstory.model import graph_edits
 from backstory.model.graph import Graph
 from backstory.model.graph_file import dump, parse
 
@@ -23,7 +24,7 @@ WORDS = ("retry", "lock", "`fetch.py`", "expires", "on", "failover", "refund", "
 
 
 def add(graph: Graph, rng: random.Random, id_: str, other: str, now_ms: int) -> Graph:
-    graph = kb.put_entity(
+    graph = graph_edits.put_entity(
         graph,
         id_,
         project=PROJECT,
@@ -35,7 +36,9 @@ def add(graph: Graph, rng: random.Random, id_: str, other: str, now_ms: int) -> 
         by_person=False,
     )
     triple = (id_, "related_to", other)
-    return kb.link(graph, triple, project=PROJECT, now_ms=now_ms, actor="alice", by_person=False)
+    return graph_edits.link(
+        graph, triple, project=PROJECT, now_ms=now_ms, actor="alice", by_person=False
+    )
 
 
 def build(size: int, rng: random.Random) -> Graph:
@@ -54,7 +57,7 @@ def diverge(graph: Graph, rng: random.Random) -> Graph:
         graph = add(graph, rng, kb.new_id(now_ms, rng.randbytes(10)), rng.choice(ids), now_ms)
         graph = add(graph, rng, rng.choice(ids), rng.choice(ids), now_ms)
     for id_ in rng.sample(ids, 20):
-        graph = kb.delete_entity(graph, id_, now_ms=now_ms, actor="bob", by_person=True)
+        graph = graph_edits.delete_entity(graph, id_, now_ms=now_ms, actor="bob", by_person=True)
     return graph
 
 

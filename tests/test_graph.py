@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from backstory.model import graph as kb
+from backstory.model import graph_edits, graph_rewrites
 from backstory.model.errors import BadRecord, NewerFormat, NotFound
 from backstory.model.graph import Graph, merge
 from backstory.model.graph_file import MAX_PROBLEMS, dump, parse
@@ -30,11 +31,13 @@ def by(now=NOW, person=False):
 
 
 def put(graph, id_="a", text="text", now=NOW, person=False, **fields):
-    return kb.put_entity(graph, id_, project="demo", text=text, **fields, **by(now, person))
+    return graph_edits.put_entity(
+        graph, id_, project="demo", text=text, **fields, **by(now, person)
+    )
 
 
 def link(graph, triple=TRIPLE, now=NOW, person=False):
-    return kb.link(graph, triple, project="demo", **by(now, person))
+    return graph_edits.link(graph, triple, project="demo", **by(now, person))
 
 
 def node(id_="a", metadata=None, **attributes):
@@ -144,7 +147,7 @@ def test_spelling_does_not_change_the_bytes(graph, rng):
 @quick
 @given(graphs, session_sets)
 def test_split_loses_nothing_and_shares_nothing_private(graph, private):
-    shared, kept = kb.split(graph, private)
+    shared, kept = graph_rewrites.split(graph, private)
     assert merge(shared, kept) == graph
     for record in [*kb.live_entities(shared), *kb.live_relations(shared)]:
         assert private.isdisjoint(record.sources)
@@ -156,9 +159,9 @@ def test_split_loses_nothing_and_shares_nothing_private(graph, private):
 def test_a_person_can_delete_anything(graph):
     after = graph
     for id_ in graph.entities:
-        after = kb.delete_entity(after, id_, **by(0, person=True))
+        after = graph_edits.delete_entity(after, id_, **by(0, person=True))
     for triple in graph.relations:
-        after = kb.unlink(after, triple, **by(0, person=True))
+        after = graph_edits.unlink(after, triple, **by(0, person=True))
     after = merge(parse(dump(after), "demo")[0], graph)
     assert (texts(after), triples(after)) == ({}, [])
 
@@ -166,7 +169,7 @@ def test_a_person_can_delete_anything(graph):
 @quick
 @given(graphs)
 def test_scrubbed_records_beat_their_old_copies(graph):
-    clean = kb.scrub(graph, lambda text: text.replace("hunter2", "[gone]"), now_ms=0)
+    clean = graph_rewrites.scrub(graph, lambda text: text.replace("hunter2", "[gone]"), now_ms=0)
     assert b"hunter2" not in dump(clean)
     assert parse(dump(clean), "demo") == (clean, [])
     changes = kb.changed(clean, merge(clean, graph))
@@ -174,7 +177,7 @@ def test_scrubbed_records_beat_their_old_copies(graph):
     stuck = [graph.entities[id_] for id_ in changes.entities]
     stuck += [graph.relations[triple] for triple in changes.relations]
     assert all(version.deleted and LAST.encode() in version.json for version in stuck)
-    assert kb.scrub(graph, str, now_ms=NOW) == graph
+    assert graph_rewrites.scrub(graph, str, now_ms=NOW) == graph
 
 
 @settings(quick, max_examples=200)
@@ -185,7 +188,9 @@ def test_replicas_converge_whenever_they_learn_of_forgetting(rng):
 
     def pull(to, source):
         gone[to] |= gone[source]
-        sides = (kb.without_sources(replicas[index], gone[to]) for index in (to, source))
+        sides = (
+            graph_rewrites.without_sources(replicas[index], gone[to]) for index in (to, source)
+        )
         replicas[to] = parse(dump(merge(*sides)), "demo")[0]
 
     for _ in range(30):
@@ -205,10 +210,10 @@ def test_replicas_converge_whenever_they_learn_of_forgetting(rng):
         elif action == "link" and held:
             replicas[me] = link(graph, (id_, "mentions", held.text), now, person)
         elif action == "delete" and held:
-            replicas[me] = kb.delete_entity(graph, id_, **by(now, person))
+            replicas[me] = graph_edits.delete_entity(graph, id_, **by(now, person))
         elif action == "forget":
             gone[me].add(session)
-            replicas[me] = kb.without_sources(graph, gone[me])
+            replicas[me] = graph_rewrites.without_sources(graph, gone[me])
         elif action == "pull":
             pull(me, other)
         elif action == "pull by hand":
@@ -223,7 +228,7 @@ def test_replicas_converge_whenever_they_learn_of_forgetting(rng):
 
     assert len({dump(replica) for replica in replicas}) == 1
     final = replicas[hub]
-    assert kb.without_sources(final, gone[hub]) == final
+    assert graph_rewrites.without_sources(final, gone[hub]) == final
     for text in [*texts(final).values(), *(target for _, _, target in final.relations)]:
         assert any(f"<{session}>" in text for session in set(SESSIONS) - gone[hub])
 
@@ -232,28 +237,28 @@ def test_forgotten_version_goes_before_versions_are_compared():
     first = put(Graph(), text="from s1", sources=["s1"])
     pinned = put(first, text="pinned", now=NOW + 9, person=True)
     confirmed = put(first, text="from both", sources=["s2"])
-    sides = [kb.without_sources(graph, {"s1"}) for graph in (first, pinned, confirmed)]
+    sides = [graph_rewrites.without_sources(graph, {"s1"}) for graph in (first, pinned, confirmed)]
     assert texts(reduce(merge, sides)) == {"a": "from both"}
-    assert kb.without_sources(confirmed, {"s1", "s2"}) == Graph()
+    assert graph_rewrites.without_sources(confirmed, {"s1", "s2"}) == Graph()
 
 
 def test_forgetting_spares_unsourced_notes_and_deletions():
     graph = put(put(Graph(), "note"), sources=["s1"])
-    graph = kb.delete_entity(graph, "a", **by())
-    assert kb.without_sources(graph, {"s1"}) == graph
+    graph = graph_edits.delete_entity(graph, "a", **by())
+    assert graph_rewrites.without_sources(graph, {"s1"}) == graph
 
 
 def test_relations_of_a_deleted_entity_stay_private_and_forgettable():
     graph = merge(put(Graph(), sources=["s1"]), load(edges=[edge(("a", "mentions", "plan.md"))]))
-    graph = kb.delete_entity(graph, "a", **by())
-    assert b"plan.md" not in dump(kb.split(graph, {"s1"})[0])
-    assert b"plan.md" not in dump(kb.without_sources(graph, {"s1"}))
+    graph = graph_edits.delete_entity(graph, "a", **by())
+    assert b"plan.md" not in dump(graph_rewrites.split(graph, {"s1"})[0])
+    assert b"plan.md" not in dump(graph_rewrites.without_sources(graph, {"s1"}))
 
 
 def test_unlinking_does_not_free_a_relation_from_its_session():
     graph = link(put(Graph(), sources=["s1"]), ("a", "mentions", "plan.md"))
-    graph = kb.delete_entity(put(graph, sources=["s2"]), "a", **by())
-    assert b"plan.md" not in dump(kb.without_sources(graph, {"s1"}))
+    graph = graph_edits.delete_entity(put(graph, sources=["s2"]), "a", **by())
+    assert b"plan.md" not in dump(graph_rewrites.without_sources(graph, {"s1"}))
 
 
 def test_ties_are_broken_by_content():
@@ -278,22 +283,22 @@ def test_an_edit_beats_what_it_saw_on_a_slower_clock():
 
 def test_extraction_never_undoes_a_person():
     corrected = put(Graph(), person=True)
-    deleted = kb.delete_entity(corrected, "a", **by(person=True))
+    deleted = graph_edits.delete_entity(corrected, "a", **by(person=True))
     for graph in corrected, deleted:
         assert put(graph, text="again", now=NOW + 99) == graph
-    assert kb.delete_entity(corrected, "a", **by(NOW + 99)) == corrected
+    assert graph_edits.delete_entity(corrected, "a", **by(NOW + 99)) == corrected
 
 
 def test_tombstones_hold_no_text_and_never_expire():
     stale = put(Graph(), text="wrong", now=1000)
-    deleted = put(kb.delete_entity(stale, "a", **by(2000)), "b")
+    deleted = put(graph_edits.delete_entity(stale, "a", **by(2000)), "b")
     assert b"wrong" not in dump(deleted)
     assert list(texts(merge(parse(dump(deleted), "demo")[0], stale))) == ["b"]
 
 
 def test_a_relation_can_be_made_again():
     unstamped = load(edges=[edge()])
-    unlinked = kb.unlink(unstamped, TRIPLE, **by())
+    unlinked = graph_edits.unlink(unstamped, TRIPLE, **by())
     assert triples(merge(unlinked, unstamped)) == []
     assert triples(merge(link(unlinked, now=0), unlinked)) == [TRIPLE]
 
@@ -399,8 +404,8 @@ def test_codings_records_read_well_and_keep_unknown_fields():
 
 def test_canonical_bytes():
     graph = link(put(put(Graph(), "b"), sources=["s1"], kind="gotcha"))
-    graph = kb.delete_entity(put(graph, "c"), "c", **by())
-    graph = kb.split(graph, {"s1"})[0]
+    graph = graph_edits.delete_entity(put(graph, "c"), "c", **by())
+    graph = graph_rewrites.split(graph, {"s1"})[0]
     assert dump(graph).decode().split("\n") == [
         '{"attributes":{"kmTombstones":{"entities":{',
         '"c":{"at":"2027-01-15T08:00:00.001Z",'
@@ -437,15 +442,15 @@ def test_writes_refuse_what_a_reader_would_leave_out():
 
 
 def test_rekey_moves_everything_and_keeps_stamps():
-    graph = kb.delete_entity(link(put(put(Graph()), "c")), "c", **by())
-    moved = kb.rekey(graph, "acme/api")
+    graph = graph_edits.delete_entity(link(put(put(Graph()), "c")), "c", **by())
+    moved = graph_rewrites.rekey(graph, "acme/api")
     assert parse(dump(moved), "acme/api") == (moved, [])
-    assert kb.rekey(moved, "demo") == graph
+    assert graph_rewrites.rekey(moved, "demo") == graph
 
 
 def test_rekey_cannot_overflow_a_record():
     room = kb.MAX_RECORD_BYTES - len(load([node(description="")]).entities["a"].json)
-    moved = kb.rekey(load([node(description="x" * room)]), "p" * 500)
+    moved = graph_rewrites.rekey(load([node(description="x" * room)]), "p" * 500)
     assert parse(dump(moved), "p" * 500) == (moved, [])
 
 
@@ -453,7 +458,9 @@ def test_scrub_reaches_triples_and_spares_bookkeeping():
     graph = link(put(Graph(), text="demo s1 2027", sources=["s1"]), ("a", "mentions", "demo.txt"))
     clean = graph
     for secret in "demo", "s1", "2027", "meta":
-        clean = kb.scrub(clean, lambda text, secret=secret: text.replace(secret, "*"), now_ms=0)
+        clean = graph_rewrites.scrub(
+            clean, lambda text, secret=secret: text.replace(secret, "*"), now_ms=0
+        )
     after = kb.entity(parse(dump(clean), "demo")[0], "a")
     assert (after.text, after.sources, after.created) == ("* * *", ("s1",), NOW)
     assert triples(clean) == [("a", "mentions", "*.txt")]
@@ -461,7 +468,7 @@ def test_scrub_reaches_triples_and_spares_bookkeeping():
 
 def test_changed():
     old = put(put(put(Graph(), "same"), "edited"), "dropped", sources=["s1"])
-    new = link(put(put(kb.without_sources(old, {"s1"}), "edited", "new"), "added"))
+    new = link(put(put(graph_rewrites.without_sources(old, {"s1"}), "edited", "new"), "added"))
     assert kb.changed(old, new) == kb.Changes(["added", "dropped", "edited"], [TRIPLE])
     assert not kb.changed(new, new)
 

@@ -15,7 +15,7 @@ from backstory.model.errors import BadUsage
 from backstory.model.events import EPOCH
 from backstory.model.graph import Entity
 from backstory.model.sessions import one_line
-from backstory.services import background, knowledge, scoping
+from backstory.services import background, knowledge, scoping, standing
 from backstory.services.project import project_at
 
 _KINDS = "decision, dead-end, gotcha, convention, how-to, note or a word of your own"
@@ -76,7 +76,7 @@ def list_(
     scope = scoping.for_person(Path.cwd(), teams)
     background.learn(*scope)
     found = knowledge.entities(scope, kind, retired)[: limit or None]
-    stale = knowledge.staleness(scope, found)
+    stale = standing.staleness(scope, found)
     if as_json:
         output.report(
             entities=[asdict(entity) | {"stale": stale.get(entity.id)} for entity in found]
@@ -192,7 +192,7 @@ def supersede(id_: str, text: tuple[str, ...], as_json: bool) -> None:
 @click.option("--undo", is_flag=True, help="Hear them again.")
 def mute(name: str, undo: bool, as_json: bool) -> None:
     """Keep a person's, or one writer's, work from your agents."""
-    muted = knowledge.mute(name, not undo)
+    muted = standing.mute(name, not undo)
     if as_json:
         output.report(muted=muted)
     else:

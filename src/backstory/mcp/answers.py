@@ -14,7 +14,7 @@ from backstory.model.display import call_text, counted, stamp
 from backstory.model.errors import BadUsage, NotFound
 from backstory.model.events import Event
 from backstory.model.sessions import Session, one_line
-from backstory.services import background, health, knowledge, recall, search, sessions
+from backstory.services import background, health, knowledge, recall, search, sessions, standing
 from backstory.services.candidates import Hit
 from backstory.services.project import Project
 from backstory.services.search import Found, Query
@@ -197,7 +197,7 @@ def _hit_block(found: Found) -> Block:
     elif entity := found.project.index.catalogue.entity(hit.id):
         facts[0] = f"knowledge ({entity.kind})"
         body = entity.text if len(entity.text) <= _LESSON else body
-        if stale := knowledge.why_stale(found.project, entity):
+        if stale := standing.why_stale(found.project, entity):
             facts.append(f"stale: {stale}")
     return Block(f"[{', '.join(facts)}]", body)
 

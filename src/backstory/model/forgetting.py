@@ -127,9 +127,9 @@ class Forgotten:
         """Apply it to each side before a merge, or a forgotten version could displace another."""
         if not self.records:
             return whole
-        from backstory.model import graph
+        from backstory.model import graph, graph_rewrites
 
-        kept = graph.without_sources(whole, self.sessions)
+        kept = graph_rewrites.without_sources(whole, self.sessions)
         scrubbed = {
             id_
             for id_, stamp in self.entities.items()

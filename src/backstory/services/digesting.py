@@ -14,7 +14,7 @@ from backstory.model import events as ev
 from backstory.model import history
 from backstory.model.graph import Entity
 from backstory.model.sessions import Session
-from backstory.services import knowledge, sessions
+from backstory.services import knowledge, sessions, standing
 from backstory.services.project import Project
 
 _RECENT_SESSIONS = 500
@@ -77,7 +77,7 @@ def learned_between(
     return [
         e
         for e in knowledge.entities(scope)
-        if start <= e.created < end and not knowledge.is_muted(e, muted)
+        if start <= e.created < end and not standing.is_muted(e, muted)
     ]
 
 
@@ -122,7 +122,7 @@ def brief(project: Project) -> Brief:
     by_kind: dict[str, list[Entity]] = {}
     for entity in sorted(knowledge.entities([project]), key=lambda e: not e.details.get("pinned")):
         full = len(by_kind.get(entity.kind, ())) == _PER_KIND
-        if not (full or knowledge.is_muted(entity, muted) or knowledge.why_stale(project, entity)):
+        if not (full or standing.is_muted(entity, muted) or standing.why_stale(project, entity)):
             by_kind.setdefault(entity.kind, []).append(entity)
     return Brief(project.id, components, by_kind, list(people.values())[:_PEOPLE])
 

@@ -3,9 +3,8 @@
 import os
 import re
 import time
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
@@ -13,18 +12,15 @@ from msgspec import Struct
 from backstory.config import settings
 from backstory.index.index import damage_detected
 from backstory.learning import insights
-from backstory.learning.observations import Observation
-from backstory.model import graph
+from backstory.model import graph, graph_edits
 from backstory.model.errors import BadUsage, NotFound
 from backstory.model.graph import Entity, Graph, Relation
-from backstory.model.names import checked_label
 from backstory.model.redact import Redactor
-from backstory.services import sessions, upkeep
+from backstory.services import sessions, standing, upkeep
 from backstory.services.project import Project
 from backstory.store import forgotten as records
 from backstory.store import knowledge, privacy
 from backstory.store.repository import Repository
-from backstory.system.git import Git
 
 MAX_TEXT = 20_000
 
@@ -57,7 +53,7 @@ def show(scope: Sequence[Project], short: str) -> Detail:
             return Detail(
                 entity,
                 private,
-                why_stale(project, entity),
+                standing.why_stale(project, entity),
                 list(graph.live_relations(whole, entity.id)),
             )
     raise _no_such(short)
@@ -75,7 +71,9 @@ def add(project: Project, text: str, kind: str, source_prefixes: Sequence[str] =
     fields: dict[str, Any] = {"text": _clean(text), "kind": _word("kind", kind), "sources": sources}
     whole = change(
         project,
-        lambda old: graph.put_entity(old, id_, project=project.id, **fields, **_signed(project)),
+        lambda old: graph_edits.put_entity(
+            old, id_, project=project.id, **fields, **_signed(project)
+        ),
     )
     return _find(whole, id_)
 
@@ -88,7 +86,7 @@ def edit(project: Project, short: str, text: str | None, kind: str | None) -> En
     }
 
     def edited(old: Graph) -> Graph:
-        return graph.put_entity(
+        return graph_edits.put_entity(
             old, _find(old, short).id, project=project.id, **fields, **_signed(project)
         )
 
@@ -111,7 +109,7 @@ def remember(project: Project, text: str, kind: str, session: str | None) -> Ent
         found.append(graph.new_id(_now(), os.urandom(10)))
         fields: dict[str, Any] = _signed(project) | {"text": text, "kind": kind, "by_person": False}
         fields |= {"sources": [session] if session else [], "details": {"origin": "agent"}}
-        return graph.put_entity(old, found[0], project=project.id, **fields)
+        return graph_edits.put_entity(old, found[0], project=project.id, **fields)
 
     return _find(change(project, remembered), found[0])
 
@@ -121,7 +119,9 @@ def mark(project: Project, short: str, **details: object) -> Entity:
 
     def marked(old: Graph) -> Graph:
         id_ = _find(old, short).id
-        return graph.put_entity(old, id_, project=project.id, details=details, **_signed(project))
+        return graph_edits.put_entity(
+            old, id_, project=project.id, details=details, **_signed(project)
+        )
 
     return _find(change(project, marked), short)
 
@@ -135,63 +135,15 @@ def supersede(project: Project, short: str, text: str) -> Entity:
         common: dict[str, Any] = _signed(project) | {"project": project.id}
         # What replaces private knowledge is about the same private session.
         sources = privacy.private_sessions(project.store).intersection(old.sources)
-        whole = graph.put_entity(whole, id_, text=text, kind=old.kind, sources=sources, **common)
-        whole = graph.put_entity(
+        whole = graph_edits.put_entity(
+            whole, id_, text=text, kind=old.kind, sources=sources, **common
+        )
+        whole = graph_edits.put_entity(
             whole, old.id, details={"retired": True, "supersededBy": id_}, **common
         )
-        return graph.link(whole, (id_, "supersedes", old.id), **common)
+        return graph_edits.link(whole, (id_, "supersedes", old.id), **common)
 
     return _find(change(project, superseded), id_)
-
-
-def mute(name: str, muted: bool) -> list[str]:
-    """For this user only: keep a person's, or one writer's, work from their agents."""
-    chosen, name = settings.load(), checked_label("a name", name)
-    chosen.muted = [other for other in chosen.muted if other.casefold() != name.casefold()] + [
-        name
-    ] * muted
-    settings.save(chosen)
-    return chosen.muted
-
-
-def is_muted(entity: Entity, muted: Set[str]) -> bool:
-    return entity.actor.casefold() in muted or str(entity.details.get("writer")) in muted
-
-
-def was_overruled(project: Project, turn: Observation) -> bool:
-    """Whether a person retired, corrected or deleted an insight that came from this turn."""
-    forgotten = records.load(project.store)
-    ids = [insights.id_for(event, forgotten) for event in turn.events]
-    return project.index.catalogue.any_overruled(ids)
-
-
-def staleness(scope: Sequence[Project], found: Sequence[Entity]) -> dict[str, str | None]:
-    """Each entity is checked against the checkout of the project that it belongs to."""
-    return {
-        entity.id: why_stale(project, entity)
-        for project in reversed(scope)
-        for entity in found
-        if project.index.catalogue.entity_key(entity.id) is not None
-    }
-
-
-def why_stale(project: Project, entity: Entity) -> str | None:
-    """Worked out on each reading and never stored, since checkouts differ."""
-
-    def read(path: str) -> str | None:
-        if not os.path.isfile(project.root / path):
-            # People and agents often give only the end of a path.
-            git = Git(Path(project.binding.git_dir), project.root)
-            listed = git.run(
-                "ls-files", "-z", "--", f"*/{path}", env={"GIT_LITERAL_PATHSPECS": "0"}, check=False
-            )
-            path = listed.text.partition("\0")[0]
-        if not os.path.isfile(project.root / path):
-            return None
-        with open(project.root / path, errors="replace") as file:
-            return file.read(2**21)
-
-    return None if project.binding.clone_of else insights.why_stale(entity, read)
 
 
 def delete(project: Project, short: str) -> Entity:
@@ -199,7 +151,7 @@ def delete(project: Project, short: str) -> Entity:
 
     def deleted(old: Graph) -> Graph:
         found.append(_find(old, short))
-        return graph.delete_entity(old, found[0].id, **_signed(project))
+        return graph_edits.delete_entity(old, found[0].id, **_signed(project))
 
     change(project, deleted)
     return found[0]
@@ -216,8 +168,8 @@ def link(project: Project, first: str, type_: str, second: str, remove: bool) ->
         )
         triples.append(triple)
         if remove:
-            return graph.unlink(old, triple, **_signed(project))
-        return graph.link(old, triple, project=project.id, **_signed(project))
+            return graph_edits.unlink(old, triple, **_signed(project))
+        return graph_edits.link(old, triple, project=project.id, **_signed(project))
 
     change(project, linked)
     return triples[0]

@@ -13,7 +13,7 @@ from backstory.learning import extraction, insights, suggestions
 from backstory.learning.extraction import Draft
 from backstory.learning.observations import component_of
 from backstory.model import events as ev
-from backstory.model import graph, history
+from backstory.model import graph, graph_edits, history
 from backstory.model.errors import ModelUnavailable
 from backstory.model.events import Event
 from backstory.model.graph import Graph
@@ -145,7 +145,9 @@ def _keep(project: Project, found: Found, origin: str, withdrawn: Set[str] = fro
     def learn(old: Graph) -> Graph:
         nonlocal count
         for id_ in sorted(withdrawn & old.entities.keys()):
-            old = graph.delete_entity(old, id_, now_ms=0, actor=project.actor, by_person=False)
+            old = graph_edits.delete_entity(
+                old, id_, now_ms=0, actor=project.actor, by_person=False
+            )
         private, catalogue = privacy.private_sessions(project.store), project.index.catalogue
         known, forgotten = insights.Duplicates(), records.load(project.store)
         for entity in graph.live_entities(old):
@@ -202,7 +204,7 @@ def _records(
         paths = [path for path in draft.files if component_of(path) and len(path) < 500]
         details = {"files": paths, "origin": origin, "writer": project.store.writer}
         part = Graph({id_: old.entities[id_]} if id_ in old.entities else {})
-        part = graph.put_entity(
+        part = graph_edits.put_entity(
             part, id_, text=draft.text, kind=draft.kind, details=details, **common
         )
         ends += [
@@ -211,7 +213,7 @@ def _records(
         ]
         ends += [("about", f"component:{component_of(path)}") for path in paths]
     for type_, end in ends:
-        part = graph.link(part, (id_, type_, end), **common)
+        part = graph_edits.link(part, (id_, type_, end), **common)
     return part
 
 

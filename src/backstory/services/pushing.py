@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import msgspec
 from msgspec import Struct
 
-from backstory.model import graph, graph_file, history, layout
+from backstory.model import graph, graph_file, graph_rewrites, history, layout
 from backstory.model.errors import BackstoryError, RemoteFailed
 from backstory.model.events import FORMAT
 from backstory.model.forgetting import Card, Forgotten
@@ -139,7 +139,7 @@ def _additions(
     private = privacy.private_sessions(store)
     if any(privacy.placed(store, change.path, private) != change.path for change in approved.files):
         raise _changed()
-    if graph.split(approved.graph, private)[1] != Graph():
+    if graph_rewrites.split(approved.graph, private)[1] != Graph():
         raise _changed()
     blobs = repository.blobs_of([*layout.SKELETON, *forgotten.records])
     blobs[layout.card_path(store.writer)] = repository.write_blob(_card(project, forgotten))

@@ -18,10 +18,10 @@ from backstory.services import (
     background,
     digesting,
     injections,
-    knowledge,
     relevance,
     scoping,
     search,
+    standing,
 )
 from backstory.services.candidates import Hit
 from backstory.services.project import Project
@@ -125,7 +125,7 @@ def is_muted(project: Project, hit: Hit) -> bool:
         return bool(muted)
     if hit.kind == ev.KNOWLEDGE:
         entity = project.index.catalogue.entity(hit.id)
-        return entity is not None and knowledge.is_muted(entity, muted)
+        return entity is not None and standing.is_muted(entity, muted)
     paths = project.index.catalogue.paths(hit.session or "")
     return any(f".{writer}." in path for writer in muted for path in paths)
 
@@ -150,7 +150,7 @@ def _insights(
     chosen = []
     for found, evidence in lessons:
         if entity := found.project.index.catalogue.entity(found.hit.id):
-            stale = knowledge.why_stale(found.project, entity)
+            stale = standing.why_stale(found.project, entity)
             evidence.relevance += _PINNED * bool(entity.details.get("pinned")) + _STALE * bool(
                 stale
             )
@@ -188,7 +188,7 @@ def _observations(
         weighed = _weigh(found, evidence, "observation", bar, result)
         if not weighed or not (turn := digesting.turn_with(found.project, hit.id)):
             continue
-        if knowledge.was_overruled(found.project, turn):
+        if standing.was_overruled(found.project, turn):
             weighed.verdict = "a person retired or corrected what it taught"
             continue
         parts = [f"Asked: {observations.gist(turn.intent, 160)}"] if turn.intent else []

@@ -8,7 +8,7 @@ from itertools import chain
 import msgspec
 
 from backstory.index.index import Index
-from backstory.model import graph, history, layout
+from backstory.model import graph, graph_rewrites, history, layout
 from backstory.model.errors import BadUsage
 from backstory.model.forgetting import Forgotten
 from backstory.model.graph import Graph
@@ -71,7 +71,7 @@ def scrub(project: Project, secret: str, target: Target, progress: Progress = SI
                 replaced |= new_ids
         forgotten = records.load(store)
         old = knowledge.load(store, forgotten)
-        new = graph.scrub(old, rewrite, now_ms=round(datetime.now(UTC).timestamp() * 1000))
+        new = graph_rewrites.scrub(old, rewrite, now_ms=round(datetime.now(UTC).timestamp() * 1000))
         approved = Outbox(graph=_for_the_remote(project, forgotten, old, new, rewrite))
         cutoffs = _versions_holding(project, secret, rewrite)
         for survivors in (new, approved.graph):
@@ -111,7 +111,7 @@ def _scrubbed(
     for event, line in history.events_in(data):
         fields = msgspec.json.decode(line)
         clean = {
-            name: graph.rewritten(value, rewrite) if name not in _KEPT else value
+            name: graph_rewrites.rewritten(value, rewrite) if name not in _KEPT else value
             for name, value in fields.items()
         }
         lines.append(line)
@@ -143,7 +143,7 @@ def _versions_holding(
     for data in chain(map(store.read, store.graph_paths()), past):
         if b'"nodes"' in data and _may_hold(data, secret):
             old = outbox.graph_in(project, Forgotten({}), data)
-            for id_ in graph.changed(old, graph.scrub(old, rewrite, now_ms=0)).entities:
+            for id_ in graph.changed(old, graph_rewrites.scrub(old, rewrite, now_ms=0)).entities:
                 if entity := graph.entity(old, id_):
                     stamps[id_] = max(entity.updated, stamps.get(id_, 0))
     return stamps
@@ -156,7 +156,7 @@ def _for_the_remote(
     repository = Repository(project.store)
     data = repository.file_at(repository.ref(PULLED), layout.graph_path(project.id))
     theirs = outbox.graph_in(project, forgotten, data)
-    clean = outbox.delta(theirs, graph.scrub(theirs, rewrite, now_ms=0)).entities
+    clean = outbox.delta(theirs, graph_rewrites.scrub(theirs, rewrite, now_ms=0)).entities
     same = {
         id_
         for id_ in clean

@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 import msgspec
 
-from backstory.model import graph, graph_file, history, layout
+from backstory.model import graph, graph_file, graph_rewrites, history, layout
 from backstory.model.errors import BadRecord
 from backstory.model.events import Event, Header
 from backstory.model.forgetting import Forgotten, SetAside
@@ -40,7 +40,10 @@ def keep_knowledge(project: Project, ours: Forgotten, forgotten: Forgotten) -> N
     """What came from a session of ours that is set aside, or we wrote and have never pushed."""
     store, repository = project.store, Repository(project.store)
     whole = knowledge.load(store, ours)
-    lost = whole.entities.keys() - graph.without_sources(whole, forgotten.sessions).entities.keys()
+    lost = (
+        whole.entities.keys()
+        - graph_rewrites.without_sources(whole, forgotten.sessions).entities.keys()
+    )
     if not lost:
         return
     try:
@@ -62,7 +65,7 @@ def keep_knowledge(project: Project, ours: Forgotten, forgotten: Forgotten) -> N
 
 def scrub_knowledge(project: Project, rewrite: Callable[[str], str]) -> None:
     if (whole := _graph(project)).entities:
-        project.store.write(_GRAPH, graph_file.dump(graph.scrub(whole, rewrite, now_ms=0)))
+        project.store.write(_GRAPH, graph_file.dump(graph_rewrites.scrub(whole, rewrite, now_ms=0)))
 
 
 def listed(project: Project) -> list[SetAside]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from backstory.model import graph, graph_file, layout
+from backstory.model import graph, graph_file, graph_rewrites, layout
 from backstory.model.errors import BadRecord
 from backstory.model.forgetting import Forgotten
 from backstory.model.graph import Graph
@@ -23,7 +23,7 @@ def load(store: Store, forgotten: Forgotten, problems: list[str] | None = None) 
 def save(store: Store, whole: Graph) -> None:
     """A file is rewritten only if its bytes change."""
     for path, part in zip(
-        store.graph_paths(), graph.split(whole, private_sessions(store)), strict=True
+        store.graph_paths(), graph_rewrites.split(whole, private_sessions(store)), strict=True
     ):
         data = graph_file.dump(part) if part != Graph() else b""
         if len(data) > layout.MAX_FILE:
@@ -50,7 +50,9 @@ def _parts(store: Store, problems: list[str]) -> Iterator[Graph]:
                 files.replace(store.root / layout.DAMAGED / path, data)
                 problems += [f"{path}: {left_out[0]} A copy is in {layout.DAMAGED}"]
     for path in _under_former_ids(store):
-        yield graph.rekey(graph_file.parse(files.read(store.backup / path), None)[0], store.project)
+        yield graph_rewrites.rekey(
+            graph_file.parse(files.read(store.backup / path), None)[0], store.project
+        )
 
 
 def _under_former_ids(store: Store) -> list[str]:
