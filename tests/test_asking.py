@@ -92,3 +92,34 @@ def test_private_session_goes_to_no_model_on_another_machine(shop, llm):
     assert (shop.ask("ask", QUESTION, env=proxy)["mode"], llm.requests) == ("quoted", [])
     shop.run("ask", "how many columns has the footer?", env=proxy)
     assert len(llm.requests) == 1
+
+
+def test_model_on_this_machine_is_never_reached_through_a_proxy(shop, llm):
+    use(shop, llm)
+    llm.reply = "To miss the window[1], as `waits[9]` does [30] times."
+    # As a proxy, the same server would be asked for a whole URL.
+    proxies = {"HTTP_PROXY": llm.url, "ALL_PROXY": llm.url.replace("http", "socks5")}
+    assert shop.ask("ask", QUESTION, env=proxies)["answer"] == llm.reply
+    assert [request["path"] for request in llm.requests] == ["/v1/chat/completions"]
+
+
+@pytest.mark.parametrize("url", ["http://localhost:abc/v1", "http://[::1/v1", "localhost:80"])
+def test_bad_address_is_refused(alice, url):
+    done = alice.run("setup", "--llm-url", url, "--llm-model", "tiny", code=2)
+    assert "an http(s) address" in done.stderr
+
+
+def test_question_about_a_person_and_a_time(shop):
+    chat = shop.chat("s3", start="2026-03-04T10:00:00").prompt("Paginate the invoice list")
+    chat.prompt("thanks").prompt("commit it")
+    shop.run("import")
+    cited = shop.ask("ask", "what did alice change since February 2026?")["citations"]
+    assert {c["text"] for c in cited} == {
+        "Retries fail",
+        "Tidy the footer",
+        "Paginate the invoice list",
+    }
+    assert shop.ask("ask", "what did alice decide about kubernetes?")["mode"] == "none"
+    assert shop.ask("ask", "what did dave change in March 2026?")["mode"] == "none"
+    cited = shop.ask("ask", "what happened here?", "--session", "s2")["citations"]
+    assert "The footer has three columns now." in [c["text"] for c in cited]

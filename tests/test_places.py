@@ -154,3 +154,21 @@ def test_a_variable_cannot_silently_join_unrelated_checkouts(alice):
     assert (
         "unrelated" in alice.init(cwd=alice.checkout("other"), env=env, code=2)["error"]["message"]
     )
+
+
+@pytest.mark.parametrize("seen_since", [False, True])
+def test_folder_that_two_projects_have_had_mixes_nothing(alice, seen_since):
+    old = alice.checkout("api", "git@example.com:first/api.git")
+    alice.chat("captured", old).prompt("walrus one")
+    alice.init(cwd=old)
+    alice.chat("missed", old).prompt("walrus two").edit("a.py", "a", "b")
+    old = old.rename(alice.home / "api-old")
+    if seen_since:
+        alice.run("status", cwd=old)
+    new = alice.checkout("api", "git@example.com:second/api.git")
+    alice.chat("new", new).prompt("walrus three")
+    alice.init(cwd=new)
+    assert set(alice.found("walrus", cwd=new)) == {"new"}
+    new.rename(alice.home / "api-new")
+    alice.run("import", "--full", cwd=old)
+    assert set(alice.found("walrus", cwd=old)) == {"captured"}

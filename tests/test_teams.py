@@ -196,3 +196,38 @@ def test_random_layouts_leak_nothing(repos, teams, only):
         assert scope.for_person(here, teams, repos, (), only).keys() == {
             r.key for r in repos if same(here, r)
         }
+
+
+def test_edits_leave_other_teams_and_their_comments_alone(alice, repos):
+    path = alice.home / ".backstory/teams.yaml"
+    text = "teams:\n  007:\n    repos:\n      - ~/shop\n\n  # Confidential\n  hr:\n"
+    write(alice, text)
+    alice.run("teams", "add", "007", repos["web"])
+    assert path.read_text() == text.replace("shop\n", "shop\n      - ~/src/web-app\n")
+    alice.run("teams", "remove", "007")
+    assert "  # Confidential\n  hr:\n" in path.read_text()
+    alice.run("teams", "add", "hr", repos["web"])
+    assert told(alice, repos["web"]) == {"web", "hr"}
+
+    write(alice, text := "teams:\n  one: {repos: &base [~/shop]}\n  two: {repos: *base}\n")
+    assert "alias" in alice.run("teams", "add", "two", repos["hr"], code=2).stderr
+    assert path.read_text() == text
+
+
+def test_misspelt_selection_is_named_and_an_odd_path_is_only_missing(alice, repos):
+    write(alice, f"teams:\n  hr: {{repos: [~/hr, ~/{'x' * 300}]}}\nactive: [hrr]\n")
+    assert "'hrr'" in alice.run("search", "walrus", cwd=alice.home, code=1).stderr
+    assert told(alice, repos["hr"]) == {"hr"}
+
+
+def test_clone_goes_once_its_remote_is_checked_out(alice, bob, remote):
+    bob.chat("s1").prompt("Why does the walrus tusk crack?")
+    bob.link(remote)
+    bob.run("push", "--yes")
+    alice.run("teams", "add", "zoo", remote)
+    alice.run("teams", "sync")
+    assert seen(alice, alice.home, "--team", "acme/shop") == {"s1"}
+    alice.link(remote)
+    alice.run("forget", "s1", "--yes")
+    assert not told(alice, alice.repo)
+    assert not list((alice.home / ".backstory/shared").iterdir())

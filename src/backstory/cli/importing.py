@@ -71,16 +71,18 @@ def show_import(report: Imported, prefix: str = "") -> None:
 
 @options.command("index")
 @click.option("--rebuild", is_flag=True, help="Build it again from the store's files.")
-def index_command(rebuild: bool, as_json: bool) -> None:
+@options.team
+def index_command(rebuild: bool, teams: tuple[str, ...], as_json: bool) -> None:
     """Finish indexing and embedding now, in the foreground."""
-    from backstory.services import background, embedding, health
+    from backstory.services import background, embedding, health, scoping
 
-    project, embedded, note = project_at(Path.cwd()), 0, None
+    scope, embedded, note = scoping.for_person(Path.cwd(), teams), 0, None
     with bars.progress() as progress:
-        events = health.reindex(project, rebuild, progress)
-        background.learn(project, progress=progress)
+        events = sum(health.reindex(project, rebuild, progress) for project in scope)
+        background.learn(*scope, progress=progress)
         try:
-            embedded = embedding.catch_up(project, progress)
+            for project in (*scope, *scoping.for_agent(Path.cwd())[1:]):
+                embedded += embedding.catch_up(project, progress)
         except ModelUnavailable as error:
             note = f"Search stays by keyword. {error.message} {error.hint}"
     if as_json:

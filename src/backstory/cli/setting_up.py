@@ -13,7 +13,7 @@ from backstory.cli.sharing import show_pull
 from backstory.config import models
 from backstory.model.display import counted
 from backstory.model.errors import BadUsage, ModelUnavailable
-from backstory.services import background, health, importing, linking, search, setting_up
+from backstory.services import background, health, importing, linking, search, setting_up, teams
 from backstory.services.project import project_at
 from backstory.system import wire
 
@@ -61,6 +61,7 @@ def init_command(
     try:
         # Before importing, so that what the remote already has, or has forgotten, is left out.
         linked = linking_questions.settle(project, local, remote, yes, ask=not as_json)
+        teams.drop_clones_of(project)
     finally:
         with bars.progress() as progress:
             imported = (

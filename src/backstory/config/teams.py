@@ -79,10 +79,17 @@ def selection(active: list[str]) -> list[str]:
 
 
 @contextmanager
-def edited() -> Iterator[Any]:
-    load()
+def edited(team: str | None = None) -> Iterator[Any]:
+    """Nothing is written if a team other than `team` would change."""
+    before = load().teams
     with yaml_files.edited(path()) as document:
         yield document
+        after = _teams(yaml_files.plain(document)).teams
+        if shared := [name for name in before if name != team and before[name] != after[name]]:
+            raise BadUsage(
+                f"That would also change the team {shared[0]}, through a YAML alias.",
+                hint=f"Edit {path()} by hand.",
+            )
 
 
 def key_in(mapping: Any, name: str) -> Any:
@@ -98,9 +105,8 @@ def _teams(document: Any) -> Teams:
                 raise _Wrong(where, _NAME_RULE)
             whole.teams[name] = _team(name, value, where)
     if "active" in top:
-        whole.active = [
-            n for text in _texts(*top["active"]) for n in text.lower().replace(",", " ").split()
-        ]
+        typed = " ".join(_texts(*top["active"])).lower().replace(",", " ")
+        whole.active = list(dict.fromkeys(typed.split()))
     if "discovery" in top:
         fields = _fields(*top["discovery"], "roots", "depth", "ignore", "ttlminutes")
         for name in fields.keys() & {"roots", "ignore"}:

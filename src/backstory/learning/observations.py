@@ -116,7 +116,8 @@ _STEERING = frozenset(
     revert review right run s same say seems should so sound sounds start step still stop sure t
     test tests thank thanks that the them then there these thing things think this those time to
     too try undo up us very wait want was we well what why with work working works would wrong yeah
-    yep yes you your been changed doing happen happened has have were who worked""".split()
+    yep yes you your after since until
+    been changed doing happen happened has have were who worked""".split()
 )
 
 

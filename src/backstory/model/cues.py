@@ -3,16 +3,31 @@
 import re
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time, timedelta
+from itertools import islice
 
 from msgspec import Struct
 
 # Things are talked about for a while after the day on which they happened.
 _TOLD_WITHIN = timedelta(days=7)
 _YEARS_BACK = 10
+_MOST = 64
+_OPENING = r"(?i)(?:(day|week|weekend|month|year)s? +)?\b(since|after|before|until) +$"
 _MONTHS = """january february march april may june july august september october november
     december""".split()
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
-_BEFORE_A_MONTH = ("in ", "since ", "during ", "of ", "last ", "early ", "late ", "mid-")
+_BEFORE_A_MONTH = (
+    "in ",
+    "since ",
+    "before ",
+    "after ",
+    "until ",
+    "during ",
+    "of ",
+    "last ",
+    "early ",
+    "late ",
+    "mid-",
+)
 _DAYS_IN = {"day": 1, "week": 7, "month": 31, "year": 366}
 _NUMBERS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "few": 4}
 _DAY = r"(\d{1,2})(?:st|nd|rd|th)?"
@@ -24,7 +39,7 @@ _UNIT = "(day|week|month|year)"
 _RELATIVE = (
     rf"(?i)\b(?:(today|yesterday|recently|lately)|(this|last|past) (week|month|year)"
     rf"|(?:last|past) {_COUNT} {_UNIT}s|{_COUNT} {_UNIT}s? ago"
-    rf"|(?:on|last) ({'|'.join(_WEEKDAYS)}))\b"
+    rf"|(?:on |last |(?<=since ))({'|'.join(_WEEKDAYS)}))\b"
 )
 
 
@@ -57,10 +72,12 @@ class Cues(Struct, frozen=True):
 
 def cues_in(question: str, today: date, actors: Iterable[str]) -> Cues:
     days = [*_named_days(question, today)]
-    days += (_relative_days(match, today) for match in re.finditer(_RELATIVE, question))
+    for match in re.finditer(_RELATIVE, question):
+        span = _relative_days(match, today)
+        days.append(_open_ended(question[: match.start()], *span, today) or span)
     words = set(re.findall(r"\w[\w.-]*\w", question.casefold()))
     named = {actor for actor in actors if not words.isdisjoint(_names(actor))}
-    periods = tuple((_midnight(start), _midnight(end)) for start, end in days[:64])
+    periods = tuple((_midnight(start), _midnight(end)) for start, end in days[:_MOST])
     return Cues(
         re.sub(_RELATIVE, " ", question).strip(" ?") or question,
         periods,
@@ -86,24 +103,41 @@ def _month_after(year: int, month: int) -> date:
     return date(year + month // 12, month % 12 + 1, 1)
 
 
+def _open_ended(before: str, start: date, end: date, today: date) -> tuple[date, date] | None:
+    """What "since" or "before" makes of the days after it. "The week before" is no such thing."""
+    word = re.search(_OPENING, before[-40:])
+    if not word or word[1]:
+        return None
+    first, last = date(1972, 1, 1), max(today, end) + timedelta(1)
+    spans = {"since": (start, last), "after": (end, last), "before": (first, start)}
+    return spans.get(word[2].lower(), (first, end))
+
+
 def _named_days(question: str, today: date) -> Iterator[tuple[date, date]]:
     found = [
-        (int(y), int(m), d) for y, m, d in re.findall(r"\b(\d{4})-(\d\d)(?:-(\d\d))?\b", question)
+        (question[: match.start()], [int(match[1])], int(match[2]), match[3])
+        for match in islice(re.finditer(r"\b(\d{4})-(\d\d)(?:-(\d\d))?\b", question), _MOST)
     ]
-    for match in re.finditer(_NAMED, question):
+    for match in islice(re.finditer(_NAMED, question), _MOST):
         day, name, year = match[1] or match[3], match[2], match[4]
+        before = question[: match.start()]
         is_a_verb_too = name.lower() in ("may", "march") and not (day or year)
-        if is_a_verb_too and not question[: match.start()].lower().endswith(_BEFORE_A_MONTH):
+        if is_a_verb_too and not before.lower().endswith(_BEFORE_A_MONTH):
             continue
-        years = [int(year)] if year else range(today.year - _YEARS_BACK, today.year + 1)
-        found += [(each, _MONTHS.index(name.lower()) + 1, day) for each in years]
-    for year, month, day in found:
-        try:
-            start = date(year, month, int(day or 1))
-        except ValueError:
-            continue
-        if 1971 < year < 9000:
-            yield start, (start + timedelta(1) if day else _month_after(year, month)) + _TOLD_WITHIN
+        years = [int(year)] if year else [*range(today.year, today.year - _YEARS_BACK - 1, -1)]
+        found.append((before, years, _MONTHS.index(name.lower()) + 1, day))
+    for before, years, month, day in found:
+        for year in (year for year in years if 1971 < year < 9000):
+            try:
+                start = date(year, month, int(day or 1))
+            except ValueError:
+                continue
+            end = start + timedelta(1) if day else _month_after(year, month)
+            if not (span := _open_ended(before, start, end, today)):
+                yield start, end + _TOLD_WITHIN
+            elif start <= today or len(years) == 1:
+                yield span
+                break
 
 
 def _relative_days(match: re.Match[str], today: date) -> tuple[date, date]:

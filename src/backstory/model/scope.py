@@ -68,6 +68,10 @@ def of_selection(names: Iterable[str], teams: Mapping[str, Team], repos: Sequenc
     for name in names:
         for key, why in members(name, teams.get(name) or Team(projects=(name,)), repos).items():
             found.setdefault(key, f"team {name}: {why}" if name in teams else "selected by id")
+        if name not in teams:
+            alike = [repo for repo in repos if repo.project.casefold() == name]
+            if all(repo.is_clone for repo in alike):
+                found |= {repo.key: "selected by id" for repo in alike}
     return found
 
 

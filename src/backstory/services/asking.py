@@ -6,6 +6,7 @@ from datetime import datetime
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from backstory.config import settings
 from backstory.config.settings import LanguageModel
@@ -53,20 +54,26 @@ class Answer(Struct):
 
 
 def ask(scope: Sequence[Project], question: str, session: str | None = None) -> Answer:
-    filters = Filters()
+    query, title = Query(question, Filters(), 3 * _EVIDENCE, snippet=_PASSAGE), None
     if session is not None:
-        project, found = sessions.locate(scope, session)
-        scope, filters = [project], Filters(session=found.id)
-    results = search.search(scope, Query(question, filters, 3 * _EVIDENCE, snippet=_PASSAGE))
-    evidence = [f for f in results.found if _is_evidence(f)]
-    if session is not None and not evidence:
-        evidence = results.found
+        project, named = sessions.locate(scope, session)
+        scope, title = [project], named.title
+        query = replace(query, filters=Filters(session=named.id))
+    results = search.search(scope, query)
+    notes = [results.note] if results.note else []
+    if results.by_age:
+        # "What did alice do last week?" is answered by one line from each of her sessions.
+        evidence = search.search(scope, replace(query, by_session=title is None)).found
+    else:
+        evidence = [found for found in results.found if _is_evidence(found)]
+    if title is not None and not evidence:
+        evidence = search.search(scope, replace(query, text=title.replace('"', " "))).found
+        notes.append("Nothing matches the question closely, so this is the session's subject.")
     # What people and agents said comes before what a tool did, and reads better when quoted.
     evidence.sort(key=lambda found: found.hit.kind in _NOT_SAID)
     # An insight often repeats the very sentence that it was drawn from.
     texts = [found.hit.snippet for found in evidence]
     evidence = [found for at, found in enumerate(evidence) if texts[at] not in texts[:at]]
-    notes = [results.note] if results.note else []
     if not evidence:
         return Answer(None, NONE, [], notes)
     if model := settings.load().llm:
@@ -75,12 +82,18 @@ def ask(scope: Sequence[Project], question: str, session: str | None = None) -> 
         except ModelUnavailable as error:
             notes.append(f"{error.message} {error.hint}".strip())
     said = [found for found in evidence if found.hit.kind not in _NOT_SAID]
-    return Answer(None, QUOTED, _citations((said or evidence)[:_QUOTES]), notes)
+    return Answer(
+        None,
+        QUOTED,
+        _citations((said or evidence)[: _EVIDENCE if results.by_age else _QUOTES]),
+        notes,
+    )
 
 
 def _is_evidence(found: Found) -> bool:
     weighed = relevance.evidence(found.lookup, found.candidate, among=0)
-    return found.cued or weighed.words >= _COVERAGE or (weighed.meaning or 0) >= _COSINE
+    # The name or date that it meets is among the question's words, but not in its text.
+    return weighed.words >= _COVERAGE / (1 + found.cued) or (weighed.meaning or 0) >= _COSINE
 
 
 def _written(
@@ -106,12 +119,12 @@ def _written(
     text = language.complete(
         model, _INSTRUCTIONS, msgspec.json.encode(asked).decode(), _ANSWER_TOKENS
     )
-    text = text.rpartition("</think>")[2].strip()
+    text = text.rpartition("</think>")[2].partition("<think>")[0].strip()
     if text.startswith(_UNKNOWN):
         raise ModelUnavailable("The model found no answer in these passages.")
     cited = {
         int(n)
-        for group in re.findall(r"(?<![\w`])\[(\d{1,3}(?:, ?\d{1,3})*)\]", text)
+        for group in re.findall(r"\[([1-9](?:, ?[1-9])*)\]", re.sub(r"`[^`]*`", "", text))
         for n in group.split(",")
     }
     if not cited or not cited <= {citation.number for citation in citations}:

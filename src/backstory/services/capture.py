@@ -76,6 +76,8 @@ class Capture:
             identity = self._identify(source)
             if isinstance(identity, str):
                 plan.note(source, None, identity if plan.may_own(source) else "")
+            elif plan.is_anothers(source, identity):
+                plan.note(source, None)
             elif places := plan.home_of(identity):
                 yield plan.reading(source, identity, places)
             else:

@@ -20,6 +20,7 @@ from backstory.services import (
     sessions,
     set_aside,
     syncing,
+    teams,
     upkeep,
 )
 from backstory.services.outbox import Outbox
@@ -59,6 +60,7 @@ class Receipt(Struct):
 
 def catch_up(project: Project, progress: Progress = SILENT) -> None:
     """Capture and pull first, so that the record covers everything. Offline is no obstacle."""
+    teams.drop_clones_of(project)
     importing.import_sessions([project], progress=progress)
     if pulling.address_of(project):
         try:

@@ -10,7 +10,8 @@ from backstory.agents import transcripts
 from backstory.agents.base import Identity
 from backstory.agents.registry import AGENTS
 from backstory.agents.transcripts import Source
-from backstory.config import settings
+from backstory.config import bindings, settings
+from backstory.config.bindings import Binding
 from backstory.config.places import Owner, Places, absolute
 from backstory.model.errors import BadRecord
 from backstory.model.names import project_of_origin
@@ -44,6 +45,25 @@ class Plan:
         cursor = self.saved.get(source.path)
         position = cursor.position if cursor else None
         return Reading(source, identity, places or self.places, self.rules, bool(places), position)
+
+    def is_anothers(self, source: Source, identity: Identity) -> bool:
+        """Whether it dates from when another project's checkout was in one of our folders."""
+        ours, cwd = self.project.binding, f"{absolute(identity.cwd or '/')}/"
+        if self.named or not self._rivals:
+            return False
+        root = max((r for r in self.places.roots if cwd.startswith(f"{r}/")), key=len, default=None)
+        rivals = [r for r in self._rivals if (root or ours.root) in (r.root, *r.other_roots)]
+        cursor = self.saved.get(source.path)
+        if not rivals or (cursor and cursor.position and cursor.position.events):
+            return False
+        if root and not os.path.exists(root):
+            return True
+        cloned = min(entry.stat().st_mtime_ns for entry in os.scandir(ours.git_dir))
+        # One that has not been seen elsewhere yet read all its transcripts from here.
+        read = (Cursors(r.folder).load([source.path]) for r in rivals if r.root == root)
+        return source.mtime_ns < cloned or any(
+            c.position and c.position.events for found in read for c in found.values()
+        )
 
     def home_of(self, identity: Identity) -> Places | None:
         """How to place the session's paths, if it began in this repository."""
@@ -89,6 +109,17 @@ class Plan:
             stamp = (source.size, source.mtime_ns) if os.access(source.path, os.R_OK) else (0, 0)
             version = AGENTS[source.agent].version
             self.advanced[source.path] = Cursor(*stamp, version, position, problem)
+
+    @cached_property
+    def _rivals(self) -> list[Binding]:
+        ours = self.project.binding
+        return [
+            other
+            for other in bindings.load_all()
+            if other.project.value != ours.project.value
+            and not (other.origin and other.origin == ours.origin)
+            and not self.places.roots.isdisjoint((other.root, *other.other_roots))
+        ]
 
     @cached_property
     def _needles(self) -> list[bytes]:

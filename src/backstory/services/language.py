@@ -19,7 +19,17 @@ _ANTHROPIC = "api.anthropic.com"
 
 
 def is_local(model: LanguageModel) -> bool:
-    return urlsplit(model.url).hostname in ("localhost", "127.0.0.1", "::1")
+    return _host(model.url) in ("localhost", "127.0.0.1", "::1")
+
+
+def _host(url: str) -> str | None:
+    """None unless it is an http(s) address with no credentials or query."""
+    try:
+        parts = urlsplit(url)
+        plain = parts.port != 0 and "@" not in parts.netloc and not parts.query
+    except ValueError:
+        return None
+    return parts.hostname if plain and parts.scheme in ("http", "https") else None
 
 
 def configure(
@@ -44,14 +54,7 @@ def configure(
         (url or (old.url if old else "")).strip().rstrip("/"),
         model or (old.model if old else ""),
     )
-    parts = urlsplit(url)
-    if (
-        parts.scheme not in ("http", "https")
-        or not parts.hostname
-        or "@" in parts.netloc
-        or parts.query
-        or not model
-    ):
+    if not _host(url) or not model:
         raise BadUsage(
             "A language model needs --llm-model, and --llm-url: an http(s) address with no key.",
             hint="For example: --llm-url http://localhost:11434/v1 --llm-model qwen3",
@@ -59,10 +62,11 @@ def configure(
     # Whatever was said about keys was said for one address.
     new = old if old and old.url == url else LanguageModel(url, model)
     new.model, new.key_variable = model, key_variable or (None if key else new.key_variable)
-    if api or parts.hostname == _ANTHROPIC:
+    if api or _host(url) == _ANTHROPIC:
         new.api = "openai" if api == "openai" else "anthropic"
-    if old:
+    if old and old is not new:
         new.daily_tokens = old.daily_tokens
+        keys.save(old.url, None)
     if daily_tokens is not None:
         new.daily_tokens = daily_tokens
     if learn is not None:
@@ -74,6 +78,8 @@ def configure(
 
 
 def complete(model: LanguageModel, system: str, user: str, max_tokens: int) -> str:
+    if not _host(model.url):
+        raise ModelUnavailable("The model's address is not an http(s) URL.", "Set --llm-url again.")
     key = os.environ.get(model.key_variable) if model.key_variable else keys.key_for(model.url)
     if key and not (key.isascii() and key.isprintable()):
         raise ModelUnavailable("The model's key holds characters that no key has.", "Set it again.")
@@ -85,7 +91,10 @@ def complete(model: LanguageModel, system: str, user: str, max_tokens: int) -> s
     _spend(reserved, model.daily_tokens)
     try:
         reply = llm.complete(
-            llm.Endpoint(model.url, model.model, model.api, key), system, user, max_tokens
+            llm.Endpoint(model.url, model.model, model.api, key, is_local(model)),
+            system,
+            user,
+            max_tokens,
         )
     except ModelUnavailable:
         _spend(-reserved)

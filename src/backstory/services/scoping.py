@@ -40,7 +40,7 @@ class World:
         if typed is None:
             return addresses.canonical(entry.place)
         path = _as_it_is_on_disk(Path.home() / os.path.expanduser(typed))
-        checkout = checkout_at(path)
+        checkout = checkout_at(path) if os.path.isdir(path) else None
         return addresses.canonical(str(checkout.git_dir if checkout else path))
 
     def _team(self, entry: TeamEntry) -> Team:
@@ -64,12 +64,12 @@ def for_person(cwd: Path, asked: Sequence[str] = ()) -> list[Project]:
     # Without --team, a mistake in teams.yaml does not matter inside a repository.
     world = World(teams.load() if asked or not here else Teams())
     names = [name.strip().lower() for text in asked for name in text.split(",")]
-    for name in names:
+    active = teams.selection(world.file.active)
+    for name in names or (() if here else active):
         if name not in world.teams and all(repo.project.casefold() != name for repo in world.repos):
             raise NotFound(
                 f"There is no team or project {name!r}.", hint="See `backstory teams list`."
             )
-    active = teams.selection(world.file.active)
     found = world.projects(
         scope.for_person(world.repo_of(here), world.teams, world.repos, names, active), here
     )
@@ -84,7 +84,7 @@ def for_agent(cwd: Path) -> list[Project]:
         return []
     try:
         world = World(teams.load())
-    except BadSettings:
+    except (BadSettings, OSError):
         world = World(Teams())
     members = scope.for_agent(world.repo_of(here), world.teams, world.repos, teams.selection([]))
     return world.projects(members, here)
@@ -106,7 +106,7 @@ def _repo(binding: Binding, with_addresses: bool) -> Repo:
     if with_addresses and not binding.clone_of:
         answer = repos.answer_for(binding)
         places |= {binding.git_dir, (answer.remote if answer else None) or ""}
-    known = frozenset(addresses.canonical(_real(place)) for place in places if place)
+    known = frozenset(canonical(place) for place in places if place)
     return Repo(
         binding.writer,
         binding.project.value,
@@ -116,15 +116,15 @@ def _repo(binding: Binding, with_addresses: bool) -> Repo:
     )
 
 
-def _real(address: str) -> str:
-    return os.path.realpath(address) if address.startswith("/") else address
+def canonical(address: str) -> str:
+    return addresses.canonical(os.path.realpath(address) if address.startswith("/") else address)
 
 
 def _as_it_is_on_disk(path: Path) -> Path:
     """Another letter case is forgiven only where just one folder could be meant."""
-    if not path.exists() and path.parent != path:
+    if not os.path.exists(path) and path.parent != path:
         parent = _as_it_is_on_disk(path.parent)
-        names = os.listdir(parent) if os.access(parent, os.R_OK) and parent.is_dir() else []
+        names = os.listdir(parent) if os.access(parent, os.R_OK) and os.path.isdir(parent) else []
         alike = [name for name in names if name.casefold() == path.name.casefold()]
         path = parent / (alike[0] if len(alike) == 1 else path.name)
     return path.resolve()

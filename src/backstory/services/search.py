@@ -3,7 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from typing import TYPE_CHECKING
 
@@ -58,6 +58,8 @@ class Results(Struct):
     mode: str = KEYWORD
     note: str | None = None
     """Why meaning played less of a part than it could."""
+    by_age: bool = False
+    """The query named only people or days, so these are the latest prompts that meet them."""
 
     @property
     def hits(self) -> list[Hit]:
@@ -110,7 +112,8 @@ def _search(scope: list[tuple[Project, Index]], query: Query) -> Results:
         lookup.add_cued(cues, max(limit, _POOL) * (10 if query.by_session else 1))
     # "What did alice change last week?" has no subject: its answer is her latest work.
     if any(lookup.candidates for lookup in lookups) and is_content_free(cues.rest()):
-        _score_by_age(lookups)
+        _score_by_age(lookups, is_content_free)
+        results.by_age = True
         return _chosen(results, lookups, query, cues)
 
     for lookup in lookups:
@@ -125,11 +128,12 @@ def _search(scope: list[tuple[Project, Index]], query: Query) -> Results:
     return _chosen(results, lookups, query, cues)
 
 
-def _score_by_age(lookups: list[Lookup]) -> None:
+def _score_by_age(lookups: list[Lookup], says_nothing: Callable[[str], bool]) -> None:
     for lookup in lookups:
         for candidate in lookup.candidates:
             if event := lookup.event(candidate.key):
                 candidate.score = 1 / (1 + max(0, time.time() - event.ts.timestamp()) / _SEASON)
+                candidate.score -= says_nothing(event.text)
 
 
 def _score_by_words(lookups: list[Lookup], cues: "Cues") -> None:

@@ -108,8 +108,12 @@ def add(
     kind: str | None,
 ) -> None:
     name, world = teams.checked_name(name), World(teams.load())
+    if (places or include) and name in world.teams and world.teams[name].lists_nothing:
+        # Once it lists anything, its name no longer stands for a checkout.
+        named = scope.members(name, world.teams[name], world.repos)
+        places = [*(world.bindings[key].root for key in named), *places]
     written = [_to_write(cwd, place) for place in places]
-    with teams.edited() as document:
+    with teams.edited(name) as document:
         team = _child(_child(document, "teams", {}), name, {})
         for key, value in (("label", label), ("kind", kind)):
             if value:
@@ -139,7 +143,7 @@ def remove(cwd: Path, name: str, places: Sequence[str]) -> None:
             f"{name} is the only active team, and with none active you would see every team.",
             hint="Choose another with `backstory teams use`, or run it with no name for all.",
         )
-    with teams.edited() as document:
+    with teams.edited(name) as document:
         all_teams = _child(document, "teams", {})
         if not places:
             del all_teams[teams.key_in(all_teams, name)]
@@ -237,6 +241,15 @@ def sync(progress: Progress = SILENT, only: Sequence[str] | None = None) -> list
                 _drop(world.bindings[repo.key])
         wanted = {a: place for a, (name, place) in listed.items() if only is None or name in only}
         return [_pull(place, clones.get(address), progress) for address, place in wanted.items()]
+
+
+def drop_clones_of(project: Project) -> None:
+    """A checkout stands for its remote. A clone left beside it would miss what it forgets."""
+    address = pulling.address_of(project)
+    with Lock(made_home() / "teams.lock").held():
+        for clone in (binding for binding in bindings.load_all() if binding.clone_of):
+            if address and scoping.canonical(clone.clone_of) == scoping.canonical(address):
+                _drop(clone)
 
 
 def sync_for(project: Project, progress: Progress = SILENT) -> list[Clone]:

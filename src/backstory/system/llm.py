@@ -1,6 +1,7 @@
 """The one client for language models: any OpenAI-compatible endpoint, or Anthropic's."""
 
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from backstory.model.errors import ModelUnavailable
 
@@ -12,6 +13,7 @@ class Endpoint(NamedTuple):
     model: str
     api: str
     key: str | None
+    is_local: bool
 
 
 class Reply(NamedTuple):
@@ -37,13 +39,16 @@ def complete(endpoint: Endpoint, system: str, user: str, max_tokens: int) -> Rep
         headers = {"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
         body["messages"].insert(0, {"role": "system", "content": system})
         # OpenAI's reasoning models refuse the older name, which other servers still need.
-        newer = httpx.URL(url).host.endswith((".openai.com", ".azure.com"))
+        newer = (urlsplit(url).hostname or "").endswith((".openai.com", ".azure.com"))
         body["max_completion_tokens" if newer else "max_tokens"] = max_tokens
     hint = "Check the model with `backstory setup`."
     try:
         # No redirect is followed, so the key goes only to the address that it was set for.
-        response = httpx.post(url, json=body, headers=headers, timeout=_TIMEOUT)
-    except httpx.HTTPError as error:
+        # Naming a transport turns off the environment's proxies, which are not on this machine.
+        transport = httpx.HTTPTransport() if endpoint.is_local else None
+        with httpx.Client(transport=transport, timeout=_TIMEOUT) as client:
+            response = client.post(url, json=body, headers=headers)
+    except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError) as error:
         raise ModelUnavailable(
             f"{base} cannot be reached ({type(error).__name__}).", hint
         ) from None
@@ -61,7 +66,7 @@ def complete(endpoint: Endpoint, system: str, user: str, max_tokens: int) -> Rep
             counts = usage.get("prompt_tokens"), usage.get("completion_tokens")
         tokens = sum(max(0, int(count or 0)) for count in counts) or None
         return Reply(text.encode(errors="replace").decode().strip(), tokens)
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except (ValueError, OverflowError, LookupError, TypeError, AttributeError):
         raise ModelUnavailable(
             f"{base} did not answer as the {endpoint.api} API does.", hint
         ) from None
