@@ -71,6 +71,10 @@ def test_the_sample_sessions_each_teach_one_thing() -> None:
 @pytest.mark.parametrize(
     ("text", "kind"),
     [
+        ("No, don't use a Redis lock. We tried that last year and it expired.", "dead-end"),
+        ("We decided against GraphQL because caching is too hard.", "dead-end"),
+        ("We're going with SQS because nobody here can operate Kafka.", "decision"),
+        ("The staging DB is reset every night, so never keep fixtures there.", "convention"),
         ("Don't use moment here, it bloats the bundle", "dead-end"),
         ("no, don’t use threads. They deadlock the driver.", "dead-end"),
         ("Don't use floats for money: rounding loses cents", "dead-end"),
@@ -184,7 +188,7 @@ def test_the_anchor_stays_as_the_session_grows() -> None:
 def test_what_made_a_command_work() -> None:
     failed = run("pytest -q", f"collecting\n{NO_MODULE}\nmore output")
     assert only([*failed, *run("PYTHONPATH=src pytest -q")]).text == (
-        f'`pytest -q` failed with "{NO_MODULE}". `PYTHONPATH=src pytest -q` works.'
+        "`pytest -q` failed with \"No module named 'shop'\". `PYTHONPATH=src pytest -q` works."
     )
     installed = only([*failed, *run("ls"), *run("uv sync"), *run("pytest -q")])
     assert (installed.kind, installed.text[-20:]) == ("how-to", "Run `uv sync` first.")
@@ -232,3 +236,27 @@ def test_drafts_are_short_and_have_their_own_anchors(parts: list[tuple[str, list
     drafts = insights_in(event(kind, " ".join(texts)) for kind, texts in parts)
     assert len({draft.event.id for draft in drafts}) == len(drafts)
     assert all(0 < len(draft.text) <= 400 and len(draft.files) <= 3 for draft in drafts)
+
+
+def test_tool_output_and_cut_code_are_never_quoted() -> None:
+    failed = run("make test", "FATAL: connection refused for jane@bank.example")
+    assert "jane" not in only([*failed, *run("make test DB=local")]).text
+    long = f"TENANT = '{'k' * 120}'"
+    broke = [edit("a.py", "x = 1", long), *run("pytest", "Error: row of jane")]
+    assert only([*broke, edit("a.py", long, "x = 1"), *run("pytest")]).text == (
+        "Changing `x = 1` to 1 line in a.py made `pytest` fail, and was reverted."
+    )
+
+
+def test_rules_outlive_unrelated_prompts() -> None:
+    money = "Never use floats for money because rounding loses cents."
+    weights = "Never use floats for weights because rounding loses grams."
+    events = [prompt(money), prompt("Actually, run the tests first."), prompt(weights)]
+    assert [draft.text for draft in insights_in(events)] == [money, weights]
+    several = "Always use UTC in the database. Never log card numbers."
+    assert only([prompt(several)]).text == several
+
+
+def test_a_pasted_brief_teaches_nothing() -> None:
+    bullet = "- Drop the Redis lock, because it expires on failover.\n"
+    assert not insights_in([prompt(f"{bullet}  alice, 2026-11-05, knowledge db822439\nAgreed")])

@@ -226,3 +226,77 @@ def test_model_improves_only_on_request_and_a_bad_answer_is_dropped(alice, lesso
     assert alice.ask("kb", "extract", "--model")["model"]["sessions"] == 0
     alice.run("setup", "--llm-daily-tokens", "0")
     assert "cap" in alice.ask("kb", "extract", "s1", "--model", code=1)["model"]["note"]
+
+
+@pytest.mark.parametrize("command", [["delete"], ["correct", "Refunds go through a queue now"]])
+def test_a_persons_word_covers_the_near_duplicates_too(alice, lesson, command):
+    again = teach(alice, "s2")
+    alice.run("import")
+    assert alice.notes() == [LESSON]
+    alice.run("kb", command[0], lesson, *command[1:])
+    again.prompt("Never commit generated protobuf files.")
+    alice.run("import")
+    assert set(alice.notes()) == {"Never commit generated protobuf files.", *command[1:]}
+    assert "failover" not in alice.ask("recall", PROMPT)["markdown"]
+
+
+def test_opposite_decisions_do_not_merge(alice):
+    said = [
+        f"Use {a} instead of {b} for the ledger because the migrations are simpler."
+        for a, b in [("Postgres", "MySQL"), ("MySQL", "Postgres"), ("SQLite", "MySQL")]
+    ]
+    for number, text in enumerate(said):
+        alice.chat(f"s{number}").prompt(text)
+    alice.init()
+    assert set(alice.notes()) == set(said)
+
+
+def test_what_supersedes_an_insight_is_forgotten_with_it(alice, lesson):
+    alice.run("kb", "supersede", lesson, "Locks in Redis do not survive a failover")
+    alice.run("forget", "s1", "--yes")
+    assert alice.notes() == []
+
+
+def test_a_pin_changes_neither_author_nor_date(alice, bob, remote):
+    teach(alice)
+    alice.link(remote)
+    alice.push()
+    bob.link(remote)
+    (before,) = [item for item in recalled(bob) if item["kind"] == "dead-end"]
+    bob.run("kb", "pin", before["id"])
+    assert {**recalled(bob)[0], "stale": None} == {**before, "stale": None}
+    bob.run("kb", "mute", alice.state.name)
+    assert not recalled(bob)
+    assert not bob.ask("digest", "--since", "2026-01-01")["digests"]
+    assert not bob.ask("brief")["briefs"][0]["people"]
+
+
+@pytest.mark.parametrize(
+    ("secret", "trace"),
+    [("hunter**two**Phrase99", "hunter"), ("the Zanzibar deal is off. Tell nobody", "Zanzibar")],
+)
+def test_scrub_reaches_what_an_insight_made_of_the_string(alice, remote, secret, trace):
+    alice.chat("s1").prompt(f"Never call the partner API, because {secret}")
+    alice.link(remote)
+    assert trace in alice.notes()[0]
+    alice.push()
+    alice.run("scrub", "--yes", stdin=secret)
+    assert trace not in alice.notes()[0]
+    assert trace not in reachable(remote)
+
+
+def test_a_rejected_turn_is_told_with_its_rejection(alice):
+    chat = alice.chat("s1").prompt("Duplicate refunds again. Add a Redis lock.").answer("Added.")
+    chat.prompt("No, that was the wrong way to go about it.")
+    alice.init()
+    assert "Then rejected: No, that was" in recalled(alice)[0]["text"]
+
+
+def test_a_days_digest_lists_its_sessions_but_nothing_retired(alice):
+    now = datetime.now(UTC).strftime("%Y-%m-%dT00:00:00")
+    for number, text in enumerate(["Never use gunicorn threads.", "Paginate invoices", "Add VAT"]):
+        alice.chat(f"s{number}", start=now).prompt(text)
+    alice.init()
+    alice.run("kb", "retire", alice.ask("kb", "list")["entities"][0]["id"])
+    told = alice.ask("recall", "what did alice do today?", env={"TZ": "UTC"})["markdown"]
+    assert [word in told for word in ("gunicorn", "invoices", "VAT")] == [False, True, True]

@@ -148,7 +148,7 @@ def _knowledge_lines(
     if entities:
         yield from _heading(heading, level)
         for entity in entities:
-            day = stamp(EPOCH + timedelta(milliseconds=entity.updated))[:10]
+            day = stamp(EPOCH + timedelta(milliseconds=entity.written))[:10]
             source = [f"session {sessions.short_id(scope, s)}" for s in entity.sources[:1]]
             facts = [entity.actor, day, *source, f"knowledge {entity.id[-8:]}"]
             yield from _bullet(

@@ -312,6 +312,15 @@ class Catalogue:
         )
         self.db.executemany(change, ((id_,) for id_ in ids))
 
+    def follow_overruled(self, repeats: dict[str, str]) -> None:
+        """Each key is overruled exactly if its value is."""
+        rows = self.db.execute("SELECT id FROM overruled").fetchall() if repeats else []
+        overruled = {id_ for (id_,) in rows}
+        for wanted in (True, False):
+            self.set_overruled(
+                [a for a, b in repeats.items() if (b in overruled) == wanted], wanted
+            )
+
     def any_overruled(self, ids: list[str]) -> bool:
         return bool(self._one(f"SELECT 1 FROM overruled WHERE id IN {_EACH}", _json(ids)))
 

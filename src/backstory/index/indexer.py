@@ -63,6 +63,13 @@ class Indexer:
                 heapq.heappush(queue, path)
 
     def set_knowledge(self, whole: Graph) -> None:
+        self._set_entities(whole)
+        repeats = graph.repeats(whole)
+        self.catalogue.follow_overruled(
+            {a: b for a, b in repeats.items() if a not in whole.entities}
+        )
+
+    def _set_entities(self, whole: Graph) -> None:
         known = self.catalogue.knowledge_crcs()
         live = {id_: crc32(v.json) for id_, v in whole.entities.items() if not v.deleted}
         self.catalogue.set_overruled(list(whole.entities.keys() - live.keys()), True)
@@ -88,7 +95,7 @@ class Indexer:
                 tags = " ".join(text.tag(*label) for label in labels)
                 self.writer.add_document(
                     text.document(
-                        text.PROSE, text.prepared(entity.text), tags, key, entity.updated // 1000
+                        text.PROSE, text.prepared(entity.text), tags, key, entity.written // 1000
                     )
                 )
 

@@ -1,16 +1,20 @@
-"""What a session's commands and edits prove: a way to run something, or a change that failed."""
+"""What a session's commands and edits prove: a way to run something, or a change that failed.
+
+An insight travels even where sessions do not. So it names the kind of error and quotes no output,
+and it quotes code whole or not at all: `scrub` could not find a string that was cut.
+"""
 
 import re
 from collections import deque
 from typing import Any, NamedTuple
 
 from backstory.learning.evidence_words import DEAD_END, HOW_TO, Finding
-from backstory.learning.extraction_prose import MAX_TEXT
+from backstory.model.display import counted
 from backstory.model.events import Event
 
 _MAX_COMMAND = 120
 _MAX_HUNKS = 4000
-_MAX_LINE = 100
+_MAX_CODE = 100
 _MAX_WAITING = 64
 # A command too long to quote, which still counts as something that ran.
 _SCRIPT = "(script)"
@@ -28,12 +32,12 @@ _SETS_UP = re.compile(
 _TRIMMINGS = re.compile(r" 2>&1| 2>/dev/null|^cd \S+ && ")
 # Errors of the surroundings, which a teammate will meet too. A failed assertion is ordinary work.
 _OF_THE_SETUP = re.compile(
-    r"(?i)command not found|no module named|cannot find (?:module|package)|could not find"
+    r"(?i)command not found|no module named(?: '[\w.]{1,40}')?|cannot find (?:module|package)"
+    r"|could not find|externally-managed"
     r"|is not (?:set|installed)|environment variable|connection refused|ECONNREFUSED|out of memory"
-    r"|permission denied|unsupported|not supported|requires? \w+ ?[>=v\d]|externally-managed"
+    r"|permission denied|unsupported|not supported|requires? [a-z]{1,12}(?= ?[>=v\d])"
     r"|certificate|no such table|build constraints|ERESOLVE|not trusted"
 )
-_ERROR = re.compile(r"(?i)error|fail|panic|fatal|exception")
 _ON_PURPOSE = re.compile(r"(?i)temporar|mutat|on purpose|deliberate|without (?:the|my) fix|debug")
 
 
@@ -110,12 +114,11 @@ class ToolEvidence:
 
     def _failed(self, command: str, output: str) -> None:
         self._blocked, self._since = None, []
-        if error := _line_with(_OF_THE_SETUP, output):
-            self._blocked = _Failure(command, error)
-        elif self._trials:
-            failure = _Failure(command, _line_with(_ERROR, output))
+        if error := _OF_THE_SETUP.search(output):
+            self._blocked = _Failure(command, error[0])
+        else:
             for trial in self._trials:
-                trial.failure, trial.undone_by = failure, None
+                trial.failure, trial.undone_by = _Failure(command, ""), None
 
     def _dead_end(self, command: str) -> Proof | None:
         for trial in self._trials:
@@ -124,9 +127,7 @@ class ToolEvidence:
                 new = _shown(trial.added)
                 change = f"Changing {_shown(trial.removed)} to" if trial.removed else "Adding"
                 text = f"{change} {new} in {trial.path} made `{command}` fail, and was reverted."
-                if trial.failure.error and len(text) + _MAX_LINE + 12 <= MAX_TEXT:
-                    text += f" The error: {trial.failure.error}"
-                return Proof(Finding(DEAD_END, text[:MAX_TEXT]), trial.undone_by, [trial.path])
+                return Proof(Finding(DEAD_END, text), trial.undone_by, [trial.path])
         return None
 
     def _way_to_run(self, command: str, result: Event) -> Proof | None:
@@ -167,15 +168,10 @@ def _is_variant(failed: str, worked: str) -> bool:
     return set(before) < set(after) or (len(before) > 1 and before[1:] == after[1:])
 
 
-def _line_with(pattern: re.Pattern[str], output: str) -> str:
-    lines = (line.strip() for line in output.splitlines())
-    return next((line for line in lines if pattern.search(line[:_MAX_LINE])), "")[:_MAX_LINE]
-
-
 def _lines(hunks: str, sign: str) -> list[str]:
     return [line[1:].strip() for line in hunks.split("\n") if line[:1] == sign and line[1:].strip()]
 
 
 def _shown(lines: list[str]) -> str:
     code = " ".join(lines)
-    return f"`{code}`" if len(code) <= 70 else f"`{code[:70]}…`"
+    return f"`{code}`" if len(code) <= _MAX_CODE else counted(len(lines), "line")

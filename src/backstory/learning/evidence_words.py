@@ -25,6 +25,8 @@ _PASTED = re.compile(
     r"(?im)^(?:#{1,4} |\+ {2}|@@|diff --git|\w+ severity$|traceback|--- fail|\s{0,8}at \S+:\d)"
     r"|\bconsider \w+ing\b|being continued from|implement the following|\bstopped by hook"
     r"|\b(?:this|some|following) (?:feedback|review|comment)\b|\A(?:<|you are\b)|[⏺⎿❯]"
+    # Our own citations, in `brief`, `digest`, `ask` and `recall`.
+    r"|\b(?:knowledge|session) [0-9a-f]{8}\b|quoted from this team's history"
 )
 _FILLER = re.compile(
     r"(?i)(?:(?:ok(?:ay)?|yes|yeah|yep|nope|hmm+|ah|oh|so|and|but|also|well|actually|wait|please"
@@ -32,12 +34,13 @@ _FILLER = re.compile(
 )
 _REASON = re.compile(
     r"(?i)\b(?:because|since(?! (?:\d|v\d|then|the last))|otherwise|so that|due to|as it|or else)\b"
-    r"|(?:[,;:]| [-—–]) ?(?:it|they)(?:'s|'re)? \w+"
+    r"|(?:[,;:]| [-—–]) ?(?:(?:it|they)(?:'s|'re)? \w+|we (?:lose|lost|get|got|hit|tried) )"
     r"|(?:, the|:| [-—–]) (?!use |just )(?:\S+ ){1,3}(?:\w+s|are|can't|won't|\w+ed) \w"
 )
 _REJECTS = re.compile(
     r"(?i)(?:let's |we should |we must |we )?(?:drop|revert|ditch|scrap|abandon|roll back|back out"
-    r"|get rid of|remove|avoid|stop using|(?:don't|do not|not|can't|cannot|shouldn't) "
+    r"|get rid of|remove|avoid|decided against|stop using|(?:don't|do not|not|can't"
+    r"|cannot|shouldn't) "
     r"(?:use|call|rely on|put|add|cache|store|mock|retry|upgrade|bump|import|enable)) (.+)"
 )
 _TRIED = re.compile(r"(?i)(?:we|i)(?:'ve| have)? (?:already |once )?tried (.+)")
@@ -54,7 +57,8 @@ _FAILED = re.compile(
 )
 _RULE = re.compile(
     r"(?i)(?:(?:from now on|going forward|as a rule|in this (?:repo|project|codebase)\w*),? "
-    r"(?:we |you )?|(?:(?:we|you) (?:should |must )?)?(?:always|never) "
+    r"(?:we |you )?|(?:make sure (?:to |that )?)?(?:(?:we|you) (?:should "
+    r"|must )?)?(?:always|never) "
     r"(?!mind|seen|heard|had|got|\w+(?:[^su]s|[^e]ed)\b)"
     r"|(?:our|the) (?:convention|rule|policy) is (?:to |that )?)(.+)"
 )
@@ -62,18 +66,23 @@ _STANDING = re.compile(
     r"(?i)\b(?:(?:should|must) (?:always|never)|(?:should|must) .{5,80} (?:wherever|everywhere))\b"
 )
 _CHOOSES = re.compile(
-    r"(?i)(?:let's |we should |we must |we |i )?(?:use|keep|prefer|switch to|go with|went with"
-    r"|stick (?:with|to)|stay on|pin|chose|decided (?:to|on)|store|set|move) (.+)"
+    r"(?i)(?:let's |we should |we must |we(?:'re)? |i )?(?:use|keep|prefer|switch to"
+    r"|go(?:ing)? with"
+    r"|went with|stick (?:with|to)|stay on|pin|chose|decided (?:to|on)|store|set|move) (.+)"
 )
 _FORBIDS = re.compile(
     r"(?i)(?:don't|do not) (?!worry|bother|know|think|forget|see|\w+ any)\w+ (.+)"
 )
 _PREFERS = re.compile(r"(?i)\b(?:instead of|rather than)\b|, not \w")
-_FOLLOWS_UP = re.compile(r"(?i)(?:it|they|use|otherwise|because)\b|.*\binstead\b")
-_EXPLAINS = re.compile(r"(?i)(?:it|they|otherwise|because)\b")
+_FOLLOWS_UP = re.compile(
+    r"(?i)(?:it|they|use|otherwise|because|we(?:'ve)? (?:already )?tried)\b|.*\binstead\b"
+)
+_EXPLAINS = re.compile(r"(?i)(?:it|they|otherwise|because|we(?:'ve)? (?:already )?tried)\b")
+_SO = re.compile(r"(?i).{15,200}?, so (.+)")
 _OF_THE_MOMENT = re.compile(
-    r"(?i)\b(?:yet|today|anymore|for the moment|my|this (?:pr|branch|commit)|we're done"
-    r"|unused|not (?:needed|used)|i (?:want|need|don't|just))\b"
+    r"(?i)\b(?:yet(?! because)|today|anymore|for the moment|my|this (?:pr|branch|commit)|we're done"
+    r"|unused|not (?:needed|used)|i (?:want|need|don't|just|like|am)|looks? (?:better|nicer)"
+    r"|console\.log|(?:debug|print) statements?)\b"
 )
 
 
@@ -88,10 +97,17 @@ def in_prompt(text: str) -> Finding | None:
                 continue
             rest = list(takewhile(_follows_up, sentences[at + 1 : at + 3]))
             if kind := _kind_of_instruction(sentence, rest):
+                if kind == CONVENTION:  # People often give several rules at once.
+                    rest += filter(_is_rule, sentences[at + 1 + len(rest) :])
                 said = prose.joined([sentence, *rest])
                 if prose.terms(said) and said.count(" ") >= 2:
                     return Finding(kind, said)
     return None
+
+
+def _is_rule(sentence: str) -> bool:
+    lasts = is_assertion(sentence) and not _OF_THE_MOMENT.search(spoken(sentence))
+    return lasts and _acts_on_something(_RULE, sentence)
 
 
 def _follows_up(sentence: str) -> bool:
@@ -115,6 +131,11 @@ def _kind_of_instruction(sentence: str, rest: list[str]) -> str:
         return HOW_TO if prose.names_something(sentence) else ""
     if _acts_on_something(_RULE, sentence) or (_STANDING.search(whole) and has_subject(sentence)):
         return CONVENTION
+    if (so := _SO.match(spoken(sentence))) and has_subject(sentence):
+        if _REJECTS.match(so[1]):
+            return DEAD_END
+        if _RULE.match(so[1]):
+            return CONVENTION
     if not has_reason:
         is_habit = _HOUSE_RULE.search(sentence) and _acts_on_something(_CHOOSES, sentence)
         return CONVENTION if is_habit and _PREFERS.search(whole) else ""
@@ -325,10 +346,28 @@ def objects(prompt: str) -> bool:
     return bool(_OBJECTION.search(prompt[:300].replace("’", "'")))
 
 
+def rejects(prompt: str) -> bool:
+    """Whether a prompt objects to the work before it, or throws something out with a reason."""
+    finding = in_prompt(prompt)
+    return objects(prompt) or (finding is not None and finding.kind == DEAD_END)
+
+
 def retracted(text: str) -> frozenset[str] | None:
     """The terms around the place where a message takes something back, if it does."""
     match = _RETRACTION.search(text[:1000].lower())
     return match and prose.terms(text[max(0, match.start() - 150) : match.end() + 250])
+
+
+def moves_on(text: str) -> bool:
+    """Whether its only sign of taking something back is an "actually" before a new subject."""
+    head = text[:1000].lower()
+    return (
+        head.startswith("actually") and not _RETRACTION.search(head, 1) and bool(prose.terms(head))
+    )
+
+
+def forbids(text: str) -> bool:
+    return text.lower().startswith(("never ", "don't ", "do not ", "we never "))
 
 
 def dropped(prompt: str) -> frozenset[str]:

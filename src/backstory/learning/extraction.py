@@ -12,7 +12,7 @@ from backstory.learning.evidence_tools import ToolEvidence
 from backstory.model import events as ev
 from backstory.model.events import Event
 
-VERSION: Final[int] = 1
+VERSION: Final[int] = 2
 """Raise it when the rules change: every session is then read again."""
 
 _MAX_FILES = 3
@@ -127,13 +127,14 @@ class _Session:
     def _take_back(self, message: Event) -> None:
         if not self.held or (about := words.retracted(message.text)) is None:
             return
+        is_bare = len(about) < 4 and not words.moves_on(message.text)
         for held in self._open():
             is_typed = held.draft.event.kind == ev.PROMPT
             if is_typed and message.kind != ev.PROMPT:
                 continue
             is_recent = self.turn - held.turn <= (0 if is_typed else 1)
             shared = len(about & held.terms)
-            if shared >= 3 or (is_recent and (shared or len(about) < 4)):
+            if shared >= 3 or (is_recent and (shared or is_bare)):
                 held.stands = False
 
     def _hold(self, finding: words.Finding, anchor: Event, files: list[str] | None = None) -> None:
@@ -144,6 +145,8 @@ class _Session:
         for held in self._open():
             if len(terms & held.terms) * 2 < min(len(terms), len(held.terms)):
                 continue
+            if terms != held.terms and all(map(words.forbids, (finding.text, held.draft.text))):
+                continue  # Two bans never contradict each other.
             # The later word on a subject wins, but an agent's echo never replaces a person's.
             if held.draft.event.kind == ev.PROMPT and anchor.kind != ev.PROMPT:
                 return

@@ -12,6 +12,7 @@ from backstory.model.graph import Entity
 KINDS = ("decision", "dead-end", "gotcha", "convention", "how-to")
 _ALIKE = 0.7
 _PATH = r"(?<![^\s`(])((?:[\w.-]+/)+[\w-]+\.[a-z]{1,5})(?![\w/])"
+_GLUE = frozenset("a an and as because is it its of please s since so that the this we".split())
 _NEGATIONS = frozenset(("not", "never", "no", "don", "doesn", "without", "stop", "drop", "avoid"))
 
 
@@ -25,7 +26,7 @@ class Duplicates:
     """Finds a known text that says nearly the same."""
 
     def __init__(self) -> None:
-        self._words: dict[str, frozenset[str]] = {}
+        self._words: dict[str, list[str]] = {}
         self._sources: dict[str, Sequence[str]] = {}
         self._ids: defaultdict[str, list[str]] = defaultdict(list)
 
@@ -43,17 +44,24 @@ class Duplicates:
             i for word in rarest[: int(len(words) * (1 - _ALIKE)) + 1] for i in self._ids[word]
         )
         for id_, _ in candidates.most_common():
-            other = self._words[id_]
-            # A different number or a "not" is a different fact, however alike the rest.
-            contradicts = any(word in _NEGATIONS or word.isdigit() for word in words ^ other)
-            alike = len(words & other) >= _ALIKE * len(words | other) and not contradicts
-            if alike and not_from.isdisjoint(self._sources[id_]):
+            if _say_the_same(words, self._words[id_]) and not_from.isdisjoint(self._sources[id_]):
                 return id_
         return None
 
 
-def _words(text: str) -> frozenset[str]:
-    return frozenset(re.findall(r"\w+", text.lower()))
+def _words(text: str) -> list[str]:
+    return [word for word in dict.fromkeys(re.findall(r"\w+", text.lower())) if word not in _GLUE]
+
+
+def _say_the_same(one: list[str], other: list[str]) -> bool:
+    """One may add a little. Swapping or reordering words, or adding a "not", makes another fact."""
+    short, long = sorted((one, other), key=len)
+    added = set(long).difference(short)
+    return (
+        len(short) >= _ALIKE * len(long)
+        and [word for word in long if word not in added] == short
+        and not any(word in _NEGATIONS or word.isdigit() for word in added)
+    )
 
 
 def files_of(entity: Entity) -> list[str]:

@@ -16,6 +16,9 @@ Triple = tuple[str, str, str]  # from, type, to
 Json = dict[str, Any]
 Key = TypeVar("Key", str, Triple)
 
+REPEATED_AS = "repeated_as"
+"""Relates an insight to the id that its near-duplicate would have had."""
+
 MAX_RECORD_BYTES = 256 * 1024
 MAX_NAME_LENGTH = 1024
 MAX_DEPTH = 32
@@ -68,6 +71,11 @@ class Entity(msgspec.Struct, frozen=True):
     updated: int
     by_person: bool
     details: Json
+
+    @property
+    def written(self) -> int:
+        """When its text was. A pin changes only `updated`."""
+        return self.updated if self.details.get("corrected") else self.created
 
     @property
     def is_retired(self) -> bool:
@@ -302,6 +310,11 @@ def entity(graph: Graph, id_: str) -> Entity | None:
         by_person=meta.get("byPerson") is True,
         details={name: value for name, value in meta.items() if name not in OWN_METADATA},
     )
+
+
+def repeats(graph: Graph) -> dict[str, str]:
+    """For each near-duplicate's id, the insight that stands for it, even once that is deleted."""
+    return {to: from_ for from_, type_, to in graph.relations if type_ == REPEATED_AS}
 
 
 def live_entities(graph: Graph) -> Iterator[Entity]:

@@ -110,7 +110,7 @@ class Lookup:
         if place := catalogue.locate([key]).get(key):
             self._events[key] = self._read(key, place)
         elif entity := catalogue.entities([key]).get(key):
-            when = ev.EPOCH + timedelta(milliseconds=entity.updated)
+            when = ev.EPOCH + timedelta(milliseconds=entity.written)
             self._events[key] = Event(
                 entity.id, ev.KNOWLEDGE, when, entity.actor, about=entity.kind, text=entity.text
             )

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import dropwhile, islice
 
 from msgspec import Struct
 
-from backstory.config import settings
 from backstory.index.catalogue import Filters
 from backstory.learning import observations
 from backstory.learning.observations import Digest, Observation
@@ -47,7 +47,7 @@ class Brief(Struct):
 def digests(
     scope: Sequence[Project], since: datetime, until: datetime | None, most_sessions: int = 0
 ) -> list[Digest]:
-    found, muted, seen = [], _muted(), set()
+    found, muted, seen = [], standing.muted(), set()
     by_project: dict[str, list[Observation]] = {}
     for project in scope:
         for session in sessions.recent(
@@ -59,7 +59,7 @@ def digests(
                 in_range = since <= turn.ts and not (until and until <= turn.ts)
                 if (
                     in_range
-                    and turn.actor.casefold() not in muted
+                    and not standing.is_muted_work(project, session.id, turn.actor, muted)
                     and (project.id, turn.id) not in seen
                 ):
                     seen.add((project.id, turn.id))
@@ -73,7 +73,7 @@ def learned_between(
     scope: Sequence[Project], since: datetime, until: datetime | None
 ) -> list[Entity]:
     start, end = since.timestamp() * 1000, until.timestamp() * 1000 if until else float("inf")
-    muted = _muted()
+    muted = standing.muted()
     return [
         e
         for e in knowledge.entities(scope)
@@ -81,23 +81,23 @@ def learned_between(
     ]
 
 
-def turn_with(project: Project, event: str) -> Observation | None:
-    """Reads only the file that holds the event, so that a long session costs no more."""
+def turns_from(project: Project, event: str) -> list[Observation]:
+    """The event's turn and the next. Only its file is read, so a long session costs no more."""
     key = ev.key_of(event)
-    if place := project.index.catalogue.locate([key]).get(key):
-        events = (each for each, _ in history.events_in(project.store.read(place.path)))
-        return next(
-            (t for t in observations.observations_in(place.session, events) if event in t.events),
-            None,
-        )
-    return None
+    if not (place := project.index.catalogue.locate([key]).get(key)):
+        return []
+    events = (each for each, _ in history.events_in(project.store.read(place.path)))
+    turns = observations.observations_in(place.session, events)
+    return list(islice(dropwhile(lambda turn: event not in turn.events, turns), 2))
 
 
 def brief(project: Project) -> Brief:
-    muted = _muted()
+    muted = standing.muted()
     recent = sessions.recent([project], Filters(), True, _RECENT_SESSIONS)
     recent = sorted(
-        (s for s in recent if s.actor.casefold() not in muted), key=lambda s: s.ended, reverse=True
+        (s for s in recent if not standing.is_muted_work(project, s.id, s.actor, muted)),
+        key=lambda s: s.ended,
+        reverse=True,
     )
     touching: dict[str, list[Session]] = {}
     people: dict[str, Activity] = {}
@@ -125,7 +125,3 @@ def brief(project: Project) -> Brief:
         if not (full or standing.is_muted(entity, muted) or standing.why_stale(project, entity)):
             by_kind.setdefault(entity.kind, []).append(entity)
     return Brief(project.id, components, by_kind, list(people.values())[:_PEOPLE])
-
-
-def _muted() -> set[str]:
-    return {name.casefold() for name in settings.load().muted}

@@ -126,7 +126,7 @@ def _put(project: Project, index: Index, writer: MeaningWriter, owner: str, stam
         return len(found)
     key = catalogue.entity_key(owner)
     for entity in catalogue.entities([key] if key else []).values():
-        when = ev.EPOCH + timedelta(milliseconds=entity.updated)
+        when = ev.EPOCH + timedelta(milliseconds=entity.written)
         event = Event(ev.id_of(key or 0), ev.KNOWLEDGE, when, entity.actor, text=entity.text)
         tags = [text.tag("session", source) for source in entity.sources]
         writer.put(

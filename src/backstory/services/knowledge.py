@@ -94,7 +94,7 @@ def edit(project: Project, short: str, text: str | None, kind: str | None) -> En
 
 
 def remember(project: Project, text: str, kind: str, session: str | None) -> Entity:
-    """A lesson that an agent records. Whatever a person then does with it stands."""
+    """A lesson that an agent records. One that is known, even if retired, is not added again."""
     text, kind, found = _clean(text), _word("kind", kind), []
     if session in privacy.forgotten_by_user(project.store):
         raise BadUsage("This session was forgotten, so nothing from it is kept.")
@@ -118,10 +118,10 @@ def mark(project: Project, short: str, **details: object) -> Entity:
     """Pin or retire it; None takes a mark off."""
 
     def marked(old: Graph) -> Graph:
-        id_ = _find(old, short).id
-        return graph_edits.put_entity(
-            old, id_, project=project.id, details=details, **_signed(project)
-        )
+        entity = _find(old, short)
+        signed = _signed(project)
+        signed["actor"] = entity.actor  # The words are still its author's.
+        return graph_edits.put_entity(old, entity.id, project=project.id, details=details, **signed)
 
     return _find(change(project, marked), short)
 
@@ -133,10 +133,9 @@ def supersede(project: Project, short: str, text: str) -> Entity:
     def superseded(whole: Graph) -> Graph:
         old = _find(whole, short)
         common: dict[str, Any] = _signed(project) | {"project": project.id}
-        # What replaces private knowledge is about the same private session.
-        sources = privacy.private_sessions(project.store).intersection(old.sources)
+        # It may reword the old, so it is kept private or forgotten with the same sessions.
         whole = graph_edits.put_entity(
-            whole, id_, text=text, kind=old.kind, sources=sources, **common
+            whole, id_, text=text, kind=old.kind, sources=old.sources, **common
         )
         whole = graph_edits.put_entity(
             whole, old.id, details={"retired": True, "supersededBy": id_}, **common

@@ -152,13 +152,15 @@ def _keep(project: Project, found: Found, origin: str, withdrawn: Set[str] = fro
         known, forgotten = insights.Duplicates(), records.load(project.store)
         for entity in graph.live_entities(old):
             known.add(entity.id, entity.text, entity.sources)
-        additions = []
+        additions, repeats = [], graph.repeats(old)
         for session, drafts in found.items():
             # An event that was forgotten or scrubbed since we read it teaches nothing.
             present = catalogue.locate([ev.key_of(draft.event.id) for draft in drafts])
             for draft in (d for d in drafts if ev.key_of(d.event.id) in present):
                 id_ = insights.id_for(draft.event.id, forgotten)
                 if id_ in old.entities and not _improves(old, id_, origin):
+                    continue
+                if id_ not in old.entities and _person_ruled_on(old, repeats.get(id_)):
                     continue
                 twin = (
                     None
@@ -168,13 +170,16 @@ def _keep(project: Project, found: Found, origin: str, withdrawn: Set[str] = fro
                 if twin is None:
                     known.add(id_, draft.text, (session,))
                     count += 1
-                additions.append(
-                    _records(project, old, session, draft, twin or id_, twin is None, origin)
-                )
+                additions.append(_records(project, old, session, draft, id_, twin, origin))
         return graph.merge_all([old, *additions])
 
     knowledge.change(project, learn)
     return count
+
+
+def _person_ruled_on(whole: Graph, id_: str | None) -> bool:
+    version = whole.entities.get(id_ or "")
+    return version is not None and graph.opened(version)[2].get("byPerson") is True
 
 
 def _improves(whole: Graph, id_: str, origin: str) -> bool:
@@ -188,7 +193,13 @@ def _improves(whole: Graph, id_: str, origin: str) -> bool:
 
 
 def _records(
-    project: Project, old: Graph, session: str, draft: Draft, id_: str, is_new: bool, origin: str
+    project: Project,
+    old: Graph,
+    session: str,
+    draft: Draft,
+    id_: str,
+    twin: str | None,
+    origin: str,
 ) -> Graph:
     """A near-duplicate adds only a link: as a source, it would keep forgotten words alive."""
     event = draft.event
@@ -200,7 +211,9 @@ def _records(
     }
     common["now_ms"] = round(event.ts.timestamp() * 1000)
     part, ends = Graph(), [("derived_from", f"session:{session}")]
-    if is_new:
+    if twin:
+        ends.append((graph.REPEATED_AS, id_))
+    else:
         paths = [path for path in draft.files if component_of(path) and len(path) < 500]
         details = {"files": paths, "origin": origin, "writer": project.store.writer}
         part = Graph({id_: old.entities[id_]} if id_ in old.entities else {})
@@ -213,7 +226,7 @@ def _records(
         ]
         ends += [("about", f"component:{component_of(path)}") for path in paths]
     for type_, end in ends:
-        part = graph_edits.link(part, (id_, type_, end), **common)
+        part = graph_edits.link(part, (twin or id_, type_, end), **common)
     return part
 
 

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
-from backstory.config import settings
 from backstory.index.catalogue import Filters
-from backstory.learning import observations
+from backstory.learning import evidence_words, observations
 from backstory.model import events as ev
 from backstory.model.cues import cues_in
 from backstory.model.display import counted
@@ -31,6 +30,7 @@ from backstory.services.search import Found, Query
 TOKENS = 700
 
 _MOST_INSIGHTS, _MOST_ITEMS = 3, 5
+_DIGEST_SESSIONS = 6
 _PROMPT = 2000
 _SAID = (ev.PROMPT, ev.ANSWER)
 _RELATED, _NEAR_BEST, _IN_CLEAR_SESSION = 0.75, 0.65, 0.8
@@ -120,14 +120,11 @@ def _look(
 
 
 def is_muted(project: Project, hit: Hit) -> bool:
-    muted = {name.casefold() for name in settings.load().muted}
-    if not muted or hit.actor.casefold() in muted:
-        return bool(muted)
-    if hit.kind == ev.KNOWLEDGE:
-        entity = project.index.catalogue.entity(hit.id)
-        return entity is not None and standing.is_muted(entity, muted)
-    paths = project.index.catalogue.paths(hit.session or "")
-    return any(f".{writer}." in path for writer in muted for path in paths)
+    muted = standing.muted()
+    if hit.kind != ev.KNOWLEDGE:
+        return standing.is_muted_work(project, hit.session or "", hit.actor, muted)
+    entity = project.index.catalogue.entity(hit.id)
+    return entity is not None and standing.is_muted(entity, muted)
 
 
 def _weigh(
@@ -186,9 +183,11 @@ def _observations(
         ):
             continue
         weighed = _weigh(found, evidence, "observation", bar, result)
-        if not weighed or not (turn := digesting.turn_with(found.project, hit.id)):
+        if not weighed or not (pair := digesting.turns_from(found.project, hit.id)):
             continue
-        if standing.was_overruled(found.project, turn):
+        # Told without its sequel, a turn that was then rejected would recommend the dead end.
+        turn, objections = pair[0], [t for t in pair[1:] if evidence_words.rejects(t.intent)]
+        if any(standing.was_overruled(found.project, t) for t in (turn, *objections)):
             weighed.verdict = "a person retired or corrected what it taught"
             continue
         parts = [f"Asked: {observations.gist(turn.intent, 160)}"] if turn.intent else []
@@ -197,6 +196,7 @@ def _observations(
             parts.append(f"On the way: {passage}")
         parts += [f"Changed: {', '.join(turn.files[:3])}"] if turn.files else []
         parts += [f"Result: {observations.gist(turn.result, 180)}"] if turn.result else []
+        parts += [f"Then rejected: {observations.gist(t.intent, 180)}" for t in objections]
         day = turn.ts.astimezone().date()
         chosen.append(
             (
@@ -217,20 +217,27 @@ def _observations(
 
 def _digests(scope: Sequence[Project], prompt: str) -> list[tuple[Item, Weighed]]:
     """Only for a question about a time, such as "what did we do yesterday?"."""
-    cues = cues_in(prompt, date.today(), ())
+    actors = {actor for project in scope for actor in project.index.catalogue.actors()}
+    cues = cues_in(prompt, date.today(), actors)
     if not cues.is_relative or not observations.is_content_free(cues.rest()):
         return []
     start, end = (datetime.fromtimestamp(seconds, UTC) for seconds in cues.periods[-1])
-    chosen = []
-    for digest in digesting.digests(scope, start, end, most_sessions=20)[:2]:
-        turns = [turn for topic in digest.topics for turn in topic.observations]
-        text = "; ".join(
-            f"{t.name}: {observations.gist(t.observations[0].intent, 90)}"
-            for t in digest.topics[:4]
-        )
-        people, sessions = (
-            list(dict.fromkeys(getattr(t, name) for t in turns)) for name in ("actor", "session")
-        )
+    chosen: list[tuple[Item, Weighed]] = []
+    for digest in digesting.digests(scope, start, end, most_sessions=20):
+        projects = [project for project in scope if project.id == digest.project]
+        firsts: dict[str, tuple[str, observations.Observation]] = {}
+        for topic in digest.topics:
+            for turn in topic.observations:
+                wanted = turn.session not in firsts and turn.actor in (cues.actors or [turn.actor])
+                if wanted and not any(standing.was_overruled(p, turn) for p in projects):
+                    firsts[turn.session] = topic.name, turn
+        if not firsts or len(chosen) == 2:
+            continue
+        shown = list(firsts.values())[:_DIGEST_SESSIONS]
+        text = "; ".join(f"{name}: {observations.gist(turn.intent, 90)}" for name, turn in shown)
+        if more := len(firsts) - len(shown):
+            text += f"; and {counted(more, 'more session')}"
+        people, sessions = dict.fromkeys(turn.actor for _, turn in shown), list(firsts)
         item = Item(
             f"{digest.project}@{digest.day}",
             "digest",

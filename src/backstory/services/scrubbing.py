@@ -8,6 +8,7 @@ from itertools import chain
 import msgspec
 
 from backstory.index.index import Index
+from backstory.learning import extraction_prose
 from backstory.model import graph, graph_rewrites, history, layout
 from backstory.model.errors import BadUsage
 from backstory.model.forgetting import Forgotten
@@ -29,6 +30,7 @@ from backstory.store import knowledge
 from backstory.store.repository import PULLED, Repository
 
 SHORTEST, LONGEST = 4, 65_536
+_TELLING = 20
 _KEPT = ("id", "kind", "ts", "call", "change", "about", "tokens")
 
 
@@ -52,7 +54,7 @@ def plan_scrub(project: Project, secret: str) -> Target:
                     )
                 else:
                     target.teammates_sessions[entry.header.session] = ", ".join(entry.tally.work)
-        target.knowledge = len(_versions_holding(project, secret, rewrite))
+        target.knowledge = len(_versions_holding(project, secret))
         return target
 
     return upkeep.read(project, look)
@@ -69,11 +71,11 @@ def scrub(project: Project, secret: str, target: Target, progress: Progress = SI
             if new_ids:
                 rewritten[path] = data
                 replaced |= new_ids
-        forgotten = records.load(store)
+        forgotten, rewrite = records.load(store), _rewriter(secret, *_as_quoted(secret))
         old = knowledge.load(store, forgotten)
         new = graph_rewrites.scrub(old, rewrite, now_ms=round(datetime.now(UTC).timestamp() * 1000))
         approved = Outbox(graph=_for_the_remote(project, forgotten, old, new, rewrite))
-        cutoffs = _versions_holding(project, secret, rewrite)
+        cutoffs = _versions_holding(project, secret)
         for survivors in (new, approved.graph):
             for entity in filter(None, (graph.entity(survivors, id_) for id_ in cutoffs)):
                 cutoffs[entity.id] = min(cutoffs[entity.id], entity.updated - 1)
@@ -121,10 +123,18 @@ def _scrubbed(
     return b"".join(lines), new_ids
 
 
-def _rewriter(secret: str) -> Callable[[str], str]:
+def _as_quoted(secret: str) -> list[str]:
+    """An insight holds a message's sentences, tidied, and perhaps only some of the string's."""
+    pieces = [sentence for line in extraction_prose.paragraphs(secret) for sentence in line]
+    return [
+        piece for piece in pieces if len(piece) >= min(_TELLING, max(SHORTEST, len(secret) - 8))
+    ]
+
+
+def _rewriter(secret: str, *also: str) -> Callable[[str], str]:
     """Inside a diff, each line of the string begins with a sign."""
     plain = secret.replace("\r\n", "\n")
-    forms = {secret, *(plain.replace("\n", f"\n{sign}") for sign in ("", "+", "-", " "))}
+    forms = {secret, *also, *(plain.replace("\n", f"\n{sign}") for sign in ("", "+", "-", " "))}
     redactor = Redactor(literals=sorted(forms))
     return lambda text: redactor.text(text) if any(form in text for form in forms) else text
 
@@ -133,15 +143,15 @@ def _may_hold(data: bytes, secret: str) -> bool:
     return msgspec.json.encode(secret.split("\n")[0].rstrip("\r"))[1:-1] in data
 
 
-def _versions_holding(
-    project: Project, secret: str, rewrite: Callable[[str], str]
-) -> dict[str, int]:
+def _versions_holding(project: Project, secret: str) -> dict[str, int]:
     """For each entity, the stamp of its last version with the string, here or on the remote."""
     store, pulled = project.store, Repository(project.store).ref(PULLED)
     past = (data for _, data in purging.versions(project, pulled)) if pulled else iter(())
     stamps: dict[str, int] = {}
+    forms = secret, *_as_quoted(secret)
+    rewrite = _rewriter(*forms)
     for data in chain(map(store.read, store.graph_paths()), past):
-        if b'"nodes"' in data and _may_hold(data, secret):
+        if b'"nodes"' in data and any(_may_hold(data, form) for form in forms):
             old = outbox.graph_in(project, Forgotten({}), data)
             for id_ in graph.changed(old, graph_rewrites.scrub(old, rewrite, now_ms=0)).entities:
                 if entity := graph.entity(old, id_):

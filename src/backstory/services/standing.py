@@ -14,18 +14,27 @@ from backstory.store import forgotten as records
 from backstory.system.git import Git
 
 
-def mute(name: str, muted: bool) -> list[str]:
+def mute(name: str, wanted: bool) -> list[str]:
     """For this user only: keep a person's, or one writer's, work from their agents."""
     chosen, name = settings.load(), checked_label("a name", name)
     chosen.muted = [other for other in chosen.muted if other.casefold() != name.casefold()] + [
         name
-    ] * muted
+    ] * wanted
     settings.save(chosen)
     return chosen.muted
 
 
 def is_muted(entity: Entity, muted: Set[str]) -> bool:
     return entity.actor.casefold() in muted or str(entity.details.get("writer")) in muted
+
+
+def muted() -> set[str]:
+    return {name.casefold() for name in settings.load().muted}
+
+
+def is_muted_work(project: Project, session: str, actor: str, muted: Set[str]) -> bool:
+    paths = project.index.catalogue.paths(session) if muted else []
+    return actor.casefold() in muted or any(f".{name}." in p for name in muted for p in paths)
 
 
 def was_overruled(project: Project, turn: Observation) -> bool:
