@@ -125,10 +125,11 @@ class Contest:
         yield self.nothing_new()
         yield self.new_turn()
         with self.peer.serving():
-            yield from self.searches("Search", ours=["--keyword"], theirs=[])
+            yield from self.searches("Keyword search, no worker", ours=["--keyword"], theirs=[])
             if self.hybrid:
                 with self.ours.warm(self.repo):
                     yield from self.searches("Hybrid search, worker warm", [], [])
+                    yield from self.knowledge()
                     with self.peer.unwrapped():
                         tuned = ["--project", self.repo.name, "--fts"]
                         yield from self.searches(
@@ -136,7 +137,9 @@ class Contest:
                         )
             with self.peer.unwrapped():
                 scope = ["--project", self.repo.name]
-                yield from self.searches("Search, peer tuned", ["--keyword"], [*scope, "--fts"])
+                yield from self.searches(
+                    "Keyword, no worker, peer tuned", ["--keyword"], [*scope, "--fts"]
+                )
 
     def in_turn(self, run: int) -> list[Tool]:
         """Swap who goes first on every run."""
@@ -197,6 +200,23 @@ class Contest:
                             row.add(tool, seconds)
             if queries:
                 yield row
+
+    def knowledge(self) -> Iterator[Row]:
+        """Commands that the peer has no match for."""
+        questions = self.queries()["question"] or COMMON_WORDS
+        last_day = self.ours.machine.ask(self.repo, "sessions")["sessions"][0]["ended"][:10]
+        for label, commands in {
+            "`recall`, worker warm": [("recall", question) for question in questions],
+            "`ask`, worker warm, no language model": [("ask", question) for question in questions],
+            "`brief`": [("brief",)],
+            "`digest` of a day": [("digest", "--since", last_day)],
+        }.items():
+            row = Row(label, "s")
+            for command in commands * self.runs:
+                row.add(
+                    self.ours, timed(self.ours.machine, self.repo, "backstory", *command).seconds
+                )
+            yield row
 
     def find(self, tool: Tool, query: str, flags: Sequence[str]) -> float:
         run, hits = tool.search(self.repo, query, *flags)

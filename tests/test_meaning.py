@@ -155,7 +155,7 @@ def is_running(pid):
     return "Z" not in os.popen(f"ps -o stat= -p {pid}").read()
 
 
-def test_worker_embeds_answers_alike_and_leaves_when_idle(alice, with_model):
+def test_worker_embeds_answers_alike_and_leaves_when_idle(alice, with_model, llm):
     alice.env |= {"BACKSTORY_WORKER": "1", "BACKSTORY_WORKER_IDLE": "4"}
     alice.chat("money").prompt("Customers are reimbursed twice")
     alice.init()
@@ -168,6 +168,12 @@ def test_worker_embeds_answers_alike_and_leaves_when_idle(alice, with_model):
     )
     assert "\x1b[33mmoney" in on_terminal(alice, "search", "twice")
     assert alice.ask("search", "x", "--since", "nonsense", code=2)["error"]["kind"] == "usage"
+    asked = alice.run("ask", "customers reimbursed twice?", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "session money" in asked.stdout
+    assert "click" not in asked.stderr
+    alice.run("setup", "--llm-url", llm.url, "--llm-model", "tiny", "--llm-key-variable", "MINE")
+    alice.run("ask", "customers reimbursed twice?", env={"MINE": "k1"})
+    assert [request["headers"]["Authorization"] for request in llm.requests] == ["Bearer k1"]
     alice.run("forget", "money", "--yes")
     assert alice.found("duplicate refunds") == []
     until(lambda: not is_running(pid))

@@ -20,7 +20,7 @@ _PATIENCE = 5.0
 def main() -> None:
     arguments = sys.argv[1:]
     if (
-        arguments[:1] in (["search"], ["recall"])
+        arguments[:1] in (["search"], ["recall"], ["ask"])
         and wire.worker_allowed()
         and "--batch" not in arguments
     ):

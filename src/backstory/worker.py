@@ -83,6 +83,7 @@ class Worker:
 def _run(request: dict[str, Any]) -> dict[str, Any]:
     """Run a command as the caller would have. An empty reply has the caller run it instead."""
     from backstory.cli import main, output
+    from backstory.config import settings
 
     for name, value in request["env"].items():
         os.environ.pop(name, None)
@@ -90,6 +91,8 @@ def _run(request: dict[str, Any]) -> dict[str, Any]:
     time.tzset()
     streams = [io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2)]
     try:
+        if request["run"][0] == "ask" and settings.load().llm:
+            return {}  # A model would hold up every search, and its key is the caller's.
         with (
             contextlib.chdir(request["cwd"]),
             contextlib.redirect_stdout(streams[0]),
