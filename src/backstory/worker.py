@@ -12,12 +12,16 @@ import socket
 import subprocess
 import sys
 import time
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from backstory.config.home import home, made_home
 from backstory.model.errors import BackstoryError, Busy
 from backstory.system import wire
 from backstory.system.locks import Lock
+
+if TYPE_CHECKING:
+    from backstory.services.project import Project
 
 IDLE_SECONDS = 600
 # After a failure, such as being offline with no model.
@@ -107,21 +111,32 @@ def _run(request: dict[str, Any]) -> dict[str, Any]:
     return {"code": code, "out": out, "err": err, "overflows": overflows}
 
 
+def _last_change(project: "Project") -> float:
+    with contextlib.suppress(OSError):
+        return (project.state / "index/catalogue.db").stat().st_mtime
+    return 0
+
+
 def _embed_everything() -> int:
     from backstory.config import settings
     from backstory.services import background, embedding, learning
     from backstory.services.project import every_project
 
     os.nice(15)
-    failed = False
-    for project in every_project():
-        try:
-            background.learn(project)
-            if (model := settings.load().llm) and model.learn and not project.binding.clone_of:
-                learning.with_model(project, None, unasked=True)
-            embedding.catch_up(project, in_background=True)
-        except BackstoryError:
-            failed = True
+    failed, projects = False, sorted(every_project(), key=_last_change, reverse=True)
+
+    def ask_model(project: "Project") -> None:
+        if (model := settings.load().llm) and model.learn and not project.binding.clone_of:
+            learning.with_model(project, None, unasked=True)
+
+    # Quick work first, in every project: embedding a large one takes minutes.
+    for step in (background.learn, ask_model, partial(embedding.catch_up, in_background=True)):
+        for project in projects:
+            try:
+                step(project)
+            except BackstoryError:
+                failed = True
+            project.close_index()
     return int(failed)
 
 
