@@ -31,8 +31,9 @@ _END_OF_LINE = r"""[ \t]*(?:$|[\r\n]|\\+[nr]|[ \t]#|\\*["'`])"""
 def _quoted(data: bytes, start: int) -> tuple[int, int] | None:
     """The inside of the string literal that opens at `start`, which may itself be escaped."""
     found = regex(
-        r"""(?:[bruf@]|br|rb)?(?:(\"\"\"|'''|["'`])((?:(?!\1)[^\\\n]|\\.)*+)\1"""
-        r"""|(\\{1,7}["'])((?:(?!\3)[^\\\n"]|(?!\3)\\++[^\n])*+)\3)"""
+        # Atomic groups: before Python 3.11.5, a possessive group with a lookahead matches wrongly.
+        r"""(?:[bruf@]|br|rb)?(?:(\"\"\"|'''|["'`])((?>(?:(?!\1)[^\\\n]|\\.)*))\1"""
+        r"""|(\\{1,7}["'])((?>(?:(?!\3)[^\\\n"]|(?!\3)\\++[^\n])*))\3)"""
     ).match(data, start, start + 16_384)
     if not found:
         return None
@@ -44,7 +45,7 @@ def _quoted(data: bytes, start: int) -> tuple[int, int] | None:
 
 def _bare(data: bytes, start: int, stops: str, limit: int) -> int:
     """Where an unquoted value ends."""
-    found = regex(rf"""(?:[^\s"'`\\{stops}]++|\\(?![nrt"'\\\s]))*+""").match(data, start, limit)
+    found = regex(rf"""(?:[^\s"'`\\{stops}]++|\\(?![nrt"'\\\s]))*""").match(data, start, limit)
     value = found[0] if found else b""
     return start + len(value if value.endswith(b"...") else value.rstrip(b",;)]}.:"))
 
