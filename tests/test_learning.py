@@ -289,7 +289,7 @@ def test_a_rejected_turn_is_told_with_its_rejection(alice):
     chat = alice.chat("s1").prompt("Duplicate refunds again. Add a Redis lock.").answer("Added.")
     chat.prompt("No, that was the wrong way to go about it.")
     alice.init()
-    assert "Then rejected: No, that was" in recalled(alice)[0]["text"]
+    assert "They then objected: No, that was" in recalled(alice)[0]["text"]
 
 
 def test_a_days_digest_lists_its_sessions_but_nothing_retired(alice):

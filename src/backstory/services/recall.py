@@ -196,7 +196,7 @@ def _observations(
             parts.append(f"On the way: {passage}")
         parts += [f"Changed: {', '.join(turn.files[:3])}"] if turn.files else []
         parts += [f"Result: {observations.gist(turn.result, 180)}"] if turn.result else []
-        parts += [f"Then rejected: {observations.gist(t.intent, 180)}" for t in objections]
+        parts += [f"They then objected: {observations.gist(t.intent, 180)}" for t in objections]
         day = turn.ts.astimezone().date()
         chosen.append(
             (
