@@ -70,7 +70,7 @@ class Worker:
         if "run" in request:
             return _run(request)
         self.embedding_due |= bool(request.get("embed"))
-        return {"pid": os.getpid(), "embedding": self.embedding_due or self.embedding is not None}
+        return {"pid": os.getpid()}
 
     def _tend_embedding(self) -> None:
         if self.embedding:

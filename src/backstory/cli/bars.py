@@ -34,7 +34,6 @@ class _Bar(Progress):
             import rich.progress
 
             console = rich.console.Console(stderr=True)
-            # No refreshing thread, since an import may still fork.
             self.shown = rich.progress.Progress(
                 console=console, transient=True, auto_refresh=False, redirect_stdout=False
             )

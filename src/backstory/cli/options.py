@@ -73,12 +73,9 @@ def _file(_ctx: click.Context, _param: click.Parameter, text: str | None) -> str
     """A path that exists is taken from here, and any other as a pattern."""
     if text is None or not (os.path.exists(text) or os.path.isabs(text)):
         return text
-    from backstory.system.checkouts import checkout_around
+    from backstory.system.checkouts import from_top
 
-    checkout, path = checkout_around(Path.cwd()), Path(text).resolve()
-    if checkout and path.is_relative_to(checkout.top):
-        return str(path.relative_to(checkout.top))
-    return text
+    return from_top(text) or text
 
 
 def file(help_text: str) -> Callable[[F], F]:

@@ -10,6 +10,7 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct, field
 
+from backstory.index.database import Database
 from backstory.model.errors import IndexDamaged
 from backstory.model.events import SUBAGENT, Header
 from backstory.model.sessions import Session, Tally, summarise
@@ -111,7 +112,7 @@ def _session(blob: bytes) -> Session:
     return msgspec.msgpack.decode(blob, type=Session)
 
 
-class Catalogue:
+class Catalogue(Database):
     def __init__(self, path: Path, create: bool = False) -> None:
         if not create and not path.exists():
             raise IndexDamaged("There is no index yet.")
@@ -120,22 +121,12 @@ class Catalogue:
         self.db.execute("PRAGMA cache_size = -20000")
         if create:
             self.db.executescript(_SCHEMA)
-        elif self._one("PRAGMA user_version") != VERSION:
+        elif self.one("PRAGMA user_version") != VERSION:
             self.db.close()
             raise IndexDamaged("The index is from another version of Backstory.")
 
-    def _one(self, query: str, *values: object) -> Any:
-        row = self.db.execute(query, values).fetchone()
-        return row[0] if row else None
-
     def _column(self, query: str, *values: object) -> list[Any]:
         return [row[0] for row in self.db.execute(query, values)]
-
-    def fact(self, name: str) -> Any:
-        return self._one("SELECT value FROM facts WHERE name = ?", name)
-
-    def set_fact(self, name: str, value: object) -> None:
-        self.db.execute("REPLACE INTO facts VALUES (?, ?)", (name, value))
 
     def stamps(self) -> dict[str, tuple[int, int]]:
         return {
@@ -143,7 +134,7 @@ class Catalogue:
         }
 
     def entry(self, path: str) -> Entry | None:
-        blob = self._one("SELECT entry FROM files WHERE path = ?", path)
+        blob = self.one("SELECT entry FROM files WHERE path = ?", path)
         return _entry(blob) if blob else None
 
     def entries(self, session: str) -> list[Entry]:
@@ -234,7 +225,7 @@ class Catalogue:
             db.executemany("INSERT INTO edited VALUES (?, ?, ?)", edited)
 
     def session(self, session_id: str) -> Session | None:
-        blob = self._one("SELECT summary FROM sessions WHERE id = ?", session_id)
+        blob = self.one("SELECT summary FROM sessions WHERE id = ?", session_id)
         return _session(blob) if blob else None
 
     def ids_starting(self, prefix: str, limit: int) -> list[str]:
@@ -243,8 +234,8 @@ class Catalogue:
 
     def neighbours(self, session_id: str) -> list[str]:
         """The ids that sort next to this one, and so share its longest prefix."""
-        before = self._one("SELECT max(id) FROM sessions WHERE id < ?", session_id)
-        after = self._one("SELECT min(id) FROM sessions WHERE id > ?", session_id)
+        before = self.one("SELECT max(id) FROM sessions WHERE id < ?", session_id)
+        after = self.one("SELECT min(id) FROM sessions WHERE id > ?", session_id)
         return [other for other in (before, after) if other]
 
     def children(self, session_id: str) -> list[Session]:
@@ -322,7 +313,7 @@ class Catalogue:
             )
 
     def any_overruled(self, ids: list[str]) -> bool:
-        return bool(self._one(f"SELECT 1 FROM overruled WHERE id IN {_EACH}", _json(ids)))
+        return bool(self.one(f"SELECT 1 FROM overruled WHERE id IN {_EACH}", _json(ids)))
 
     def remove_entity(self, key: int) -> None:
         self.db.execute("DELETE FROM knowledge WHERE key = ?", (key,))
@@ -338,7 +329,7 @@ class Catalogue:
         return {key: msgspec.json.decode(blob, type=Entity) for key, blob in found}
 
     def entity_key(self, id_: str) -> int | None:
-        key: int | None = self._one("SELECT key FROM knowledge WHERE id = ?", id_)
+        key: int | None = self.one("SELECT key FROM knowledge WHERE id = ?", id_)
         return key
 
     def version(self) -> str:
@@ -377,14 +368,14 @@ class Catalogue:
         return self._column(query)
 
     def knowledge_count(self) -> int:
-        return int(self._one("SELECT count(*) FROM knowledge"))
+        return int(self.one("SELECT count(*) FROM knowledge"))
 
     def last_activity(self) -> datetime | None:
-        ended = self._one("SELECT max(ended) FROM sessions")
+        ended = self.one("SELECT max(ended) FROM sessions")
         return None if ended is None else _moment(ended)
 
     def event_count(self) -> int:
-        return int(self._one("SELECT count(*) FROM events"))
+        return int(self.one("SELECT count(*) FROM events"))
 
     def is_sound(self) -> bool:
-        return bool(self._one("PRAGMA quick_check") == "ok")
+        return bool(self.one("PRAGMA quick_check") == "ok")

@@ -12,13 +12,13 @@ _MAX_TOKENS = 256
 
 
 class Embedder:
-    def __init__(self, weights: Path, tokenizer: Path, threads: int = 1) -> None:
+    def __init__(self, weights: Path, tokenizer: Path) -> None:
         import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = threads, 4
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
         try:
             self._model = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
             spec = Tokenizer.from_file(str(tokenizer))

@@ -8,8 +8,8 @@ import os
 import sqlite3
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
+from backstory.index.database import Database
 from backstory.system import files
 from backstory.system.locks import Lock
 
@@ -51,7 +51,7 @@ def lock_of(folder: Path) -> Lock:
     return Lock(folder.with_suffix(".lock"))
 
 
-class Meaning:
+class Meaning(Database):
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         folder.mkdir(exist_ok=True)
@@ -66,16 +66,6 @@ class Meaning:
 
     def close(self) -> None:
         self.db.close()
-
-    def one(self, query: str, *values: object) -> Any:
-        row = self.db.execute(query, values).fetchone()
-        return row[0] if row else None
-
-    def fact(self, name: str) -> Any:
-        return self.one("SELECT value FROM facts WHERE name = ?", name)
-
-    def set_fact(self, name: str, value: object) -> None:
-        self.db.execute("REPLACE INTO facts VALUES (?, ?)", (name, value))
 
     def stamps(self) -> dict[str, int | None]:
         return dict(self.db.execute("SELECT id, stamp FROM owners"))

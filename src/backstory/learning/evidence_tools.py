@@ -57,7 +57,7 @@ class _Trial:
 
     def __init__(self, path: str, removed: list[str], added: list[str]) -> None:
         self.path, self.removed, self.added = path, removed, added
-        self.failure: _Failure | None = None
+        self.broke = ""
         self.undone_by: Event | None = None
 
 
@@ -90,11 +90,11 @@ class ToolEvidence:
         removed, added = _lines(edit.text, "-"), _lines(edit.text, "+")
         for trial in self._trials:
             is_inverse = (trial.path, trial.added, trial.removed) == (edit.path, removed, added)
-            if trial.failure and is_inverse:
+            if trial.broke and is_inverse:
                 trial.undone_by = edit
                 return
         # After any other edit, a later success no longer proves what the fault was.
-        for trial in [trial for trial in self._trials if trial.failure]:
+        for trial in [trial for trial in self._trials if trial.broke]:
             self._trials.remove(trial)
         if added:
             self._trials.append(_Trial(edit.path, removed, added))
@@ -118,11 +118,11 @@ class ToolEvidence:
             self._blocked = _Failure(command, error[0])
         else:
             for trial in self._trials:
-                trial.failure, trial.undone_by = _Failure(command, ""), None
+                trial.broke, trial.undone_by = command, None
 
     def _dead_end(self, command: str) -> Proof | None:
         for trial in self._trials:
-            if trial.undone_by and trial.failure and trial.failure.command == command:
+            if trial.undone_by and trial.broke == command:
                 self._trials.clear()
                 new = _shown(trial.added)
                 change = f"Changing {_shown(trial.removed)} to" if trial.removed else "Adding"

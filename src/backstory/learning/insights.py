@@ -3,7 +3,7 @@
 import re
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 from hashlib import blake2b
 
 from backstory.model.forgetting import Forgotten
@@ -25,10 +25,13 @@ def id_for(event: str, forgotten: Forgotten) -> str:
 class Duplicates:
     """Finds a known text that says nearly the same."""
 
-    def __init__(self) -> None:
+    def __init__(self, known: Iterable[Entity], private: Set[str]) -> None:
+        self._private = private
         self._words: dict[str, list[str]] = {}
         self._sources: dict[str, Sequence[str]] = {}
         self._ids: defaultdict[str, list[str]] = defaultdict(list)
+        for entity in known:
+            self.add(entity.id, entity.text, entity.sources)
 
     def add(self, id_: str, text: str, sources: Sequence[str]) -> None:
         self._sources[id_] = sources
@@ -36,7 +39,9 @@ class Duplicates:
         for word in words:
             self._ids[word].append(id_)
 
-    def find(self, text: str, not_from: Set[str]) -> str | None:
+    def find(self, text: str, session: str | None) -> str | None:
+        """What is private stands only for what another private session says."""
+        not_from: Set[str] = set() if session in self._private else self._private
         words = _words(text)
         # Any text alike enough has one of the rarest words.
         rarest = sorted(words, key=lambda word: (len(self._ids[word]), word))

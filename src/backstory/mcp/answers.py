@@ -15,10 +15,9 @@ from backstory.model.errors import BadUsage, NotFound
 from backstory.model.events import Event
 from backstory.model.sessions import Session, one_line
 from backstory.services import background, health, knowledge, recall, search, sessions, standing
-from backstory.services.candidates import Hit
 from backstory.services.project import Project
 from backstory.services.search import Found, Query
-from backstory.system.checkouts import checkout_around
+from backstory.system.checkouts import from_top
 
 Scope = Sequence[Project]
 
@@ -158,24 +157,15 @@ def _opened(scope: Scope, prefix: str) -> tuple[Session, Callable[[str], bool]]:
 
 
 def _muting(project: Project, session: Session) -> Callable[[str], bool]:
-    """Whether a person's part in this session is muted, by the rule for search hits."""
-
-    @cache
-    def is_muted(actor: str) -> bool:
-        hit = Hit(
-            session.id, "", ev.PROMPT, actor, None, project.id, session.ended, "", None, "", [], 0
-        )
-        return recall.is_muted(project, hit)
-
-    return is_muted
+    """Whether a person's part in this session is muted."""
+    muted = standing.muted()
+    return cache(lambda actor: standing.is_muted_work(project, session.id, actor, muted))
 
 
 def _relative(file: str | None) -> str | None:
     """Agents tend to give absolute paths, and history holds relative ones."""
-    if file and file.startswith("/") and (checkout := checkout_around(Path.cwd())):
-        path = Path(file.replace("\0", "")).resolve()
-        if path.is_relative_to(checkout.top):
-            return str(path.relative_to(checkout.top))
+    if file and file.startswith("/"):
+        return from_top(file.replace("\0", "")) or file
     return file or None
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from backstory.model import history
 from backstory.model.errors import BadRecord
-from backstory.model.events import FORMAT, UNREADABLE, Header, Moment, parse_event
+from backstory.model.events import UNREADABLE, Header, Moment, parse_event
 
 if TYPE_CHECKING:
     from backstory.model.graph import Graph
@@ -56,10 +56,7 @@ def parse(kind: type[_Claiming], data: bytes, project: str | None) -> _Claiming:
         parsed = msgspec.json.decode(data, type=kind)
     except UNREADABLE as error:
         raise BadRecord(f"it is damaged ({error})") from None
-    if parsed.format > FORMAT:
-        raise BadRecord("it was written by a newer Backstory; upgrade to read it")
-    if project is not None and parsed.project != project:
-        raise BadRecord(f"it belongs to another project, {parsed.project[:80]!r}")
+    history.check_claims(parsed.format, parsed.project, project)
     return parsed
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from msgspec import Raw
@@ -12,6 +12,7 @@ from backstory.model.graph import (
     MAX_DEPTH,
     Graph,
     Json,
+    Key,
     Triple,
     Version,
     check_name,
@@ -23,7 +24,6 @@ from backstory.model.graph import (
 FORMAT = 1
 MAX_PROBLEMS = 100
 
-_Key = TypeVar("_Key", str, Triple)
 _OPTIONS = {"allowSelfLoops": b"true", "multi": b"true", "type": b'"directed"'}
 _UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 _ESCAPE = re.compile(
@@ -100,7 +100,7 @@ def dump(graph: Graph) -> bytes:
 
 
 def _lines(
-    slots: Mapping[_Key, Version], spell: Callable[[_Key], str]
+    slots: Mapping[Key, Version], spell: Callable[[Key], str]
 ) -> tuple[list[bytes], list[bytes]]:
     live, dead = [], []
     for key in sorted(slots):
@@ -145,11 +145,11 @@ class _Reader:
         self,
         what: str,
         raws: Iterable[Raw],
-        identify: Callable[[Json], _Key],
-        known: Mapping[_Key, Version],
-    ) -> dict[_Key, Version]:
+        identify: Callable[[Json], Key],
+        known: Mapping[Key, Version],
+    ) -> dict[Key, Version]:
         checked = {version.json: key for key, version in known.items() if not version.deleted}
-        slots: dict[_Key, Version] = {}
+        slots: dict[Key, Version] = {}
         for number, raw in enumerate(raws, 1):
             if checked and (key := checked.get(bytes(raw))) is not None:
                 offer(slots, key, known[key])
@@ -165,8 +165,8 @@ class _Reader:
         self,
         what: str,
         section: Raw | None,
-        identify: Callable[[str], _Key],
-        slots: dict[_Key, Version],
+        identify: Callable[[str], Key],
+        slots: dict[Key, Version],
     ) -> None:
         for number, (key, raw) in enumerate(self.fields(f"{what} tombstones", section).items(), 1):
             try:

@@ -21,14 +21,19 @@ def read_header(path: str, data: bytes, project: str | None) -> tuple[Header, in
         header = msgspec.json.decode(data[:length], type=Header)
     except UNREADABLE:
         raise BadRecord("its first line is not a session header") from None
-    if header.format > FORMAT:
-        raise BadRecord("it was written by a newer Backstory; upgrade to read it")
-    if project is not None and header.project != project:
-        raise BadRecord(f"it belongs to another project, {header.project[:80]!r}")
+    check_claims(header.format, header.project, project)
     name = history_name(path)
     if not name or (name.escaped_session, name.writer) != (escape(header.session), header.writer):
         raise BadRecord("its header does not match its name")
     return header, length
+
+
+def check_claims(format_: int, claimed: str, project: str | None) -> None:
+    """For any file that names its format and its project."""
+    if format_ > FORMAT:
+        raise BadRecord("it was written by a newer Backstory; upgrade to read it")
+    if project is not None and claimed != project:
+        raise BadRecord(f"it belongs to another project, {claimed[:80]!r}")
 
 
 def whole_lines(data: bytes, start: int = 0) -> Iterator[tuple[int, bytes]]:

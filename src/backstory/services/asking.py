@@ -63,7 +63,8 @@ def ask(scope: Sequence[Project], question: str, session: str | None = None) -> 
     notes = [results.note] if results.note else []
     if results.by_age:
         # "What did alice do last week?" is answered by one line from each of her sessions.
-        evidence = search.search(scope, replace(query, by_session=title is None)).found
+        spread = search.search(scope, replace(query, by_session=True)) if title is None else results
+        evidence = spread.found
     else:
         evidence = [found for found in results.found if _is_evidence(found)]
     if title is not None and not evidence:

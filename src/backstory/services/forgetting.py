@@ -1,5 +1,6 @@
 """`forget`: taking a session back, here and on the remote."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -7,7 +8,7 @@ from msgspec import Struct, field
 
 from backstory.index.index import Index
 from backstory.model import addresses, history
-from backstory.model.errors import BackstoryError, NotFound
+from backstory.model.errors import BackstoryError, NotFound, RemoteFailed
 from backstory.model.events import FORMAT
 from backstory.model.forgetting import Record
 from backstory.remotes.git_remote import BRANCH
@@ -63,11 +64,8 @@ def catch_up(project: Project, progress: Progress = SILENT) -> None:
     teams.drop_clones_of(project)
     importing.import_sessions([project], progress=progress)
     if pulling.address_of(project):
-        try:
+        with suppress(RemoteFailed):
             pulling.pull(project, progress)
-        except BackstoryError as error:
-            if error.kind != "remote":
-                raise
 
 
 def holders(project: Project, prefix: str) -> list[tuple[Project, str]]:

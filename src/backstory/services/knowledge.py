@@ -100,10 +100,10 @@ def remember(project: Project, text: str, kind: str, session: str | None) -> Ent
         raise BadUsage("This session was forgotten, so nothing from it is kept.")
 
     def remembered(old: Graph) -> Graph:
-        known, private = insights.Duplicates(), privacy.private_sessions(project.store)
-        for entity in graph.live_entities(old):
-            known.add(entity.id, entity.text, entity.sources)
-        if twin := known.find(text, set() if session in private else private):
+        known = insights.Duplicates(
+            graph.live_entities(old), privacy.private_sessions(project.store)
+        )
+        if twin := known.find(text, session):
             found.append(twin)
             return old
         found.append(graph.new_id(_now(), os.urandom(10)))

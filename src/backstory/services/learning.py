@@ -149,9 +149,8 @@ def _keep(project: Project, found: Found, origin: str, withdrawn: Set[str] = fro
                 old, id_, now_ms=0, actor=project.actor, by_person=False
             )
         private, catalogue = privacy.private_sessions(project.store), project.index.catalogue
-        known, forgotten = insights.Duplicates(), records.load(project.store)
-        for entity in graph.live_entities(old):
-            known.add(entity.id, entity.text, entity.sources)
+        known = insights.Duplicates(graph.live_entities(old), private)
+        forgotten = records.load(project.store)
         additions, repeats = [], graph.repeats(old)
         for session, drafts in found.items():
             # An event that was forgotten or scrubbed since we read it teaches nothing.
@@ -162,11 +161,7 @@ def _keep(project: Project, found: Found, origin: str, withdrawn: Set[str] = fro
                     continue
                 if id_ not in old.entities and _person_ruled_on(old, repeats.get(id_)):
                     continue
-                twin = (
-                    None
-                    if id_ in old.entities
-                    else known.find(draft.text, private if session not in private else set())
-                )
+                twin = None if id_ in old.entities else known.find(draft.text, session)
                 if twin is None:
                     known.add(id_, draft.text, (session,))
                     count += 1

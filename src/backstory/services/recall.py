@@ -224,6 +224,8 @@ def _digests(scope: Sequence[Project], prompt: str) -> list[tuple[Item, Weighed]
     start, end = (datetime.fromtimestamp(seconds, UTC) for seconds in cues.periods[-1])
     chosen: list[tuple[Item, Weighed]] = []
     for digest in digesting.digests(scope, start, end, most_sessions=20):
+        if len(chosen) == 2:
+            break
         projects = [project for project in scope if project.id == digest.project]
         firsts: dict[str, tuple[str, observations.Observation]] = {}
         for topic in digest.topics:
@@ -231,7 +233,7 @@ def _digests(scope: Sequence[Project], prompt: str) -> list[tuple[Item, Weighed]
                 wanted = turn.session not in firsts and turn.actor in (cues.actors or [turn.actor])
                 if wanted and not any(standing.was_overruled(p, turn) for p in projects):
                     firsts[turn.session] = topic.name, turn
-        if not firsts or len(chosen) == 2:
+        if not firsts:
             continue
         shown = list(firsts.values())[:_DIGEST_SESSIONS]
         text = "; ".join(f"{name}: {observations.gist(turn.intent, 90)}" for name, turn in shown)

@@ -45,6 +45,14 @@ def checkout_around(path: Path) -> Checkout | None:
     return None
 
 
+def from_top(typed: str) -> str | None:
+    """A path as history holds it. None if it is outside the checkout that we are in."""
+    checkout, path = checkout_around(Path.cwd()), Path(typed).resolve()
+    if checkout and path.is_relative_to(checkout.top):
+        return str(path.relative_to(checkout.top))
+    return None
+
+
 def linked_worktrees(git_dir: Path) -> list[Path]:
     return [
         (pointer.parent / _pointer(pointer)).resolve().parent
