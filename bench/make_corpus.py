@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Generate a synthetic corpus of Claude Code and Codex transcripts.
 
-    make_corpus.py OUT --mb N --seed S [--repos K]
+    make_corpus.py OUT --mb N --seed S [--repos K] [--sessions N]
 
 Writes:
     OUT/home/.claude/projects/<slug>/<session>.jsonl
@@ -519,7 +519,7 @@ def diff(old: list[str], new: list[str]) -> list[str]:
     return [f"-{line}" for line in old] + [f"+{line}" for line in new]
 
 
-def generate(out: Path, megabytes: float, seed: int, repo_count: int) -> Truth:
+def generate(out: Path, megabytes: float, seed: int, repo_count: int, sessions: int = 0) -> Truth:
     rng = random.Random(seed)
     text, truth = Text(rng), Truth()
     names = [REPO_NAMES[i] if i < len(REPO_NAMES) else f"project{i}" for i in range(repo_count)]
@@ -527,11 +527,17 @@ def generate(out: Path, megabytes: float, seed: int, repo_count: int) -> Truth:
     weights = [1 / rank for rank in range(1, repo_count + 1)]
     remaining = round(megabytes * MB)
     largest = max(remaining // 12, 1)
-    while remaining > 0:
+    written = 0
+    while written < sessions if sessions else remaining > 0:
         kind = CodexSession if rng.random() < CODEX_SHARE else ClaudeSession
         start = START + timedelta(seconds=rng.randrange(180 * 86_400))
         session = kind(rng.choices(repos, weights)[0], text, truth, start)
-        remaining -= session.write(out / "home", text.size(170_000, 1.5, min(largest, remaining)))
+        if sessions:
+            size = max(1, remaining // (sessions - written))
+        else:
+            size = text.size(170_000, 1.5, min(largest, remaining))
+        remaining -= session.write(out / "home", size)
+        written += 1
     summary = {"seed": seed, "mb": megabytes, "repos": truth.totals(), **vars(truth)}
     (out / "truth.json").write_text(json.dumps(summary, indent=1) + "\n", encoding="utf-8")
     return truth
@@ -545,12 +551,15 @@ def main() -> None:
     parser.add_argument("--mb", type=float, required=True, help="transcript size in megabytes")
     parser.add_argument("--seed", type=int, required=True, help="random seed")
     parser.add_argument("--repos", type=int, default=5, help="number of repositories (default: 5)")
+    parser.add_argument(
+        "--sessions", type=int, default=0, help="this many, each of at least one turn"
+    )
     args = parser.parse_args()
     if args.mb <= 0 or args.repos < 1:
         parser.error("--mb and --repos must be positive")
     if args.out.exists() and (not args.out.is_dir() or any(args.out.iterdir())):
         parser.error(f"{args.out} is not an empty folder")
-    truth = generate(args.out.resolve(), args.mb, args.seed, args.repos)
+    truth = generate(args.out.resolve(), args.mb, args.seed, args.repos, args.sessions)
     print(", ".join(f"{len(items)} {name}" for name, items in vars(truth).items()))
 
 
