@@ -175,6 +175,8 @@ echo "$*" >> "$HOME/calls"
     [
         ("claude", "mcp add --scope user backstory -- {} -P -m backstory mcp"),
         ("codex", "mcp add backstory -- {} -P -m backstory mcp"),
+        ("copilot", "mcp add backstory -- {} -P -m backstory mcp"),
+        ("opencode", "mcp add backstory -- {} -P -m backstory mcp"),
         ("gemini", "mcp add --scope user backstory {} -- -P -m backstory mcp"),
     ],
 )
@@ -198,7 +200,7 @@ def test_failed_setup_gives_the_manual_command(alice, tmp_path):
     (tmp_path / "codex").write_text(FAKE)
     (tmp_path / "codex").chmod(0o755)
     assert "bad config" in alice.run("mcp", "setup", "codex", env=env, code=1).stderr
-    assert "claude, codex, gemini" in alice.run("mcp", "setup", "vim", env=env, code=2).stderr
+    assert "codex, copilot, gemini" in alice.run("mcp", "setup", "vim", env=env, code=2).stderr
 
 
 def test_help_does_not_load_the_sdk(alice):

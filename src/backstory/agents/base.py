@@ -12,9 +12,10 @@ from msgspec import Struct
 from backstory.model import events as ev
 from backstory.model.events import Event, Tokens
 from backstory.model.sanitise import OWN_OUTPUT, is_own_tool
+from backstory.system import files
 
 Json = dict[str, Any]
-_JOB = r"(?:background with ID:|running with session ID) (\w+)"
+_JOB = r"(?:background with ID:|running with session ID|with shellId:) (\w+)"
 
 
 class Identity(Struct):
@@ -47,7 +48,7 @@ class Mcp(Struct, frozen=True):
     add: str
     """A command for the user's own settings, with {name}, {env}, {program} and {arguments}."""
     remove: str = ""
-    """Only if `add` refuses to replace an entry."""
+    """The command that takes the entry out again, if the agent has one."""
     session_variable: str = ""
     session_meta: str = ""
     """A key in a request's `_meta`."""
@@ -66,6 +67,8 @@ class Reader:
     """Raise it when the reader finds more than before: every transcript is then read again."""
     state_type: ClassVar[type[Struct]]
     mcp: ClassVar[Mcp | None] = None
+    companions: ClassVar[str] = ""
+    """A pattern for the paths of files that lie among its transcripts, and are none."""
 
     def __init__(self, identity: Identity, saved: bytes = b"") -> None:
         from hashlib import blake2b  # Slow to load, and an import with nothing new needs none.
@@ -80,6 +83,8 @@ class Reader:
         """Tool calls with no result yet, by the agent's call id."""
         self.copies: list[tuple[str, list[Event]]] = []
         """Events that the transcript repeats from another session, with that session's id."""
+        self.subagents: dict[str, list[Event]] = {}
+        """Events of subagents that have no transcript of their own, by their ids."""
         self.own_jobs: list[str] = []
         """Ids of our own commands that went on in the background, whose output comes later."""
         self.unknown = 0
@@ -97,8 +102,40 @@ class Reader:
         """Whether a file in those folders is one."""
         raise NotImplementedError
 
+    @classmethod
+    def find(cls, env: Mapping[str, str], home: Path) -> Iterator[tuple[str, files.Stamp]]:
+        """Every file that may be a transcript or an archive."""
+        for folder in cls.folders(env, home):
+            yield from files.walk(folder, follow_links=True)
+
+    @classmethod
+    def near(cls, session: str, path: str, env: Mapping[str, str], home: Path, /) -> Iterator[Path]:
+        """A few of those files, among them the session's and its subagents'.
+
+        `path` is where the agent says that the transcript is. It may be empty, or wrong.
+        """
+        raise NotImplementedError
+
     @staticmethod
-    def identify(path: Path, records: Callable[[], Iterator[Json]]) -> Identity | None:
+    def is_archive(_path: str, /) -> bool:
+        """Whether a file's sessions are looked up in it, as in a database, and not read through."""
+        return False
+
+    @staticmethod
+    def sessions_in(archive: str, family: str, /) -> list[tuple[str, files.Stamp]]:
+        """Each session's id, with a stamp that changes when it does. Raises BadRecord.
+
+        Given `family`, it may leave out all but that session and its subagents.
+        """
+        raise NotImplementedError
+
+    @staticmethod
+    def records_in(archive: str, session: str, saved: bytes) -> Iterator[bytes]:
+        """A session's records, less any that the `saved` state is past. Raises BadRecord."""
+        raise NotImplementedError
+
+    @staticmethod
+    def identify(path: Path, records: Callable[[], Iterator[Json]], /) -> Identity | None:
         """None if the content is not this agent's."""
         raise NotImplementedError
 
@@ -148,7 +185,8 @@ class Reader:
         if call:
             result.call, result.tool = call.id, call.tool
             if is_own_tool(call.tool, call.args) or self._follows_own_job(call.args):
-                self.own_jobs = [*self.own_jobs[-20:], *re.findall(_JOB, output[:500])[:1]]
+                ends = f"{output[:500]}\n{output[-500:]}"
+                self.own_jobs = [*self.own_jobs[-20:], *re.findall(_JOB, ends)[:1]]
                 result.text = OWN_OUTPUT
             self.events.append(call)
         self.events.append(result)
@@ -184,6 +222,10 @@ def string(value: Any) -> str:
 
 def mapping(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
+
+
+def mappings(value: Any) -> list[Json]:
+    return [mapping(item) for item in value] if isinstance(value, list) else []
 
 
 def without(args: Json, *names: str) -> Json:

@@ -142,6 +142,7 @@ class Claude(Reader):
         remove="claude mcp remove --scope user {name}",
         session_variable="CLAUDE_CODE_SESSION_ID",
     )
+    companions = r"\.meta\.json$"
     state: _State
     last_usage: tuple[str, _Usage] | None = None
 
@@ -150,6 +151,15 @@ class Claude(Reader):
         if moved := env.get("CLAUDE_CONFIG_DIR"):
             return [Path(moved, "projects")]
         return [home / ".claude/projects", home / ".config/claude/projects"]
+
+    @classmethod
+    def near(cls, session: str, path: str, env: Mapping[str, str], home: Path) -> Iterator[Path]:
+        for folder in cls.folders(env, home):
+            told = folder / Path(path).parent.name / f"{session}.jsonl"
+            for file in [told] if told.is_file() else folder.glob(f"*/{session}.jsonl"):
+                yield file
+                yield from (file.parent / session).rglob("*")
+                yield from file.parent.glob("agent-*.jsonl")  # Where subagents used to go.
 
     @staticmethod
     def is_transcript(path: str) -> bool:

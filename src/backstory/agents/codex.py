@@ -26,6 +26,7 @@ _IDE_REQUEST = "## My request for Codex:"
 _EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d+)$", re.M)
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _BOOKKEEPING = ("world_state", "inter_agent_communication_metadata")
+_DAY = len("rollout-2026-01-31")
 # A fork replays its parent in one burst, faster than any model answers.
 _REPLAY_GAP = timedelta(milliseconds=500)
 
@@ -113,7 +114,11 @@ class Codex(Reader):
     label = "Codex"
     version = 1
     state_type = _State
-    mcp = Mcp(add="codex mcp add {name} {env} -- {program} {arguments}", session_meta="sessionId")
+    mcp = Mcp(
+        add="codex mcp add {name} {env} -- {program} {arguments}",
+        remove="codex mcp remove {name}",
+        session_meta="sessionId",
+    )
     state: _State
 
     def __init__(self, identity: Identity, saved: bytes = b"") -> None:
@@ -128,6 +133,19 @@ class Codex(Reader):
     def folders(env: Mapping[str, str], home: Path) -> list[Path]:
         root = Path(env.get("CODEX_HOME") or home / ".codex")
         return [root / "sessions", root / "archived_sessions"]
+
+    @classmethod
+    def near(cls, session: str, _path: str, env: Mapping[str, str], home: Path) -> Iterator[Path]:
+        """A subagent's file is like any other, so take all from the session's first day on."""
+        current, archived = cls.folders(env, home)
+        found, own = list(archived.glob("rollout-*")), f"-{session}.jsonl"
+        first = next((file.name for file in found if own in file.name), "")
+        for day in sorted(current.glob("*/*/*/"), reverse=True):
+            if f"rollout-{'-'.join(day.parts[-3:])}" < first[:_DAY]:
+                break
+            found += (names := list(day.glob("*")))
+            first = next((file.name for file in names if own in file.name), first)
+        return (file for file in found if first and file.name >= first[:_DAY])
 
     @staticmethod
     def is_transcript(path: str) -> bool:

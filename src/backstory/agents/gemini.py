@@ -86,12 +86,23 @@ class Gemini(Reader):
     label = "Gemini CLI"
     version = 1
     state_type = _State
-    mcp = Mcp(add="gemini mcp add --scope user {name} {program} {env} -- {arguments}")
+    mcp = Mcp(
+        add="gemini mcp add --scope user {name} {program} {env} -- {arguments}",
+        remove="gemini mcp remove --scope user {name}",
+    )
+    companions = r"/logs\.json$"
     state: _State
 
     @staticmethod
     def folders(env: Mapping[str, str], home: Path) -> list[Path]:
         return sorted(Path(env.get("GEMINI_CLI_HOME") or home).glob(".gemini/tmp/*/chats"))
+
+    @classmethod
+    def near(cls, session: str, path: str, env: Mapping[str, str], home: Path) -> Iterator[Path]:
+        folders = cls.folders(env, home)
+        for chats in [folder for folder in folders if folder == Path(path).parent] or folders:
+            yield from chats.glob(f"session-*-{session[:8]}.json*")
+            yield from (chats / session).rglob("*")
 
     @staticmethod
     def is_transcript(path: str) -> bool:

@@ -3,6 +3,7 @@
 import io
 import mmap
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -12,10 +13,10 @@ from typing import IO
 import msgspec
 from msgspec import Struct
 
-from backstory.agents.base import Identity, Json
+from backstory.agents.base import Identity, Json, Reader
 from backstory.agents.registry import AGENTS
 from backstory.model.errors import BadRecord, NotFound
-from backstory.model.events import UNREADABLE
+from backstory.model.events import SUBAGENT, UNREADABLE
 from backstory.model.names import MAX_NAME, escape
 from backstory.system import files
 
@@ -26,38 +27,101 @@ _GIVE_UP = 1000
 
 
 class Source(Struct, gc=False):
+    """A transcript: a file, or one session in an archive. Its size and time change when it does."""
+
     path: str
+    """In an archive, `ARCHIVE#SESSION`."""
     size: int
     mtime_ns: int
     agent: str = ""
+    archive: str = ""
+    """Equal to `path` if the archive's sessions could not be listed."""
+    problem: str = ""
+    """Why they could not."""
 
 
 def discover(env: Mapping[str, str], home: Path) -> list[Source]:
     return [
-        Source(path, *stamp, name)
-        for name, agent in AGENTS.items()
-        for folder in agent.folders(env, home)
-        for path, stamp in files.walk(folder, follow_links=True)
-        if stamp[0] and agent.is_transcript(path)
+        source for agent in AGENTS.values() for source in _sources(agent, agent.find(env, home))
     ]
+
+
+def of_session(
+    agent: str, session: str, path: str, env: Mapping[str, str], home: Path
+) -> list[Source]:
+    """What `discover` gives for one session and its subagents. `path` is a hint, or empty."""
+    if agent not in AGENTS or not re.fullmatch(r"\w[\w.:-]{0,199}", session):
+        return []
+    reader = AGENTS[agent]
+    nearby = list(files.stamped(reader.near(session, path, env, home)))
+    by_session: dict[str, list[Source]] = {}
+    children: dict[str | None, set[str]] = {}
+    for source in _sources(reader, nearby or files.stamped([path]), session):
+        try:
+            found = identify(source)
+        except (OSError, BadRecord):
+            found = agent, Identity(session)  # It may be ours, and capture will name the cause.
+        if found:
+            by_session.setdefault(found[1].session, []).append(source)
+            if found[1].relation == SUBAGENT:
+                children.setdefault(found[1].parent, set()).add(found[1].session)
+    family = [session]
+    for member in family:
+        family += sorted(children.pop(member, ()))
+    return [source for member in family for source in by_session.pop(member, ())]
 
 
 def at_paths(paths: Iterable[Path]) -> list[Source]:
     """The files that a person named, and the likely transcripts in the folders."""
     found: dict[str, files.Stamp] = {}
+    companions = "|".join(agent.companions for agent in AGENTS.values() if agent.companions)
     for path in paths:
         if path.is_dir():
             found |= {
                 name: stamp
                 for name, stamp in files.walk(path, follow_links=True)
-                if not name.endswith((".meta.json", "/logs.json"))
+                if not re.search(companions, name)
                 and any(agent.is_transcript(name) for agent in AGENTS.values())
             }
         elif path.is_file() and (stamp := files.stamp_of(path)):
             found[str(path)] = stamp
         else:
             raise NotFound(f"There is no file or folder at {path}.", hint="Check the path.")
-    return [Source(name, *stamp) for name, stamp in found.items() if stamp[0]]
+    sources = []
+    for name, stamp in found.items():
+        if stamp[0]:
+            agent = next((agent for agent in AGENTS.values() if agent.is_archive(name)), None)
+            sources += _archived(agent, name, stamp, "") if agent else [Source(name, *stamp)]
+    return sources
+
+
+def _sources(
+    agent: type[Reader], found: Iterable[tuple[str, files.Stamp]], family: str = ""
+) -> Iterator[Source]:
+    for path, stamp in found:
+        if stamp[0] and agent.is_archive(path):
+            yield from _archived(agent, path, stamp, family)
+        elif stamp[0] and agent.is_transcript(path):
+            yield Source(path, *stamp, agent.name)
+
+
+def _archived(agent: type[Reader], path: str, stamp: files.Stamp, family: str) -> list[Source]:
+    try:
+        sessions = agent.sessions_in(path, family)
+    except (OSError, BadRecord) as error:
+        return [Source(path, *stamp, agent.name, path, cause(error))]
+    return [Source(f"{path}#{session}", *stamp, agent.name, path) for session, stamp in sessions]
+
+
+def cause(error: OSError | BadRecord) -> str:
+    return getattr(error, "strerror", None) or str(error)
+
+
+def archived_records(source: Source, saved: bytes = b"") -> Iterator[bytes]:
+    if source.problem:
+        raise BadRecord(source.problem)
+    session = source.path.removeprefix(f"{source.archive}#")
+    return AGENTS[source.agent].records_in(source.archive, session, saved)
 
 
 @contextmanager
@@ -100,7 +164,7 @@ def repaired(record: bytes) -> bytes:
 
 def identify(source: Source) -> tuple[str, Identity] | None:
     """The agent and session of a transcript, judged by its content."""
-    records = partial(_records, source.path)
+    records = partial(_records, source)
     for name in [source.agent] if source.agent else AGENTS:
         if identity := AGENTS[name].identify(Path(source.path), records):
             if len(escape(identity.session)) > MAX_NAME:
@@ -111,6 +175,8 @@ def identify(source: Source) -> tuple[str, Identity] | None:
 
 def mentions(source: Source, needles: Iterable[bytes], start: int) -> bool:
     """Whether the file holds any of `needles` after `start`. Far quicker than reading it."""
+    if source.archive:
+        return any(needle in record for record in archived_records(source) for needle in needles)
     if source.path.endswith(".zst"):
         with opened(source.path) as file:
             return any(needle in line for line, _ in lines(file) if line for needle in needles)
@@ -125,8 +191,11 @@ def mentions(source: Source, needles: Iterable[bytes], start: int) -> bool:
     return False
 
 
-def _records(path: str) -> Iterator[Json]:
-    with opened(path) as file:
+def _records(source: Source) -> Iterator[Json]:
+    if source.archive:
+        yield from filter(None, map(_decoded, archived_records(source)))
+        return
+    with opened(source.path) as file:
         unreadable = 0
         for number, (line, _) in enumerate(lines(file)):
             if line and number < 5 and line.strip(b"\xef\xbb\xbf \t\r\n") == b"{":

@@ -41,7 +41,7 @@ def import_command(paths: tuple[Path, ...], everywhere: bool, full: bool, as_jso
         causes = "; ".join(f"{p.path} {p.message}" for p in reports[0].problems[:3])
         raise BackstoryError(
             f"Nothing was imported: {causes or 'there is no transcript there'}.",
-            hint="Give a session file from Claude Code, Codex or Gemini CLI, or a folder of them.",
+            hint="Give an agent's session file, export or database, or a folder of them.",
         )
     if as_json:
         output.report(imported=reports)

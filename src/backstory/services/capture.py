@@ -7,11 +7,13 @@ from itertools import chain
 
 from backstory.agents import transcripts
 from backstory.agents.base import Identity
+from backstory.agents.database import reusing_connections
 from backstory.agents.registry import AGENTS
 from backstory.agents.transcripts import Source
 from backstory.config.places import Owner
 from backstory.index.index import damage_detected
 from backstory.model import events as ev
+from backstory.model.display import counted
 from backstory.model.errors import BadRecord, IndexDamaged
 from backstory.services import upkeep
 from backstory.services.import_plan import Plan
@@ -40,6 +42,7 @@ class Capture:
         stamps = [
             (os.fsencode(s.path), (s.size, s.mtime_ns, AGENTS[s.agent].version)) for s in sources
         ]
+        listed = {os.fsencode(s.archive) for s in sources if s.archive and not s.problem}
         work = []
         for project, report in projects:
             cursors = Cursors(project.state)
@@ -48,6 +51,8 @@ class Capture:
                 if full:
                     cursors.clear()
             known = cursors.stamps()
+            if mended := listed & known.keys():
+                cursors.remove(mended)
             pairs = zip(sources, stamps, strict=True)
             work.append(
                 (project, report, [s for s, (path, stamp) in pairs if known.get(path) != stamp])
@@ -57,9 +62,10 @@ class Capture:
     def run(self, work: Sequence[tuple[Project, Imported, list[Source]]]) -> None:
         plans = [Plan(*item, self.named) for item in work]
         strangers: dict[Plan, list[Source]] = {plan: [] for plan in plans}
-        homes = {plan: list(self._at_home(plan, strangers[plan])) for plan in plans}
-        self._record_all(homes)
-        self._record_all({plan: list(self._visiting(plan, strangers[plan])) for plan in plans})
+        with reusing_connections():
+            homes = {plan: list(self._at_home(plan, strangers[plan])) for plan in plans}
+            self._record_all(homes)
+            self._record_all({plan: list(self._visiting(plan, strangers[plan])) for plan in plans})
 
     def _identify(self, source: Source) -> Identity | str:
         """The session, or why there is none."""
@@ -68,14 +74,14 @@ class Capture:
                 found = transcripts.identify(source)
                 source.agent, self.identities[source.path] = found or (source.agent, _UNRECOGNISED)
             except (OSError, BadRecord) as error:
-                self.identities[source.path] = getattr(error, "strerror", None) or str(error)
+                self.identities[source.path] = transcripts.cause(error)
         return self.identities[source.path]
 
     def _at_home(self, plan: Plan, strangers: list[Source]) -> Iterator[Reading]:
         for source in plan.sources:
             identity = self._identify(source)
             if isinstance(identity, str):
-                plan.note(source, None, identity if plan.may_own(source) else "")
+                plan.note(source, None, identity if plan.may_own(source) else "", failed=True)
             elif plan.is_anothers(source, identity):
                 plan.note(source, None)
             elif places := plan.home_of(identity):
@@ -135,20 +141,20 @@ class Capture:
         start = reading.resume_at
         done = start.offset
         for batch in reading.batches():
-            for session, events in batch.items():
-                own = session == reading.identity.session
-                identity = reading.identity if own else Identity(session)
+            for identity, events in batch:
                 recorder.record(reading.source.agent, identity, events)
             self.progress.advance(reading.reached.offset - done)
             done = reading.reached.offset
-        if not start.offset:
+        if reading.source.archive:
+            self.progress.advance(reading.source.size)
+        if not start.offset and not start.state:
             self.outside[reading.source.path] = reading.outside
         report = plan.report
         report.transcripts += reading.at_home or bool(reading.reached.events)
         report.agents |= {reading.source.agent} if reading.reached.events else set()
         report.unknown_records += reading.reader.unknown
         report.damaged_lines += max(0, reading.reached.damaged - start.damaged)
-        plan.note(reading.source, reading.resume_at, _problem(reading))
+        plan.note(reading.source, reading.resume_at, _problem(reading), bool(reading.problem))
 
 
 def _originals_first(reading: Reading) -> tuple[bool, bool, str, int]:
@@ -166,6 +172,8 @@ def _problem(reading: Reading) -> str:
     reached = reading.reached
     if reading.problem:
         return reading.problem
+    if reached.damaged and reading.source.archive:
+        return f"skipped {counted(reached.damaged, 'damaged record')}"
     if reached.damaged == 1:
         return f"line {reached.first_damaged} is damaged or over 64 MiB, and was skipped"
     if reached.damaged:

@@ -94,19 +94,22 @@ class Plan:
         try:
             return transcripts.mentions(source, self._needles, start)
         except (OSError, BadRecord):
-            return False
+            return bool(source.archive)  # It may only be busy, so do not rule it out.
 
     def may_own(self, source: Source) -> bool:
         """For a file that cannot be read: whether it is worth telling this project's user."""
         folders = {f"/{re.sub('[^A-Za-z0-9]', '-', root)}/" for root in self.places.roots}
         return self.named or any(f in source.path for f in folders) or self.is_mentioned(source)
 
-    def note(self, source: Source, position: Position | None, problem: str = "") -> None:
+    def note(
+        self, source: Source, position: Position | None, problem: str = "", failed: bool = False
+    ) -> None:
         if problem:
             self.report.problems.append(Problem(source.path, problem))
         if not self.named:
-            # A file that could not be opened is tried again, since its stamp need not change.
-            stamp = (source.size, source.mtime_ns) if os.access(source.path, os.R_OK) else (0, 0)
+            # What was locked or forbidden is tried again, since its stamp need not change.
+            again = failed if source.archive else not os.access(source.path, os.R_OK)
+            stamp = (0, 0) if again else (source.size, source.mtime_ns)
             version = AGENTS[source.agent].version
             self.advanced[source.path] = Cursor(*stamp, version, position, problem)
 

@@ -23,7 +23,7 @@ from backstory.store.cursors import Position
 
 BATCH_BYTES = 2**20
 _TAIL = 256
-_FILE_ARGUMENTS = {"file_path", "notebook_path", "absolute_path"}
+_FILE_ARGUMENTS = {"file_path", "notebook_path", "absolute_path", "filePath"}
 _PATH_ARGUMENTS = {"path", "workdir", "dir_path", *_FILE_ARGUMENTS}
 _DAMAGED = (*ev.UNREADABLE, TypeError, AttributeError, OverflowError)
 
@@ -67,18 +67,17 @@ class Reading:
         """Folders that the session worked in, and that are not ours."""
         self._last_prompt: Event | None = None
 
-    def batches(self) -> Iterator[dict[str, list[Event]]]:
+    def batches(self) -> Iterator[list[tuple[Identity, list[Event]]]]:
         """Events by session, from about `BATCH_BYTES` of the transcript at a time."""
         try:
             position = self.reached = self._start()
-            with transcripts.opened(self.source.path, position.offset) as file:
-                while not self._feed(file, position):
-                    yield self._take_events()
-            position.tail_crc = self._tail_crc(position.offset)
+            for _ in self._feed_archived(position) if self.source.archive else self._feed(position):
+                yield self._take_events()
         except (OSError, BadRecord) as error:
-            self.problem = getattr(error, "strerror", None) or str(error)
+            self.problem = transcripts.cause(error)
         settled = self.reader.settled
-        self.reader.flush()
+        if not (self.problem and self.source.archive):  # Its last message may lack parts.
+            self.reader.flush()
         yield self._take_events()
         if settled and not self._last_prompt and not self.problem:
             state = msgspec.json.encode(self.reader.state)
@@ -99,12 +98,32 @@ class Reading:
         with transcripts.opened(self.source.path, offset - length) as file:
             return crc32(file.read(length))
 
-    def _feed(self, file: IO[bytes], position: Position) -> bool:
+    def _feed(self, position: Position) -> Iterator[None]:
+        """Pauses after each batch but the last."""
+        with transcripts.opened(self.source.path, position.offset) as file:
+            while not self._feed_batch(file, position):
+                yield
+        position.tail_crc = self._tail_crc(position.offset)
+
+    def _feed_archived(self, position: Position) -> Iterator[None]:
+        """Records have no fixed place in an archive: the reader's state says where to go on."""
+        position.damaged = size = 0
+        for record in transcripts.archived_records(self.source, position.state):
+            try:
+                self.reader.feed(record)
+            except _DAMAGED:
+                position.damaged += not self._understood(record)
+            if (size := size + len(record)) >= BATCH_BYTES:
+                size = 0
+                yield
+
+    def _feed_batch(self, file: IO[bytes], position: Position) -> bool:
         """Read about `BATCH_BYTES`. Returns whether that reached the end."""
         if self.identity.document:
             content = file.read(transcripts.MAX_RECORD)
             position.offset = len(content)
-            if not self._understood(content):
+            # A command that prints a document may announce it first.
+            if not self._understood(content[content.find(b"{") :]):
                 raise BadRecord("is not valid JSON")
             return True
         feed, stop = self.reader.feed, position.offset + BATCH_BYTES
@@ -131,10 +150,14 @@ class Reading:
             return False
         return True
 
-    def _take_events(self) -> dict[str, list[Event]]:
-        reader, rules = self.reader, self.rules
-        groups = [*reader.copies, (self.identity.session, reader.events)]
-        reader.copies, reader.events = [], []
+    def _take_events(self) -> list[tuple[Identity, list[Event]]]:
+        reader, rules, own = self.reader, self.rules, self.identity.session
+        groups = [*reader.copies, (own, reader.events), *reader.subagents.items()]
+        identities = {
+            session: Identity(session, parent=own, relation=ev.SUBAGENT)
+            for session in reader.subagents
+        } | {own: self.identity}
+        reader.copies, reader.events, reader.subagents = [], [], {}
         by_session: dict[str, dict[str, Event]] = {}
         for session, events in groups:
             latest = by_session.setdefault(session, {})
@@ -152,7 +175,7 @@ class Reading:
             for event in events:
                 event.actor = rules.actor
                 sanitise(event, redactor, rules.output_limit)
-        return taken
+        return [(identities.get(s) or Identity(s), events) for s, events in taken.items()]
 
     def _ours(self, events: list[Event]) -> list[Event]:
         """The events that belong to this repository, with paths made relative to it."""

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -72,6 +72,10 @@ class Cursors:
         )
         with self._open() as db, db:
             db.executemany("REPLACE INTO cursors VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+    def remove(self, paths: Iterable[bytes]) -> None:
+        with self._open() as db, db:
+            db.executemany("DELETE FROM cursors WHERE path = ?", ((path,) for path in paths))
 
     def clear(self) -> None:
         self.receipt.unlink(missing_ok=True)
