@@ -1,5 +1,7 @@
 """An edit's text is the hunks of a unified diff, with no file header."""
 
+from itertools import groupby
+
 NO_NEWLINE = "\\ No newline at end of file"
 
 
@@ -18,9 +20,38 @@ def replacement(old: str, new: str) -> str:
     """A hunk for text replaced at an unknown place, hence with no line numbers."""
     import difflib
 
-    before, after = (text.removesuffix("\n").split("\n") if text else [] for text in (old, new))
+    before, after = _lines(old), _lines(new)
     lines = difflib.unified_diff(before, after, lineterm="", n=len(before) + len(after))
     return "\n".join(["@@", *list(lines)[3:]])
+
+
+def between(before: str, after: str) -> str:
+    """The hunks that turn one whole file into the other."""
+    import difflib
+
+    lines = difflib.unified_diff(_lines(before), _lines(after), lineterm="")
+    return "\n".join(list(lines)[2:])
+
+
+def narrowed(hunk: str) -> str:
+    """A hunk that has a whole file for context, as hunks with three lines of it."""
+    if not hunk.startswith(("@@ -1,", "@@ -1 ")) or "\n@@" in hunk:
+        return hunk
+    lines = hunk.split("\n")[1:]
+    changed = [number for number, line in enumerate(lines) if line.startswith(("+", "-"))]
+    wanted = {near for number in changed for near in range(number - 3, number + 4)}
+    hunks, old, new = [], 0, 0
+    for keep, run in groupby(enumerate(lines), lambda pair: pair[0] in wanted):
+        body = [line for _, line in run]
+        olds, news = (sum(line[:1] in (" ", sign) for line in body) for sign in "-+")
+        if keep:
+            hunks += [f"@@ -{old + bool(olds)},{olds} +{new + bool(news)},{news} @@", *body]
+        old, new = old + olds, new + news
+    return "\n".join(hunks)
+
+
+def _lines(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n") if text else []
 
 
 def hunks_of(patch: str) -> str:

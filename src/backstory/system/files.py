@@ -3,7 +3,9 @@
 import errno
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from stat import S_ISREG
 
 Stamp = tuple[int, int]
 """A file's size, and when it was last changed."""
@@ -15,6 +17,14 @@ def stamp_of(path: str | Path) -> Stamp | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     return status.st_size, status.st_mtime_ns
+
+
+def stamped(paths: Iterable[str | Path]) -> Iterator[tuple[str, Stamp]]:
+    """Those that are regular files, as `walk` gives them."""
+    for path in paths:
+        with suppress(OSError, ValueError):
+            if S_ISREG((status := os.stat(path)).st_mode):
+                yield os.fspath(path), (status.st_size, status.st_mtime_ns)
 
 
 def read(path: Path) -> bytes:
