@@ -153,7 +153,7 @@ def _knowledge_lines(
             facts = [entity.actor, day, *source, f"knowledge {entity.id[-8:]}"]
             yield from _bullet(
                 gist(entity.text, 500),
-                ", ".join(facts + ["pinned"] * bool(entity.details.get("pinned"))),
+                ", ".join(facts + ["pinned"] * entity.is_pinned),
             )
         yield ""
 

@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
 from itertools import compress
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from backstory.model.cues import Cues
 
 MAX_WORDS = 128
+BEST_EVENTS = 100
+RAREST = 24
+"""Of a long query, only so many words are sought. The common ones cost most and tell least."""
 _WINDOW = 50_000
 # What people and agents said explains more than a file that a tool printed.
 _WEIGHTS = {text.PROSE: 1.0, text.CODE: 0.3}
@@ -41,13 +44,23 @@ class Keywords:
     def matching(self) -> Query:
         """Every quoted phrase, and with none of those, any word."""
         clauses = [(Occur.Must, self._in_any_field(phrase)) for phrase in self.phrases]
-        clauses += [(Occur.Should, self._in_any_field(word)) for word in self.words]
+        words = self.words if len(self.words) <= RAREST else rarest(self._counts, RAREST)
+        clauses += [(Occur.Should, self._in_any_field(word)) for word in words]
         return Query.boolean_query(clauses) if clauses else Query.empty_query()
 
     def top(
         self, limit: int, without_sessions: frozenset[str] = frozenset()
     ) -> list[tuple[int, float]]:
         """The keys and scores of the best events."""
+        if limit > BEST_EVENTS or without_sessions:
+            return self._top(limit, without_sessions)
+        return self._best[:limit]
+
+    @cached_property
+    def _best(self) -> list[tuple[int, float]]:
+        return self._top(BEST_EVENTS, frozenset())
+
+    def _top(self, limit: int, without_sessions: frozenset[str]) -> list[tuple[int, float]]:
         clauses = [(Occur.Must, Query.const_score_query(q, 0.0)) for q in self._restrictions()]
         if without_sessions:
             clauses.append((Occur.MustNot, _tagged(self.schema, "session", *without_sessions)))
@@ -69,13 +82,14 @@ class Keywords:
         words = [word.strip(".?!:;").lower() for word in self.words]
         words = [word for word in words if word.isalpha() and (len(word) > 3 or not word.isascii())]
         known = {w: self.searcher.doc_freq(text.PROSE, _terms(w, text.PROSE)[0]) for w in words}
-        rarest = sorted(filter(known.get, known), key=known.__getitem__)[:count]
-        return [word for word in known if word in rarest]
+        return rarest(known, count)
 
     def _in_any_field(self, words: str) -> Query:
         clauses = []
         for field, weight in _WEIGHTS.items():
-            terms = _terms(words, field)
+            if self.filters.kinds and field not in map(text.field_of, self.filters.kinds):
+                continue
+            terms = _word_terms(words, field)
             if len(terms) == 1:
                 query = Query.term_query(self.schema, field, terms[0], "freq")
             else:
@@ -122,31 +136,44 @@ class Keywords:
         if exactly:
             from backstory.index import passages
 
-            stems = f" {' '.join([*_terms(body, text.PROSE), '', *passages.stems(body)])} "
-            found = [f" {' '.join(_terms(word, text.PROSE))} " in stems for word in self.words]
+            terms = _terms(body, text.PROSE)
+            terms += ["", *passages.compounds(body, terms)]
+            each, joined = set(terms), f" {' '.join(terms)} "
+            found = [s in each or (" " in s and f" {s} " in joined) for s in self._stems]
         else:
-            folded = body.casefold()
-            found = [all(part in folded for part in parts) for parts, _ in self._rarities]
-        rarities = [rarity for _, rarity in self._rarities]
-        return sum(compress(rarities, found)) / (sum(rarities) or 1)
+            has = body.casefold().__contains__
+            found = [has(parts[0]) and all(map(has, parts)) for parts in self._letters]
+        return sum(compress(self._rarities, found)) / (sum(self._rarities) or 1)
 
     @cached_property
-    def _rarities(self) -> list[tuple[list[str], float]]:
-        rarities = []
-        for word in self.words:
-            count = sum(
-                min(self.searcher.doc_freq(f, t) for t in _terms(word, f)) for f in _WEIGHTS
-            )
-            # "retri" is the stem of retry and retries, but only "retr" is in both.
-            parts = [
-                s[:-1] if len(s) > 4 and s[-1] in "ie" else s for s in _terms(word, text.PROSE)
-            ]
-            rarities.append((parts, math.log(1 + (self.searcher.num_docs + 1) / (count + 0.5))))
-        return rarities
+    def _stems(self) -> list[str]:
+        return [" ".join(_word_terms(word, text.PROSE)) for word in self.words]
+
+    @cached_property
+    def _counts(self) -> dict[str, int]:
+        """How many events have each word, at most."""
+        count = self.searcher.doc_freq
+        return {
+            word: sum(min(count(f, t) for t in _word_terms(word, f)) for f in _WEIGHTS)
+            for word in self.words
+        }
+
+    @cached_property
+    def _letters(self) -> list[list[str]]:
+        # "retri" is the stem of retry and retries, but only "retr" is in both.
+        return [
+            [s[:-1] if len(s) > 4 and s[-1] in "ie" else s for s in stems.split(" ")]
+            for stems in self._stems
+        ]
+
+    @cached_property
+    def _rarities(self) -> list[float]:
+        events = self.searcher.num_docs + 1
+        return [math.log(1 + events / (self._counts[word] + 0.5)) for word in self.words]
 
     def snippet(self, kind: str, body: str, length: int) -> tuple[str, list[tuple[int, int]]]:
         """The best passage of an event on one line, and where the matches are in it."""
-        field = text.PROSE if kind in text.PROSE_KINDS else text.CODE
+        field = text.field_of(kind)
         body = text.prepared(" ".join(self._around_a_match(body).split()))
         generator = tantivy.SnippetGenerator.create(
             self.searcher, self.matching, self.schema, field
@@ -199,7 +226,16 @@ def _between(schema: tantivy.Schema, start: int, end: int) -> Query:
 
 
 def _tagged(schema: tantivy.Schema, name: str, *values: str) -> Query:
+    if 0 < len(values) <= 4:  # A set is first spread over every document, however few match.
+        terms = (Query.term_query(schema, text.TAGS, text.tag(name, v), "basic") for v in values)
+        return Query.boolean_query([(Occur.Should, term) for term in terms])
     return Query.term_set_query(schema, text.TAGS, [text.tag(name, v) for v in values])
+
+
+def rarest(counts: Mapping[str, int], most: int) -> list[str]:
+    """Of those that occur at all, in their order."""
+    chosen = set(sorted(filter(counts.get, counts), key=counts.__getitem__)[:most])
+    return [term for term in counts if term in chosen]
 
 
 def has_phrase(query: str) -> bool:
@@ -216,6 +252,9 @@ def _terms(words: str, field: str = text.CODE) -> list[str]:
     return text.analyzer(field).analyze(text.prepared(words))
 
 
+_word_terms = lru_cache(maxsize=4 * MAX_WORDS)(_terms)
+
+
 def _words(query: str, keep_common: bool) -> list[str]:
     """What to look for. A word of several terms, such as `max_retries`, is sought as a phrase."""
     words = []
@@ -227,7 +266,7 @@ def _words(query: str, keep_common: bool) -> list[str]:
         for run in text.unspaced().findall(word):
             words += [run, *(run[i : i + 2] for i in range(len(run) - 1))]
         words += text.unspaced().sub(" ", word).split()
-    terms = {" ".join(_terms(word)): word for word in words}
+    terms = {" ".join(_word_terms(word, text.CODE)): word for word in words}
     terms.pop("", None)
     telling = [word for joined, word in terms.items() if joined not in STOPWORDS]
     return (telling or (list(terms.values()) if keep_common else []))[:MAX_WORDS]

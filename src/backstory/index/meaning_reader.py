@@ -13,13 +13,14 @@ from tantivy import Occur, Query
 
 from backstory.index import passages
 from backstory.index.embedder import Vector
+from backstory.index.keywords import RAREST, rarest
 from backstory.index.meaning import CONTEXTS, WORDINGS, Meaning
 from backstory.index.meaning_writer import TERMS, text_index
 from backstory.index.passages import Span
 from backstory.model.cues import Cues
 
 TOP = 500
-_MAX_TERMS = 256
+_MAX_TERMS, _MASKS_KEPT = 256, 8
 
 Numbers = npt.NDArray[Any]
 
@@ -52,6 +53,7 @@ class MeaningReader:
         self.vectors: Vector | None = None
         self.embedded = np.zeros(0, bool)
         self._opstamp, self._serial = None, 0
+        self._masks: dict[str, Numbers] = {}
 
     def is_current(self) -> bool:
         path = self.meaning.folder / "passages.db"
@@ -62,7 +64,7 @@ class MeaningReader:
         db.execute("BEGIN")
         try:
             if (opstamp := self.meaning.fact(CONTEXTS)) != self._opstamp:
-                self._opstamp = opstamp
+                self._opstamp, self._masks = opstamp, {}
                 self._read_passages()
             self._read_vectors()
         finally:
@@ -108,27 +110,24 @@ class MeaningReader:
         restrictions: Sequence[Query],
         events: dict[int, float],
     ) -> Signals:
-        allowed = np.ones(len(self.rows), bool)
         only = [(Occur.Must, Query.const_score_query(query, 0.0)) for query in restrictions]
-        if only:
-            allowed = np.isin(
-                self.rows, self._best(CONTEXTS, Query.boolean_query(only), len(self.rows))[0]
-            )
+        allowed = (
+            self._allowed(Query.boolean_query(only)) if only else np.ones(len(self.rows), bool)
+        )
         stems = list(dict.fromkeys(passages.stems(cues.subject)))[:_MAX_TERMS]
         searcher = self.indexes[CONTEXTS].searcher()
         counts = np.array([searcher.doc_freq(TERMS, stem) for stem in stems])
         rarity = float(
             np.log1p((np.maximum(searcher.num_docs - counts, 0) + 0.5) / (counts + 0.5)).sum()
         )
-        matching = [(Occur.Must, self._any_of(stems)), *only]
+        matching = [(Occur.Must, self._any_of(CONTEXTS, stems, RAREST)), *only]
         context = _spread(self.rows, *self._best(CONTEXTS, Query.boolean_query(matching), TOP))
         wording = _spread(
-            self.owners, *self._best(WORDINGS, self._any_of(passages.wording(cues.subject)), TOP)
+            self.owners,
+            *self._best(
+                WORDINGS, self._any_of(WORDINGS, passages.wording(cues.subject), 2 * RAREST), TOP
+            ),
         )
-        cosine = np.full(len(self.rows), np.nan)
-        if vector is not None and self.vectors is not None and len(self.rows):
-            distances = np.asarray(simsimd.cdist(vector[None], self.vectors, "cosine"))[0]
-            cosine = np.where(self.embedded, 1 - distances, np.nan)
         dated = np.zeros(len(self.rows), bool)
         for start, end in cues.periods:
             dated |= (start <= self.times) & (self.times < end)
@@ -144,18 +143,40 @@ class MeaningReader:
             context,
             event,
             wording * allowed,
-            cosine,
+            self._cosine(vector, allowed),
             dated.astype(int) + named,
             allowed,
             rarity or 1,
         )
 
+    def _allowed(self, only: Query) -> Numbers:
+        """Kept, since listing every match takes longer than the rest of a search."""
+        if (key := repr(only)) not in self._masks:
+            self._masks = dict(list(self._masks.items())[-_MASKS_KEPT:])
+            self._masks[key] = np.isin(self.rows, self._best(CONTEXTS, only, len(self.rows))[0])
+        return self._masks[key]
+
+    def _cosine(self, vector: Vector | None, allowed: Numbers) -> Numbers:
+        """Of those allowed and their neighbours, at least."""
+        cosine = np.full(len(self.rows), np.nan)
+        if vector is None or self.vectors is None:
+            return cosine
+        near = np.flatnonzero(allowed | np.roll(allowed, 1) | np.roll(allowed, -1))
+        at = near if len(near) < len(self.rows) / 4 else slice(None)
+        if len(near):
+            distances = np.asarray(simsimd.cdist(vector[None], self.vectors[at], "cosine"))[0]
+            cosine[at] = np.where(self.embedded[at], 1 - distances, np.nan)
+        return cosine
+
     @property
     def schema(self) -> tantivy.Schema:
         return self.indexes[CONTEXTS].schema
 
-    def _any_of(self, terms: list[str]) -> Query:
+    def _any_of(self, name: str, terms: list[str], most: int) -> Query:
         schema, distinct = self.schema, list(dict.fromkeys(terms))[:_MAX_TERMS]
+        if len(distinct) > most:
+            count = self.indexes[name].searcher().doc_freq
+            distinct = rarest({term: count(TERMS, term) for term in distinct}, most)
         return Query.boolean_query(
             [(Occur.Should, Query.term_query(schema, TERMS, t, "freq")) for t in distinct]
         )

@@ -17,6 +17,7 @@ CHARACTERS = 700
 _MAX_TEXT = 50_000
 
 _CAMEL_CASE = re.compile(r"\b[A-Za-z0-9]{0,60}[a-z][A-Z][A-Za-z0-9]{0,60}")
+_HAS_HUMP = re.compile(r"[a-z][A-Z]")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _STOP_STEMS = frozenset(
     text.analyzer(text.PROSE).analyze(" ".join(w for w in STOPWORDS if " " not in w))
@@ -76,11 +77,18 @@ def _pieces(body: str) -> Iterator[tuple[int, int]]:
 
 def stems(body: str) -> list[str]:
     """Without stop words. A camelCase name counts whole and in parts."""
-    parts = _HUMP.sub(" ", " ".join(_CAMEL_CASE.findall(body)))
-    found = text.analyzer(text.PROSE).analyze(text.prepared(f"{body} {parts}"))
+    found = text.analyzer(text.PROSE).analyze(text.prepared(body))
+    return [stem for stem in found if stem not in _STOP_STEMS] + compounds(body, found)
+
+
+def compounds(body: str, found: list[str]) -> list[str]:
+    """What the text's own stems miss: the parts of its names, and pairs of characters."""
+    names = _CAMEL_CASE.findall(body) if _HAS_HUMP.search(body) else []
+    parts = text.analyzer(text.PROSE).analyze(_HUMP.sub(" ", " ".join(names))) if names else []
     # One character of an unspaced script says little; two are most of a word.
-    pairs = [a + b for a, b in pairwise(found) if len(a) == len(b) == 1 and a > "\u0e00" < b]
-    return [stem for stem in found if stem not in _STOP_STEMS] + pairs
+    adjacent = () if body.isascii() else pairwise(found)
+    pairs = [a + b for a, b in adjacent if len(a) == len(b) == 1 and a > "\u0e00" < b]
+    return [stem for stem in parts if stem not in _STOP_STEMS] + pairs
 
 
 def wording(body: str) -> list[str]:

@@ -30,6 +30,10 @@ def unspaced() -> re.Pattern[str]:
     return re.compile(_UNSPACED)
 
 
+def field_of(kind: str) -> str:
+    return PROSE if kind in PROSE_KINDS else CODE
+
+
 def prepared(text: str) -> str:
     if text.isascii():
         return text

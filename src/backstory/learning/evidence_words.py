@@ -7,6 +7,7 @@ from typing import Final, NamedTuple
 
 from backstory.learning import extraction_prose as prose
 from backstory.learning.extraction_prose import has_subject, is_assertion, spoken
+from backstory.learning.patterns import pattern
 
 DECISION: Final = "decision"
 DEAD_END: Final = "dead-end"
@@ -21,65 +22,63 @@ class Finding(NamedTuple):
 
 
 _MAX_TYPED = 1200
-_PASTED = re.compile(
+_PASTED = pattern(
     r"(?im)^(?:#{1,4} |\+ {2}|@@|diff --git|\w+ severity$|traceback|--- fail|\s{0,8}at \S+:\d)"
     r"|\bconsider \w+ing\b|being continued from|implement the following|\bstopped by hook"
     r"|\b(?:this|some|following) (?:feedback|review|comment)\b|\A(?:<|you are\b)|[⏺⎿❯]"
     # Our own citations, in `brief`, `digest`, `ask` and `recall`.
     r"|\b(?:knowledge|session) [0-9a-f]{8}\b|quoted from this team's history"
 )
-_FILLER = re.compile(
+_FILLER = pattern(
     r"(?i)(?:(?:ok(?:ay)?|yes|yeah|yep|nope|hmm+|ah|oh|so|and|but|also|well|actually|wait|please"
     r"|btw|fyi|note(?: that)?|remember(?: that)?|important)\b[,:!. -]+|no[,:!.] ?|no (?=don't))+"
 )
-_REASON = re.compile(
+_REASON = pattern(
     r"(?i)\b(?:because|since(?! (?:\d|v\d|then|the last))|otherwise|so that|due to|as it|or else)\b"
     r"|(?:[,;:]| [-—–]) ?(?:(?:it|they)(?:'s|'re)? \w+|we (?:lose|lost|get|got|hit|tried) )"
     r"|(?:, the|:| [-—–]) (?!use |just )(?:\S+ ){1,3}(?:\w+s|are|can't|won't|\w+ed) \w"
 )
-_REJECTS = re.compile(
+_REJECTS = pattern(
     r"(?i)(?:let's |we should |we must |we )?(?:drop|revert|ditch|scrap|abandon|roll back|back out"
     r"|get rid of|remove|avoid|decided against|stop using|(?:don't|do not|not|can't"
     r"|cannot|shouldn't) "
     r"(?:use|call|rely on|put|add|cache|store|mock|retry|upgrade|bump|import|enable)) (.+)"
 )
-_TRIED = re.compile(r"(?i)(?:we|i)(?:'ve| have)? (?:already |once )?tried (.+)")
-_WONT_WORK = re.compile(r"(?i)(.{3,80}) (?:won't|will not|didn't|did not) (?:work|scale)\b")
-_WARNS = re.compile(r"(?i)(?:heads[ -]up|gotcha|beware|watch out|(?:be )?careful)[,:!-]+ (.{20,})")
-_PREREQUISITE = re.compile(r"(?i)(?:you |we )?(?:need to|have to|must) (?:run|start|set) (.+)")
-_FIRST = re.compile(r"(?i)\b(?:before|first|otherwise|after (?:every|each|changing))\b")
-_HOUSE_RULE = re.compile(r"(?i)\A(?:we use|we prefer|prefer) |\bthis (?:repo|project|codebase)")
-_PAST_EFFORT = re.compile(r"(?i)\Awe\b|\b(?:because|already|before|last \w+|reverted|too \w+)\b")
-_FAILED = re.compile(
+_TRIED = pattern(r"(?i)(?:we|i)(?:'ve| have)? (?:already |once )?tried (.+)")
+_WONT_WORK = pattern(r"(?i)(.{3,80}) (?:won't|will not|didn't|did not) (?:work|scale)\b")
+_WARNS = pattern(r"(?i)(?:heads[ -]up|gotcha|beware|watch out|(?:be )?careful)[,:!-]+ (.{20,})")
+_PREREQUISITE = pattern(r"(?i)(?:you |we )?(?:need to|have to|must) (?:run|start|set) (.+)")
+_FIRST = pattern(r"(?i)\b(?:before|first|otherwise|after (?:every|each|changing))\b")
+_HOUSE_RULE = pattern(r"(?i)\A(?:we use|we prefer|prefer) |\bthis (?:repo|project|codebase)")
+_PAST_EFFORT = pattern(r"(?i)\Awe\b|\b(?:because|already|before|last \w+|reverted|too \w+)\b")
+_FAILED = pattern(
     r"(?i)\b(?:fail(?:ed|s)|broke|breaks|(?:did|does)(?:n't| not) (?:work|help|scale)|too \w+"
     r"|deadlock\w*|crash\w*|leak\w*|slower|worse|stopped working|reverted|gave up|timed out"
     r"|ran out)\b"
 )
-_RULE = re.compile(
+_RULE = pattern(
     r"(?i)(?:(?:from now on|going forward|as a rule|in this (?:repo|project|codebase)\w*),? "
     r"(?:we |you )?|(?:make sure (?:to |that )?)?(?:(?:we|you) (?:should "
     r"|must )?)?(?:always|never) "
     r"(?!mind|seen|heard|had|got|\w+(?:[^su]s|[^e]ed)\b)"
     r"|(?:our|the) (?:convention|rule|policy) is (?:to |that )?)(.+)"
 )
-_STANDING = re.compile(
+_STANDING = pattern(
     r"(?i)\b(?:(?:should|must) (?:always|never)|(?:should|must) .{5,80} (?:wherever|everywhere))\b"
 )
-_CHOOSES = re.compile(
+_CHOOSES = pattern(
     r"(?i)(?:let's |we should |we must |we(?:'re)? |i )?(?:use|keep|prefer|switch to"
     r"|go(?:ing)? with"
     r"|went with|stick (?:with|to)|stay on|pin|chose|decided (?:to|on)|store|set|move) (.+)"
 )
-_FORBIDS = re.compile(
-    r"(?i)(?:don't|do not) (?!worry|bother|know|think|forget|see|\w+ any)\w+ (.+)"
-)
-_PREFERS = re.compile(r"(?i)\b(?:instead of|rather than)\b|, not \w")
-_FOLLOWS_UP = re.compile(
+_FORBIDS = pattern(r"(?i)(?:don't|do not) (?!worry|bother|know|think|forget|see|\w+ any)\w+ (.+)")
+_PREFERS = pattern(r"(?i)\b(?:instead of|rather than)\b|, not \w")
+_FOLLOWS_UP = pattern(
     r"(?i)(?:it|they|use|otherwise|because|we(?:'ve)? (?:already )?tried)\b|.*\binstead\b"
 )
-_EXPLAINS = re.compile(r"(?i)(?:it|they|otherwise|because|we(?:'ve)? (?:already )?tried)\b")
-_SO = re.compile(r"(?i).{15,200}?, so (.+)")
-_OF_THE_MOMENT = re.compile(
+_EXPLAINS = pattern(r"(?i)(?:it|they|otherwise|because|we(?:'ve)? (?:already )?tried)\b")
+_SO = pattern(r"(?i).{15,200}?, so (.+)")
+_OF_THE_MOMENT = pattern(
     r"(?i)\b(?:yet(?! because)|today|anymore|for the moment|my|this (?:pr|branch|commit)|we're done"
     r"|unused|not (?:needed|used)|i (?:want|need|don't|just|like|am)|looks? (?:better|nicer)"
     r"|console\.log|(?:debug|print) statements?)\b"
@@ -148,54 +147,54 @@ def _kind_of_instruction(sentence: str, rest: list[str]) -> str:
 
 _CAUSE_CUES = ("cause", "issue", "problem", "bug", "gotcha", "caveat", "it turn")
 _CUES = (*_CAUSE_CUES, "since", "otherwise", ", so", "to avoid", "to prevent")
-_CAUSE = re.compile(
+_CAUSE = pattern(
     r"(?i)(?:(?:the )?(?:real |actual |underlying |core )?(?:root cause|cause|issue|problem|bug)"
     r"(?: (?:was|is)(?: that|:)? |: | [-—–] )|(?:gotcha|caveat): |it turn(?:s|ed) out (?:that )?)"
     r"(.+)"
 )
-_CAUSE_LABEL = re.compile(
+_CAUSE_LABEL = pattern(
     r"(?i)(?:the )?(?:root cause|cause|problem|bug|issue)(?: was| found| identified)?:$"
 )
-_NOT_A_CAUSE = re.compile(r"(?i)(?:in|at|on|introduced|fixed|resolved|now|gone|not|real|clear)\b")
-_FIX = re.compile(r"(?i)(?:the )?(?:fix|solution|workaround)\b|(?:i )?fixed (?:it )?by\b")
-_SYMPTOM = re.compile(
+_NOT_A_CAUSE = pattern(r"(?i)(?:in|at|on|introduced|fixed|resolved|now|gone|not|real|clear)\b")
+_FIX = pattern(r"(?i)(?:the )?(?:fix|solution|workaround)\b|(?:i )?fixed (?:it )?by\b")
+_SYMPTOM = pattern(
     r"(?i).{8,}?\b(?:fail(?:s|ed|ing)|crash(?:es|ed)|hangs|hung|broke|breaks|timed out|flaky"
     r"|caused|dropped|los(?:t|es)|(?:was|were|did)(?:n't| not) \w+)\b.{0,90}\bbecause\b"
 )
-_LIMIT = re.compile(
+_LIMIT = pattern(
     r"(?i)\b(?:(?:does|do)(?:n't| not) (?:support|respect|allow|honou?r|accept|preserve|follow)"
     r"|(?:can't|cannot) (?:use|import|run|be used|be called)|silently (?:\w+s)"
     r"|only (?:supports|works|accepts|reads|queries|runs|fires))\b"
 )
-_NAMED_LIMIT = re.compile(
+_NAMED_LIMIT = pattern(
     r"(?:The )?(?:`[^`]+`|\w+[A-Z.-]\w+|(?!The |We |You )[A-Z]\w+)(?: \S+)? "
     r"(?:does(?:n't| not) (?:support|respect|allow|honou?r)|(?:can't|cannot) import) "
 )
-_INVARIANT = re.compile(r"(?i)\b(?:must(?! have)|(?:has|have) to (?:be|run|stay|come))\b")
-_ON_PURPOSE = re.compile(r"(?i)\b(?:intentionally|deliberately|on purpose|by design)\b")
-_CHOSE = re.compile(
+_INVARIANT = pattern(r"(?i)\b(?:must(?! have)|(?:has|have) to (?:be|run|stay|come))\b")
+_ON_PURPOSE = pattern(r"(?i)\b(?:intentionally|deliberately|on purpose|by design)\b")
+_CHOSE = pattern(
     r"(?i)(?:(?:i|we)(?:'ve)? (?:also )?)?(?:set|chose|used|kept|left|switched|went with|picked"
     r"|pinned|opted|decided|moved|replaced|raised|lowered|increased|reduced|disabled|made|changed"
     r"|capped) (.+)"
 )
-_GUARDED = re.compile(r"(?i)(?:(?:i|we) )?(?:added|set|used|pinned|switched|changed|kept) (.+)")
-_GAVE_UP = re.compile(r"(?i)(?:(?:i|we) (?:first |initially )?tried|(?:i |we )?reverted) (.+)")
-_BECAUSE = re.compile(r"(?i)\b(?:because|(?<!been )since(?! the last))\b(?: \S+){3}")
-_TO_AVOID = re.compile(r"(?i)\bto (?:avoid|prevent)(?: \S+){4}")
-_CONSEQUENCE = re.compile(r"(?i)\b(?:because|since|otherwise)\b|, so\b")
-_MECHANISM = re.compile(
+_GUARDED = pattern(r"(?i)(?:(?:i|we) )?(?:added|set|used|pinned|switched|changed|kept) (.+)")
+_GAVE_UP = pattern(r"(?i)(?:(?:i|we) (?:first |initially )?tried|(?:i |we )?reverted) (.+)")
+_BECAUSE = pattern(r"(?i)\b(?:because|(?<!been )since(?! the last))\b(?: \S+){3}")
+_TO_AVOID = pattern(r"(?i)\bto (?:avoid|prevent)(?: \S+){4}")
+_CONSEQUENCE = pattern(r"(?i)\b(?:because|since|otherwise)\b|, so\b")
+_MECHANISM = pattern(
     r"(?i)\b(?:because|since|but|so|causing|caused|causes|which|instead of|even|only|missing"
     r"|overwrites|ignores|(?:creates?|created) (?:an? )?(?:import )?(?:cycle|circular|race))\b"
     r"|\b(?:was that|cause:).{1,120}\b(?:was|were) \w+ing\b"
 )
-_ASIDE = re.compile(r" \([^()]*\)")
-_ALTERNATIVE = re.compile(
+_ASIDE = pattern(r" \([^()]*\)")
+_ALTERNATIVE = pattern(
     r"(?i)\buse[sd]? .{1,80} (?:instead of|rather than) .{1,80}(?:because|since)"
 )
-_ITEM_LABEL = re.compile(r"[^`:—]{3,40}(?::| [-—–]) (?=[A-Z])")
-_LEAD_IN = re.compile(r"(?i)(?:however|also|note|so|yeah|yes|but|confirmed)(?:[,:]| -) |but ")
-_LINE_NUMBER = re.compile(r" (?:on|at) line \d+\b| \(lines? [\d-]+\)|(?<=\.\w\w):~?[\d-]+(?=`)")
-_PASSING = re.compile(
+_ITEM_LABEL = pattern(r"[^`:—]{3,40}(?::| [-—–]) (?=[A-Z])")
+_LEAD_IN = pattern(r"(?i)(?:however|also|note|so|yeah|yes|but|confirmed)(?:[,:]| -) |but ")
+_LINE_NUMBER = pattern(r" (?:on|at) line \d+\b| \(lines? [\d-]+\)|(?<=\.\w\w):~?[\d-]+(?=`)")
+_PASSING = pattern(
     r"(?i)\b(?:you|your|you're|my|i (?:was|had|missed|forgot)|typo|unused|lint\w*|pre-existing"
     r"|missing (?:\S+ )?import|syntax error|formatting|whitespace|code duplication|the VM"
     r"|this test|expected (?:value|output)|undefined X_X|shadowing|renamed|is simple"
@@ -205,8 +204,8 @@ _PASSING = re.compile(
     r"|this branch|currently|\d(?:st|nd|rd|th)|comments?|merge conflicts?|(?-i:HEAD's version"
     r"|Kept HEAD))\b"
 )
-_CONFIRMS = re.compile(r"(?i)\b(?:fix(?:ed|es)?|done|pass(?:es|ing)?|resolved|now|works?)\b")
-_UNSOLVED = re.compile(
+_CONFIRMS = pattern(r"(?i)\b(?:fix(?:ed|es)?|done|pass(?:es|ing)?|resolved|now|works?)\b")
+_UNSOLVED = pattern(
     r"(?i)\b(?:still (?:fail|brok|crash|hang)\w*|(?:could|can)(?:n't|'t| ?not) (?:fix|reproduce)"
     r"|did(?:n't| not) (?:help|fix|work))"
 )
@@ -324,21 +323,21 @@ def _fix_in(found: list[list[str]]) -> list[str]:
     return [first for first in firsts if _FIX.match(first) and _is_lasting(first)][:1]
 
 
-_OBJECTION = re.compile(
+_OBJECTION = pattern(
     r"(?i)\A\W{0,3}(?:no(?:pe)?\b(?! (?:need|worries|problem))|wrong\b|not quite|are you sure)"
     r"|\b(?:still (?:fail|brok|see|get|happen|not|do|the same|crash|hang|show|no\b)"
     r"|(?:that's|that is|this is|you're|you are) (?:wrong|incorrect|not (?:it|right|true|the))"
     r"|(?:that|it|this) (?:didn't|did not|doesn't|does not) (?:work|help|fix)"
     r"|same (?:error|problem|issue|failure)|(?:revert|undo) (?:that|this|it|those)\b)"
 )
-_RETRACTION = re.compile(
+_RETRACTION = pattern(
     r"\b(?:i was (?:wrong|mistaken)|my (?:mistake|(?:earlier|previous) \w+ was)|red herring"
     r"|(?:real|actual|true) (?:root cause|cause|issue|problem|bug)|i mis(?:read|understood|diag\w+)"
     r"|(?:wasn't|was not|isn't|is not) the (?:cause|issue|problem)|scratch that|never ?mind"
     r"|changed my mind|on second thought|after all|(?:go|switch|went|switched) back to"
     r"|(?:put|bring|add) .{1,40} back|revert(?:ed)? (?:the|my|to))\b|\Aactually\b"
 )
-_ANOTHER_CAUSE = re.compile(r"root cause|the (?:issue|problem|bug) (?:is|was)\b|re-examine")
+_ANOTHER_CAUSE = pattern(r"root cause|the (?:issue|problem|bug) (?:is|was)\b|re-examine")
 
 
 def objects(prompt: str) -> bool:

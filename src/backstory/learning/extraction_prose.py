@@ -1,7 +1,8 @@
 """Cutting a message into sentences, and telling which of them can be read alone."""
 
-import re
 from typing import Final
+
+from backstory.learning.patterns import pattern
 
 MAX_TEXT: Final = 400
 MAX_MESSAGE: Final = 12_000
@@ -9,29 +10,29 @@ _MAX_SENTENCE = 600
 # Stands for a code block or a table, so that nothing is joined across one.
 GAP: Final = ":"
 
-_MARKER = re.compile(r"(?:[-*•+]|\d{1,2}[.)])\s+")
-_BOUNDARY = re.compile(r"`[^`]{1,200}`|\"[^\"]{1,200}\"|\b(?:e\.g|i\.e|vs|etc)\.|([.!?] +)")
-_LITERAL = re.compile(r"`[^`]{1,200}`|\"[^\"]{1,200}\"")
-_LINK = re.compile(r"\[([^\[\]]{1,200})\]\([^()\s]{1,400}\)")
-_WORD = re.compile(r"[^\W\d]\w{2,}")
-_NAME = re.compile(r"`[^`]+`|\w[_/]\w|[a-z][A-Z]|\w\w\.[a-z]{1,4}\b|[a-z,] [A-Z]\w|\s--\w")
-_PATH = re.compile(r"(?<![\w/.~:@-])(?:[\w.-]+/)*[\w-][\w.-]*\.[A-Za-z]{1,5}(?![\w/(])")
-_HOST = re.compile(r"[\w.-]+\.(?:com|org|net|io|dev)/|\.git/")
-_HEDGE = re.compile(
+_MARKER = pattern(r"(?:[-*•+]|\d{1,2}[.)])\s+")
+_BOUNDARY = pattern(r"`[^`]{1,200}`|\"[^\"]{1,200}\"|\b(?:e\.g|i\.e|vs|etc)\.|([.!?] +)")
+_LITERAL = pattern(r"`[^`]{1,200}`|\"[^\"]{1,200}\"")
+_LINK = pattern(r"\[([^\[\]]{1,200})\]\([^()\s]{1,400}\)")
+_WORD = pattern(r"[^\W\d]\w{2,}")
+_NAME = pattern(r"`[^`]+`|\w[_/]\w|[a-z][A-Z]|\w\w\.[a-z]{1,4}\b|[a-z,] [A-Z]\w|\s--\w")
+_PATH = pattern(r"(?<![\w/.~:@-])(?:[\w.-]+/)*[\w-][\w.-]*\.[A-Za-z]{1,5}(?![\w/(])")
+_HOST = pattern(r"[\w.-]+\.(?:com|org|net|io|dev)/|\.git/")
+_HEDGE = pattern(
     r"(?i)\b(?:maybe|perhaps|probably|possibly|likely|might|may|could be|seems?"
     r"|appears? to|apparently|presumably|suspect|guess|hypothes\w+|not sure|unclear|wonder\w*"
     r"|i think|i believe|i assume|looks like|almost certainly)\b"
 )
-_PLAN = re.compile(
+_PLAN = pattern(
     r"(?i)\b(?:let me|i'll|i will|we'll|i'm going|i need to|i can|want me|should i|i'd|i'm"
     r"|we could|you could|for now|this time|right now|just now|todo)\b"
 )
-_ANNOUNCES = re.compile(r"(?:\bLet me (?!know)[^\n]*|:)\Z")
-_OPENS_WITH_PRONOUN = re.compile(
+_ANNOUNCES = pattern(r"(?:\bLet me (?!know)[^\n]*|:)\Z")
+_OPENS_WITH_PRONOUN = pattern(
     r"(?i)(?:\w+ )?(?:it|its|this|that's|these|those|they|them|both)\b"
     r"|(?:that|here|the same|same|the other|which|because|since|works|otherwise)\b"
 )
-_POINTS_AWAY = re.compile(
+_POINTS_AWAY = pattern(
     r"(?i)\b(?:(?:option|approach|step|case|scenario|issue|point|comment|task|item|test) "
     r"(?:#?\d+|[a-d](?![\w'-])(?<=(?-i:[A-D])))|the (?:above|former|latter)|(?:see|shown|as) above"
     r"|(?:first|second|other|last) (?:one|option)|as follows|you (?:saw|said|mentioned))\b"

@@ -4,7 +4,6 @@ import re
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence, Set
-from hashlib import blake2b
 
 from backstory.model.forgetting import Forgotten
 from backstory.model.graph import Entity
@@ -18,6 +17,8 @@ _NEGATIONS = frozenset(("not", "never", "no", "don", "doesn", "without", "stop",
 
 def id_for(event: str, forgotten: Forgotten) -> str:
     """The same evidence always gives the same id, so a person's word on it is never undone."""
+    from hashlib import blake2b  # Slow to load, and a prompt hook seldom needs it.
+
     anchor = forgotten.earliest(event).encode()
     return str(uuid.UUID(bytes=blake2b(anchor, digest_size=16).digest(), version=4))
 

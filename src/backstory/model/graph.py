@@ -78,6 +78,10 @@ class Entity(msgspec.Struct, frozen=True):
         return self.updated if self.details.get("corrected") else self.created
 
     @property
+    def is_pinned(self) -> bool:
+        return bool(self.details.get("pinned"))
+
+    @property
     def is_retired(self) -> bool:
         return bool(self.details.get("retired"))
 

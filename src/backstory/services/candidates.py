@@ -60,6 +60,7 @@ class Lookup:
         self.keywords = Keywords(index, query, filters)
         self.candidates: list[Candidate] = []
         self.reader: MeaningReader | None = None
+        self._places: dict[int, Location] = {}
         self._events: dict[int, Event] = {}
 
     def add_keyword_hits(self, limit: int, by_session: bool) -> None:
@@ -96,6 +97,7 @@ class Lookup:
     def _known(self, scored: list[tuple[int, float]]) -> Iterator[Candidate]:
         catalogue, keys = self.index.catalogue, [key for key, _ in scored]
         places, entities = catalogue.locate(keys), catalogue.entities(keys)
+        self._places |= places
         for key, score in scored:
             if place := places.get(key):
                 yield Candidate(place.session, place.session, score, key)
@@ -107,7 +109,7 @@ class Lookup:
         if key is None or key in self._events:
             return self._events.get(key or 0)
         catalogue = self.index.catalogue
-        if place := catalogue.locate([key]).get(key):
+        if place := self._places.get(key) or catalogue.locate([key]).get(key):
             self._events[key] = self._read(key, place)
         elif entity := catalogue.entities([key]).get(key):
             when = ev.EPOCH + timedelta(milliseconds=entity.written)
@@ -136,8 +138,9 @@ class Lookup:
             ]
             if not parts:
                 continue
-            part = max(parts, key=lambda part: (self.keywords.coverage(part[1]), len(part[1])))
-            if self.keywords.coverage(part[1]):
+            covered = [(self.keywords.coverage(body), len(body)) for _, body in parts]
+            part = parts[covered.index(max(covered))]
+            if max(covered)[0]:
                 return part
             best = best or part
         return best
@@ -146,9 +149,8 @@ class Lookup:
         """A passage's text, or a passage's worth of an event's."""
         if candidate.row is None or self.reader is None:
             event = self.event(candidate.key)
-            return (
-                self.keywords.snippet(event.kind, event.searchable_text(), 700)[0] if event else ""
-            )
+            body = event.searchable_text() if event else ""
+            return self.keywords.snippet(event.kind, body, 700)[0] if event and body[700:] else body
         spans = self.reader.spans(candidate.row)[0]
         return "\n".join(
             event.text[start:end] for key, start, end in spans if (event := self.event(key))
@@ -172,7 +174,7 @@ class Lookup:
         session = self.index.catalogue.session(candidate.group)
         if session is None and not known:
             return None
-        snippet, matches = self.keywords.snippet(event.kind, body, length)
+        snippet, matches = self.keywords.snippet(event.kind, body, length) if length else (body, [])
         return Hit(
             session=None if candidate.group == event.id else candidate.group,
             id=event.id,

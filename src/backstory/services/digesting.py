@@ -14,7 +14,7 @@ from backstory.model import events as ev
 from backstory.model import history
 from backstory.model.graph import Entity
 from backstory.model.sessions import Session
-from backstory.services import knowledge, sessions, standing
+from backstory.services import sessions, standing
 from backstory.services.project import Project
 
 _RECENT_SESSIONS = 500
@@ -73,6 +73,8 @@ def learned_between(
     scope: Sequence[Project], since: datetime, until: datetime | None
 ) -> list[Entity]:
     start, end = since.timestamp() * 1000, until.timestamp() * 1000 if until else float("inf")
+    from backstory.services import knowledge
+
     muted = standing.muted()
     return [
         e
@@ -92,6 +94,8 @@ def turns_from(project: Project, event: str) -> list[Observation]:
 
 
 def brief(project: Project) -> Brief:
+    from backstory.services import knowledge
+
     muted = standing.muted()
     recent = sessions.recent([project], Filters(), True, _RECENT_SESSIONS)
     recent = sorted(
@@ -120,7 +124,7 @@ def brief(project: Project) -> Brief:
         ]
     ]
     by_kind: dict[str, list[Entity]] = {}
-    for entity in sorted(knowledge.entities([project]), key=lambda e: not e.details.get("pinned")):
+    for entity in sorted(knowledge.entities([project]), key=lambda e: not e.is_pinned):
         full = len(by_kind.get(entity.kind, ())) == _PER_KIND
         if not (full or standing.is_muted(entity, muted) or standing.why_stale(project, entity)):
             by_kind.setdefault(entity.kind, []).append(entity)

@@ -14,30 +14,30 @@ import numpy as np
 from backstory.config import models
 from backstory.config.models import ModelFiles
 from backstory.index import keywords, meaning, passages
-from backstory.index.embedder import Embedder
+from backstory.index.embedder import Embedder, Vector
 from backstory.index.index import damage_detected
+from backstory.index.keywords import BEST_EVENTS
 from backstory.index.meaning_reader import TOP, MeaningReader, Numbers, Signals
 from backstory.model.cues import Cues
 from backstory.model.errors import IndexDamaged, ModelUnavailable
 from backstory.services.candidates import Lookup
-from backstory.services.search import CUE, HYBRID, KEYWORD
+from backstory.services.search import CUE, HYBRID, KEYWORD, Query
 
 CONTEXT, EVENT, COSINE, WORDING, LENGTH = 0.6, 0.4, 2.0, 0.5, 0.05
 NEIGHBOURS = 0.25
-_EVENTS = 100
 # Below this, a passage with none of the question's words is about something else.
 RELATED = 0.25
 
 _readers: dict[Path, MeaningReader] = {}
 
 
-def add_meaning(lookups: Sequence[Lookup], cues: Cues, keep_all: bool) -> tuple[str, str | None]:
-    """Returns the mode, and a note if it fell short. `keep_all` drops no keyword hit."""
+def add_meaning(lookups: Sequence[Lookup], cues: Cues, query: Query) -> tuple[str, str | None]:
+    """Returns the mode, and a note if it fell short."""
     if (name := models.chosen()) is None:
         return KEYWORD, None
     model, vector, note = models.present(name), None, None
     try:
-        vector = embedder_for(model, model.identity)(cues.subject) if model else None
+        vector = _vector(model, model.identity, cues.subject) if model else None
     except ModelUnavailable as error:
         note = f"Matched by keyword. {error.message}"
     found: list[tuple[Lookup, MeaningReader, Signals]] = []
@@ -57,7 +57,7 @@ def add_meaning(lookups: Sequence[Lookup], cues: Cues, keep_all: bool) -> tuple[
                             cues,
                             vector if comparable else None,
                             only,
-                            dict(lookup.keywords.top(_EVENTS)),
+                            dict(lookup.keywords.top(BEST_EVENTS)),
                         ),
                     )
                 )
@@ -67,7 +67,7 @@ def add_meaning(lookups: Sequence[Lookup], cues: Cues, keep_all: bool) -> tuple[
             complete = False
     by_meaning = any(not np.isnan(signals.cosine).all() for _, _, signals in found)
     if found:
-        _score(found, lookups, keep_all)
+        _score(found, lookups, query)
     if not complete and not note:
         how = "Newer sessions matched by keyword" if by_meaning else "Matched by keyword"
         note = f"{how}: embedding is not finished. `backstory index` finishes it now."
@@ -77,6 +77,12 @@ def add_meaning(lookups: Sequence[Lookup], cues: Cues, keep_all: bool) -> tuple[
 @lru_cache(maxsize=1)
 def embedder_for(model: ModelFiles, identity: str) -> Embedder:
     return Embedder(model.weights, model.tokenizer)
+
+
+@lru_cache(maxsize=1)
+def _vector(model: ModelFiles, identity: str, subject: str) -> Vector:
+    """`recall` searches twice for one prompt."""
+    return embedder_for(model, identity)(subject)
 
 
 def _reader_for(folder: Path) -> MeaningReader:
@@ -96,9 +102,11 @@ def _reader_for(folder: Path) -> MeaningReader:
 def _score(
     found: Sequence[tuple[Lookup, MeaningReader, Signals]],
     lookups: Sequence[Lookup],
-    keep_all: bool,
+    query: Query,
 ) -> None:
     """Each signal is measured against its best in any project, so that projects compare."""
+    # Several passages can lead to one event, and far more to one session.
+    most = TOP if query.by_session else min(TOP, 8 * query.limit or TOP)
     signals = [each for _, _, each in found]
     best_context = max(each.context.max(initial=0) for each in signals) or 1
     best_event = max(each.event.max(initial=0) for each in signals) or 1
@@ -111,9 +119,9 @@ def _score(
         words = CONTEXT * context + EVENT * each.event / best_event
         scores = words + COSINE * _smoothed(cosine, reader.owners) + of_session + CUE * each.cues
         at = np.flatnonzero(each.allowed & ((context > 0) | (cosine >= RELATED) | (each.cues > 0)))
-        if len(at) > TOP:
-            at = at[np.argpartition(-scores[at], TOP)[:TOP]]
-        _align_keyword_hits(lookup, reader, of_session, keep_all)
+        if len(at) > most:
+            at = at[np.argpartition(-scores[at], most)[:most]]
+        _align_keyword_hits(lookup, reader, of_session, keep_all=not query.limit)
         columns = reader.rows, reader.owners, scores, each.cosine, each.context / each.rarity
         lookup.add_passages(
             reader, list(zip(*(column[at].tolist() for column in columns), strict=True))

@@ -1,8 +1,9 @@
 """`recall`: the few things that an agent should be told about a prompt, or nothing."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence, Set
 from datetime import UTC, date, datetime
+from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -22,7 +23,7 @@ from backstory.services import (
     search,
     standing,
 )
-from backstory.services.candidates import Hit
+from backstory.services.candidates import SNIPPET, Hit
 from backstory.services.project import Project
 from backstory.services.relevance import Evidence
 from backstory.services.search import Found, Query
@@ -32,6 +33,7 @@ TOKENS = 700
 _MOST_INSIGHTS, _MOST_ITEMS = 3, 5
 _DIGEST_SESSIONS = 6
 _PROMPT = 2000
+_NO_ROOM = "no room"
 _SAID = (ev.PROMPT, ev.ANSWER)
 _RELATED, _NEAR_BEST, _IN_CLEAR_SESSION = 0.75, 0.65, 0.8
 _PINNED, _STALE = 0.1, -0.1
@@ -71,48 +73,57 @@ def recall(cwd: Path, prompt: str, session: str | None = None) -> Recall:
     scope = scoping.for_agent(cwd)
     if not scope:
         return Recall(reason="This folder is not in a repository that is set up.")
+    background.learn_if_no_worker(scope[0])
+    result = choose(scope, prompt, session, injections.told(session))
+    if result.items:
+        result.markdown = _markdown(result.items)
+        ids = [(item.project, item.kind, item.id) for item in result.items]
+        injections.log(scope[0], session, ids, tokens_in(result.markdown))
+    return result
+
+
+def choose(
+    scope: Sequence[Project],
+    prompt: str,
+    session: str | None,
+    told: Set[str],
+    by_meaning: bool = True,
+) -> Recall:
+    """The items alone. It changes nothing."""
     if observations.is_content_free(prompt):
         return Recall(reason="The prompt names no subject.")
-    background.learn_if_no_worker(scope[0])
-    prompt = prompt[:_PROMPT].replace('"', " ").replace("“", " ")
-    told, result = injections.told(session), Recall()
-    lessons, turns = _look(scope, prompt, (ev.KNOWLEDGE,), 8), _look(scope, prompt, _SAID, 16)
+    prompt, result = prompt[:_PROMPT].replace('"', " ").replace("“", " "), Recall()
+    lessons, turns = (
+        _look(scope, Query(prompt, Filters(kinds=kinds), limit, snippet=0, by_meaning=by_meaning))
+        for kinds, limit in (((ev.KNOWLEDGE,), 8), (_SAID, 16))
+    )
     best = max((evidence.relevance for _, evidence in turns), default=0)
     on_topic = relevance.is_on_topic([evidence for _, evidence in turns])
     clear = {
         found.hit.session for found, evidence in turns if on_topic and evidence.relevance >= 0.9
     }
     # Once the history is known to have the subject, its runners-up need less.
-    candidates = [
-        *_insights(lessons, clear, result),
-        *_observations(turns, max(_RELATED, _NEAR_BEST * best) if on_topic else math.inf, result),
-    ]
-    for item, weighed in [*_digests(scope, prompt), *candidates]:
+    bar = max(_RELATED, _NEAR_BEST * best) if on_topic else math.inf
+    for item, weighed in chain(
+        _digests(scope, prompt),
+        _insights(lessons, clear, result),
+        _observations(turns, bar, result),
+    ):
         if item.id in told or session in item.sessions:
             weighed.verdict = "this session knows it"
         elif (
             len(result.items) == _MOST_ITEMS or tokens_in(_markdown([*result.items, item])) > TOKENS
         ):
-            weighed.verdict = "no room"
+            weighed.verdict = _NO_ROOM
         else:
             result.items.append(item)
-    if result.items:
-        result.markdown = _markdown(result.items)
-        injections.log(
-            scope[0],
-            session,
-            [(i.project, i.kind, i.id) for i in result.items],
-            tokens_in(result.markdown),
-        )
     looked_in = ", ".join(dict.fromkeys(project.id for project in scope))
     result.reason = f"{counted(len(result.items), 'item')} from {looked_in}."
     return result
 
 
-def _look(
-    scope: Sequence[Project], prompt: str, kinds: tuple[str, ...], limit: int
-) -> list[tuple[Found, Evidence]]:
-    found = search.search(scope, Query(prompt, Filters(kinds=kinds), limit)).found
+def _look(scope: Sequence[Project], query: Query) -> list[tuple[Found, Evidence]]:
+    found, kinds = search.search(scope, query).found, query.filters.kinds
     among = sum(lookup.keywords.count(kinds) for lookup in {each.lookup for each in found})
     # Knowledge is a second chance to be wrong, so it is held to a bar as if there were more of it.
     among *= 8 if ev.KNOWLEDGE in kinds else 1
@@ -148,9 +159,7 @@ def _insights(
     for found, evidence in lessons:
         if entity := found.project.index.catalogue.entity(found.hit.id):
             stale = standing.why_stale(found.project, entity)
-            evidence.relevance += _PINNED * bool(entity.details.get("pinned")) + _STALE * bool(
-                stale
-            )
+            evidence.relevance += _PINNED * entity.is_pinned + _STALE * bool(stale)
             bar = 1 if clear.isdisjoint(entity.sources) else _IN_CLEAR_SESSION
             if weighed := _weigh(found, evidence, entity.kind, bar, result):
                 text, day = observations.gist(entity.text, 600), found.hit.ts.astimezone().date()
@@ -167,20 +176,18 @@ def _insights(
                 chosen.append((item, weighed))
     chosen.sort(key=lambda pair: (bool(pair[0].stale), -pair[1].relevance))
     for _, weighed in chosen[_MOST_INSIGHTS:]:
-        weighed.verdict = "no room"
+        weighed.verdict = _NO_ROOM
     return chosen[:_MOST_INSIGHTS]
 
 
 def _observations(
     turns: list[tuple[Found, Evidence]], bar: float, result: Recall
-) -> list[tuple[Item, Weighed]]:
-    """The best turn of each session."""
-    chosen: list[tuple[Item, Weighed]] = []
+) -> Iterator[tuple[Item, Weighed]]:
+    """The best turn of each session. Reading one is slow, so it stops once the answer is full."""
+    offered: set[str | None] = set()
     for found, evidence in turns:
         hit = found.hit
-        if len(chosen) > 2 * _MOST_ITEMS or any(
-            item.sessions == [hit.session] for item, _ in chosen
-        ):
+        if hit.session in offered:
             continue
         weighed = _weigh(found, evidence, "observation", bar, result)
         if not weighed or not (pair := digesting.turns_from(found.project, hit.id)):
@@ -191,28 +198,22 @@ def _observations(
             weighed.verdict = "a person retired or corrected what it taught"
             continue
         parts = [f"Asked: {observations.gist(turn.intent, 160)}"] if turn.intent else []
-        passage = observations.gist(hit.snippet, 180)
+        passage = found.lookup.keywords.snippet(hit.kind, hit.snippet, SNIPPET)[0]
+        passage = observations.gist(passage, 180)
         if passage[1:40] not in turn.intent + turn.result:
             parts.append(f"On the way: {passage}")
         parts += [f"Changed: {', '.join(turn.files[:3])}"] if turn.files else []
         parts += [f"Result: {observations.gist(turn.result, 180)}"] if turn.result else []
         parts += [f"They then objected: {observations.gist(t.intent, 180)}" for t in objections]
         day = turn.ts.astimezone().date()
-        chosen.append(
-            (
-                Item(
-                    turn.id,
-                    "observation",
-                    " | ".join(parts),
-                    turn.actor,
-                    hit.project,
-                    [turn.session],
-                    day,
-                ),
-                weighed,
-            )
+        offered.add(hit.session)
+        text = " | ".join(parts)
+        yield (
+            Item(turn.id, "observation", text, turn.actor, hit.project, [turn.session], day),
+            weighed,
         )
-    return chosen
+        if len(result.items) == _MOST_ITEMS or weighed.verdict == _NO_ROOM:
+            return
 
 
 def _digests(scope: Sequence[Project], prompt: str) -> list[tuple[Item, Weighed]]:
@@ -254,12 +255,11 @@ def _digests(scope: Sequence[Project], prompt: str) -> list[tuple[Item, Weighed]
 
 
 def _markdown(items: Sequence[Item]) -> str:
-    lines = []
-    for item in items:
-        source = (
-            f"session {item.sessions[0][:13]}" if item.sessions else f"knowledge {item.id[-8:]}"
-        )
-        facts = [item.kind, item.actor, str(item.day), item.project, source]
-        facts += [f"stale: {item.stale}"] if item.stale else []
-        lines.append(" ".join(f"- [{', '.join(facts)}] {item.text}".split()))
-    return quoted(lines)
+    return quoted(map(line_of, items))
+
+
+def line_of(item: Item) -> str:
+    source = f"session {item.sessions[0][:13]}" if item.sessions else f"knowledge {item.id[-8:]}"
+    facts = [item.kind, item.actor, str(item.day), item.project, source]
+    facts += [f"stale: {item.stale}"] if item.stale else []
+    return " ".join(f"- [{', '.join(facts)}] {item.text}".split())

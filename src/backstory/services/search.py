@@ -39,6 +39,9 @@ class Query(Struct, frozen=True):
     by_session: bool = False
     keyword: bool = False
     snippet: int = SNIPPET
+    """Its length. 0 leaves the text whole, which is quicker."""
+    by_meaning: bool = True
+    """False loads no model. Unlike with `keyword`, dates and names still count."""
 
 
 class Found(Struct):
@@ -89,6 +92,13 @@ def search(scope: Sequence[Project], query: Query) -> Results:
     raise AssertionError
 
 
+def check_index(project: Project) -> None:
+    """Mend whatever would stop a search."""
+    with upkeep.changing(project, thorough=True):
+        pass
+    search([project], Query("the", keyword=True))
+
+
 def _readable(index: Index) -> Index:
     index.fulltext.searcher()
     return index
@@ -119,10 +129,12 @@ def _search(scope: list[tuple[Project, Index]], query: Query) -> Results:
     for lookup in lookups:
         lookup.add_keyword_hits(max(limit, _POOL), query.by_session)
     _score_by_words(lookups, cues)
-    if any(meaning.exists(project.meaning) for project, _ in scope):
+    if not query.by_meaning:
+        pass
+    elif any(meaning.exists(project.meaning) for project, _ in scope):
         from backstory.services import ranking
 
-        results.mode, results.note = ranking.add_meaning(lookups, cues, not query.limit)
+        results.mode, results.note = ranking.add_meaning(lookups, cues, query)
     else:
         results.note = _why_keyword_only(lookups)
     return _chosen(results, lookups, query, cues)

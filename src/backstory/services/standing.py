@@ -39,6 +39,8 @@ def is_muted_work(project: Project, session: str, actor: str, muted: Set[str]) -
 
 def was_overruled(project: Project, turn: Observation) -> bool:
     """Whether a person retired, corrected or deleted an insight that came from this turn."""
+    if not project.index.catalogue.one("SELECT 1 FROM overruled LIMIT 1"):
+        return False
     forgotten = records.load(project.store)
     ids = [insights.id_for(event, forgotten) for event in turn.events]
     return project.index.catalogue.any_overruled(ids)
@@ -58,16 +60,21 @@ def why_stale(project: Project, entity: Entity) -> str | None:
     """Worked out on each reading and never stored, since checkouts differ."""
 
     def read(path: str) -> str | None:
-        if not os.path.isfile(project.root / path):
-            # People and agents often give only the end of a path.
-            git = Git(Path(project.binding.git_dir), project.root)
-            listed = git.run(
-                "ls-files", "-z", "--", f"*/{path}", env={"GIT_LITERAL_PATHSPECS": "0"}, check=False
-            )
-            path = listed.text.partition("\0")[0]
-        if not os.path.isfile(project.root / path):
+        if (found := in_checkout(project, path)) is None:
             return None
-        with open(project.root / path, errors="replace") as file:
+        with open(found, errors="replace") as file:
             return file.read(2**21)
 
     return None if project.binding.clone_of else insights.why_stale(entity, read)
+
+
+def in_checkout(project: Project, path: str) -> Path | None:
+    """People and agents often give only the end of a path."""
+    if not os.path.isfile(project.root / path):
+        git, globs = (
+            Git(Path(project.binding.git_dir), project.root),
+            {"GIT_LITERAL_PATHSPECS": "0"},
+        )
+        listed = git.run("ls-files", "-z", "--", f"*/{path}", env=globs, check=False)
+        path = listed.text.partition("\0")[0]
+    return project.root / path if os.path.isfile(project.root / path) else None
