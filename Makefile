@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-all lint bench
 
 demo: .venv/installed
 	"$(BIN)/backstory" demo
 
 test: .venv/installed-dev
 	"$(BIN)/pytest" -n auto
+
+# The real agent CLIs and hook managers too. Needs Linux, Node 20+, `unshare` and `ip`.
+test-all: test tests/rig/node_modules/installed
+	"$(BIN)/pytest" -n auto -m real
 
 lint: .venv/installed-dev
 	"$(BIN)/ruff" check .
@@ -24,6 +28,9 @@ bench: .venv/installed
 	"$(BIN)/python" bench/speed.py --agentsview .venv/peer/bin/agentsview --model .venv/model
 	"$(BIN)/python" bench/sharing.py
 	"$(BIN)/python" bench/merge.py
+
+tests/rig/node_modules/installed: tests/rig/package.json
+	tests/rig/install.sh
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -5,20 +5,15 @@ import sys
 
 from backstory.system import wire
 
-FORWARDED = (
-    "TZ",
-    "NO_COLOR",
-    "TERM",
-    "CODING_TEAMS",
-    "BACKSTORY_TEAMS",
-    "BACKSTORY_EMBEDDING_MODEL",
-    "HOME",
-)
 _PATIENCE = 5.0
 
 
 def main() -> None:
     arguments = sys.argv[1:]
+    if arguments[:1] == ["hook"] and len(arguments) > 2:
+        from backstory import hook
+
+        hook.main(arguments[1:])
     if (
         arguments[:1] in (["search"], ["recall"], ["ask"])
         and wire.worker_allowed()
@@ -36,7 +31,7 @@ def _forward(arguments: list[str]) -> None:
         request = {
             "run": arguments,
             "cwd": os.getcwd(),
-            "env": {name: os.environ.get(name) for name in FORWARDED},
+            "env": wire.environment(),
             "terminal": tuple(os.get_terminal_size(1)) if os.isatty(1) else None,
         }
     except OSError:

@@ -1,7 +1,7 @@
 """One background process for each user, started on demand and gone when idle.
 
-It keeps the model and the vectors loaded to answer searches, one at a time. Learning and embedding
-run in a child of low priority, so that they never delay an answer or the user's own work.
+It keeps the model and the vectors loaded to answer searches and hooks, one at a time. Capturing
+and embedding run in children of low priority, so that they never delay an answer or the user.
 """
 
 import contextlib
@@ -12,76 +12,131 @@ import socket
 import subprocess
 import sys
 import time
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from backstory.config.home import home, made_home
-from backstory.model.errors import BackstoryError, Busy
+from backstory.model.errors import Busy
 from backstory.system import wire
-from backstory.system.locks import Lock
-
-if TYPE_CHECKING:
-    from backstory.services.project import Project
 
 IDLE_SECONDS = 600
-# After a failure, such as being offline with no model.
-_RETRY_SECONDS = 300
+_TICK = 0.2
+
+
+class Chore:
+    """Work for a child, which is due when its flag is raised."""
+
+    def __init__(self, flag: str, retry_seconds: int) -> None:
+        self.flag, self.retry_seconds = flag, retry_seconds
+        self.child: subprocess.Popen[bytes] | None = None
+        self.due, self.not_before = True, 0.0
+
+    def tend(self) -> bool:
+        """Returns whether it has just finished."""
+        if self.child:
+            if (code := self.child.poll()) is None:
+                return False
+            self.child, self.due = None, code == Busy.exit_code
+            self.not_before = time.monotonic() + self.retry_seconds * (code == 1)
+            return True
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(home() / self.flag)
+            self.due = True
+        if self.due and time.monotonic() >= self.not_before:
+            self.due = False
+            self.child = subprocess.Popen(
+                [sys.executable, "-P", "-m", "backstory.chores", self.flag],
+                cwd="/",
+                stdin=subprocess.DEVNULL,
+                env=wire.unattended(),
+                process_group=0,
+            )
+        return False
+
+    def stop(self) -> None:
+        """With any git that it runs."""
+        if self.child:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.child.pid, signal.SIGKILL)
+            self.child.wait()
 
 
 class Worker:
-    def __init__(self) -> None:
-        self.build = wire.build()
+    def __init__(self, warm: str) -> None:
+        self.build, self.warm = wire.build(), warm
         self.idle = float(os.environ.get("BACKSTORY_WORKER_IDLE") or IDLE_SECONDS)
         self.last_used = time.monotonic()
-        self.embedding: subprocess.Popen[bytes] | None = None
-        self.embedding_due, self.not_before = True, 0.0
+        self.capturing = Chore(wire.TRIGGERED, 2)
+        self.embedding = Chore(wire.CHANGED, 300)  # It fails when offline with no model.
+        self.embedding.due = False  # Capturing ends by raising its flag.
         self.running = True
 
     def serve(self) -> None:
         os.chdir(made_home())
+        address = home() / wire.SOCKET
+        address.unlink(missing_ok=True)
         with socket.socket(socket.AF_UNIX) as listener:
-            with contextlib.suppress(FileNotFoundError):
-                os.unlink(wire.SOCKET)
-            listener.bind(wire.SOCKET)
-            listener.listen(256)
-            listener.settimeout(min(1.0, self.idle))
-            address = home() / wire.SOCKET
             try:
-                while (
-                    self.running
-                    and address.exists()
-                    and time.monotonic() - self.last_used < self.idle
-                ):
-                    self._tend_embedding()
+                self.capturing.tend()
+                self._warm_up()  # Meanwhile callers find no socket, and so do not wait.
+                listener.bind(wire.SOCKET)
+                listener.listen(256)
+                listener.settimeout(_TICK)
+                while self.running and address.exists() and self._tend():
                     with contextlib.suppress(OSError), listener.accept()[0] as connection:
                         connection.settimeout(5)
-                        wire.send(connection, self._answer(wire.receive(connection) or {}))
+                        self._answer(connection, wire.receive(connection) or {})
             finally:
                 address.unlink(missing_ok=True)
-                if self.embedding:
-                    self.embedding.kill()
-                    self.embedding.wait()
+                self.capturing.stop()
+                self.embedding.stop()
 
-    def _answer(self, request: dict[str, Any]) -> dict[str, Any]:
+    def _tend(self) -> bool:
+        """Returns whether to stay."""
+        self.capturing.tend()
+        if self.embedding.tend():
+            self._warm_up()
+        if self.capturing.child or self.capturing.due or self.embedding.child:
+            self.last_used = time.monotonic()
+        return time.monotonic() - self.last_used < self.idle
+
+    def _answer(self, connection: socket.socket, request: dict[str, Any]) -> None:
         self.last_used = time.monotonic()
         if request.get("stop") or request.get("build", self.build) != self.build:
             self.running = False
-            return {"pid": os.getpid()} if request.get("stop") else {}
-        if "run" in request:
-            return _run(request)
-        self.embedding_due |= bool(request.get("embed"))
-        return {"pid": os.getpid()}
+            return
+        _take_on(request.get("env", {}))
+        if "hook" in request:
+            self._answer_hook(connection, request["hook"], request["until"])
+        else:
+            wire.send(connection, _run(request) if "run" in request else {"pid": os.getpid()})
 
-    def _tend_embedding(self) -> None:
-        if self.embedding:
-            self.last_used = time.monotonic()
-            if (code := self.embedding.poll()) is None:
-                return
-            self.embedding, self.not_before = None, time.monotonic() + _RETRY_SECONDS * bool(code)
-        if self.embedding_due and time.monotonic() >= self.not_before:
-            self.embedding_due = False
-            command = [sys.executable, "-P", "-m", "backstory.worker", "embed"]
-            self.embedding = subprocess.Popen(command, cwd="/")
+    def _answer_hook(self, connection: socket.socket, call: dict[str, Any], until: float) -> None:
+        from backstory.services import injecting
+
+        self.warm = call["cwd"]
+        with contextlib.suppress(Exception):  # The hook then does the work itself.
+            if time.time() < until:
+                context = injecting.context(call, by_meaning=True)
+                wire.send(connection, {"text": context.text})
+                context.delivered()
+        if call["moment"] == "session-start":
+            self._warm_up()
+
+    def _warm_up(self) -> None:
+        """Load what the next prompt will need, where an agent was last at work."""
+        if self.warm:
+            from backstory.services import injecting
+
+            call = {"moment": "prompt", "cwd": self.warm, "prompt": "warming caches"}
+            with contextlib.suppress(Exception):
+                injecting.context(call, by_meaning=True)
+
+
+def _take_on(env: dict[str, str | None]) -> None:
+    for name, value in env.items():
+        os.environ.pop(name, None)
+        os.environ.update({} if value is None else {name: value})
+    time.tzset()
 
 
 def _run(request: dict[str, Any]) -> dict[str, Any]:
@@ -89,10 +144,6 @@ def _run(request: dict[str, Any]) -> dict[str, Any]:
     from backstory.cli import main, output
     from backstory.config import settings
 
-    for name, value in request["env"].items():
-        os.environ.pop(name, None)
-        os.environ.update({} if value is None else {name: value})
-    time.tzset()
     streams = [io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2)]
     try:
         if request["run"][0] == "ask" and settings.load().llm:
@@ -111,46 +162,19 @@ def _run(request: dict[str, Any]) -> dict[str, Any]:
     return {"code": code, "out": out, "err": err, "overflows": overflows}
 
 
-def _last_change(project: "Project") -> float:
-    with contextlib.suppress(OSError):
-        return (project.state / "index/catalogue.db").stat().st_mtime
-    return 0
-
-
-def _embed_everything() -> int:
-    from backstory.config import settings
-    from backstory.services import background, embedding, learning
-    from backstory.services.project import every_project
-
-    os.nice(15)
-    failed, projects = False, sorted(every_project(), key=_last_change, reverse=True)
-
-    def ask_model(project: "Project") -> None:
-        if (model := settings.load().llm) and model.learn and not project.binding.clone_of:
-            learning.with_model(project, None, unasked=True)
-
-    # Quick work first, in every project: embedding a large one takes minutes.
-    for step in (background.learn, ask_model, partial(embedding.catch_up, in_background=True)):
-        for project in projects:
-            try:
-                step(project)
-            except BackstoryError:
-                failed = True
-            project.close_index()
-    return int(failed)
-
-
-def main() -> int:
-    if sys.argv[1:] == ["embed"]:
-        with contextlib.suppress(Busy), Lock(home() / "embedding.lock").held(wait=60):
-            return _embed_everything()
-        return 1
+def main() -> None:
+    """`wire.wake` starts it, with the worker's lock as its standard input."""
+    os.closerange(3, 4096)  # An agent or git may wait for a pipe that we inherited to close.
     os.environ["BACKSTORY_IS_WORKER"] = "1"
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with contextlib.suppress(Busy), Lock(made_home() / "worker.lock").held(wait=0.5):
-        Worker().serve()
-    return 0
+    worker = Worker(sys.argv[1])
+    worker.serve()
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    # A hook that fired as we were leaving found the lock taken, and started nobody.
+    if worker.running and (home() / wire.TRIGGERED).exists():
+        wire.wake()
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import msgspec
 from msgspec import Struct
 
+from backstory.agents.hooks import FileHooks, SettingsHooks
 from backstory.model import events as ev
 from backstory.model.events import Event, Tokens
 from backstory.model.sanitise import OWN_OUTPUT, is_own_tool
@@ -49,6 +50,8 @@ class Mcp(Struct, frozen=True):
     """A command for the user's own settings, with {name}, {env}, {program} and {arguments}."""
     remove: str = ""
     """The command that takes the entry out again, if the agent has one."""
+    listed_in: Callable[[Mapping[str, str], Path], list[Path]] | None = None
+    """Failing that, the JSON files where `add` may have put it, under the key `mcp`."""
     session_variable: str = ""
     session_meta: str = ""
     """A key in a request's `_meta`."""
@@ -67,6 +70,11 @@ class Reader:
     """Raise it when the reader finds more than before: every transcript is then read again."""
     state_type: ClassVar[type[Struct]]
     mcp: ClassVar[Mcp | None] = None
+    hooks: ClassVar[SettingsHooks | FileHooks | None] = None
+    program: ClassVar[str] = ""
+    """The command that starts it."""
+    prompt_flags: ClassVar[tuple[str, ...]] = ()
+    """What goes before a first message, for a session that then stays open."""
     companions: ClassVar[str] = ""
     """A pattern for the paths of files that lie among its transcripts, and are none."""
 

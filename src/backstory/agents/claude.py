@@ -11,7 +11,7 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct
 
-from backstory.agents import claude_edits
+from backstory.agents import claude_edits, claude_hooks
 from backstory.agents.base import Identity, Json, Mcp, Reader, mapping, string, text_of, without
 from backstory.model import events as ev
 from backstory.model.events import Count, Tokens
@@ -137,6 +137,7 @@ class Claude(Reader):
     label = "Claude Code"
     version = 1
     state_type = _State
+    program, prompt_flags, hooks = "claude", ("--",), claude_hooks.HOOKS
     mcp = Mcp(
         add="claude mcp add --scope user {name} {env} -- {program} {arguments}",
         remove="claude mcp remove --scope user {name}",

@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import astuple
 
-from backstory.agents import codex_edits
+from backstory.agents import codex_edits, codex_hooks
 from backstory.agents.base import Edit, Identity, Json, Mcp, Reader, mapping, string, text_of
 from backstory.model import events as ev
 from backstory.model.events import Count, Tokens
@@ -114,6 +114,7 @@ class Codex(Reader):
     label = "Codex"
     version = 1
     state_type = _State
+    program, prompt_flags, hooks = "codex", ("--",), codex_hooks.HOOKS
     mcp = Mcp(
         add="codex mcp add {name} {env} -- {program} {arguments}",
         remove="codex mcp remove {name}",
@@ -131,7 +132,7 @@ class Codex(Reader):
 
     @staticmethod
     def folders(env: Mapping[str, str], home: Path) -> list[Path]:
-        root = Path(env.get("CODEX_HOME") or home / ".codex")
+        root = codex_hooks.folder(env, home)
         return [root / "sessions", root / "archived_sessions"]
 
     @classmethod

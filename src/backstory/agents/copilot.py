@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 from msgspec.structs import astuple
 
-from backstory.agents import copilot_edits
+from backstory.agents import copilot_edits, copilot_hooks
 from backstory.agents.base import Identity, Json, Mcp, Reader, mapping, mappings, string, without
 from backstory.model import events as ev
 from backstory.model.events import Count, Tokens
@@ -69,6 +69,7 @@ class Copilot(Reader):
     label = "Copilot CLI"
     version = 1
     state_type = _State
+    program, prompt_flags, hooks = "copilot", ("--interactive",), copilot_hooks.HOOKS
     mcp = Mcp(
         add="copilot mcp add {name} {env} -- {program} {arguments}",
         remove="copilot mcp remove {name}",
@@ -85,7 +86,7 @@ class Copilot(Reader):
 
     @staticmethod
     def folders(env: Mapping[str, str], home: Path) -> list[Path]:
-        return [Path(env.get("COPILOT_HOME") or home / ".copilot", "session-state")]
+        return [copilot_hooks.folder(env, home) / "session-state"]
 
     @classmethod
     def find(cls, env: Mapping[str, str], home: Path) -> Iterator[tuple[str, files.Stamp]]:

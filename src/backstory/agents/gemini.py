@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
+from backstory.agents import gemini_hooks
 from backstory.agents.base import (
     Edit,
     Identity,
@@ -86,6 +87,7 @@ class Gemini(Reader):
     label = "Gemini CLI"
     version = 1
     state_type = _State
+    program, prompt_flags, hooks = "gemini", ("--prompt-interactive",), gemini_hooks.HOOKS
     mcp = Mcp(
         add="gemini mcp add --scope user {name} {program} {env} -- {arguments}",
         remove="gemini mcp remove --scope user {name}",
@@ -95,7 +97,7 @@ class Gemini(Reader):
 
     @staticmethod
     def folders(env: Mapping[str, str], home: Path) -> list[Path]:
-        return sorted(Path(env.get("GEMINI_CLI_HOME") or home).glob(".gemini/tmp/*/chats"))
+        return sorted(gemini_hooks.folder(env, home).glob("tmp/*/chats"))
 
     @classmethod
     def near(cls, session: str, path: str, env: Mapping[str, str], home: Path) -> Iterator[Path]:

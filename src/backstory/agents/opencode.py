@@ -14,7 +14,7 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct, field
 
-from backstory.agents import opencode_edits, opencode_storage
+from backstory.agents import opencode_edits, opencode_hooks, opencode_storage
 from backstory.agents.base import Identity, Json, Mcp, Reader, mapping, mappings, string, without
 from backstory.agents.opencode_records import Message, Part, Record
 from backstory.model import events as ev
@@ -54,7 +54,11 @@ class OpenCode(Reader):
     label = "OpenCode"
     version = 1
     state_type = _State
-    mcp = Mcp(add="opencode mcp add {name} {env} -- {program} {arguments}")
+    program, prompt_flags, hooks = "opencode", ("--prompt",), opencode_hooks.HOOKS
+    mcp = Mcp(
+        add="opencode mcp add {name} {env} -- {program} {arguments}",
+        listed_in=opencode_hooks.settings_files,
+    )
     companions = r"/storage/(?:message|part|project|todo|session_\w+)/|/opencode/[\w-]*auth\.json$"
     state: _State
 

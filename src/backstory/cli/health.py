@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from backstory.cli import bars, options, output
+from backstory.cli import bars, options, output, pending
 from backstory.cli.output import Field, field_lines, line, styled
-from backstory.cli.sharing import sync_fields
+from backstory.cli.sharing import automation_fields, sync_fields
 from backstory.model.display import counted, stamp
-from backstory.services import health
+from backstory.services import health, syncing
 from backstory.services.project import project_at
 
 _MARKS = {health.OK: ("✓", "green"), health.WARNING: ("!", "yellow"), health.FAULT: ("✗", "red")}
@@ -27,9 +27,14 @@ def identity_fields(status: health.Status) -> list[Field]:
     ]
 
 
-@options.command("status")
-def status_command(as_json: bool) -> None:
+@options.command("status", catches_up=False)
+@click.option("--line", "one_line", is_flag=True, help="One line, for a prompt or a status bar.")
+def status_command(one_line: bool, as_json: bool) -> None:
     """Show the project, who you are and what is stored."""
+    if one_line:
+        _show_line(as_json)
+        return
+    pending.before_command()
     status = health.status(project_at(Path.cwd()))
     if as_json:
         output.report(status)
@@ -40,21 +45,31 @@ def status_command(as_json: bool) -> None:
     if status.last_activity:
         fields.append(("Latest", stamp(status.last_activity), ""))
     searching = {"hybrid": "by meaning and keyword", "keyword": "by keyword"}
-    pending = "embedding in the background" if status.worker else "`backstory index` adds meaning"
+    so_far = "embedding in the background" if status.worker else "`backstory index` adds meaning"
     fields.append(
         (
             "Search",
             searching.get(status.search, "by keyword so far"),
-            pending * (status.search == "embedding"),
+            so_far * (status.search == "embedding"),
         )
     )
-    fields += sync_fields(status.sync)
+    fields += [*automation_fields(status.sync), *sync_fields(status.sync)]
     if status.problems:
         fields.append(("Problems", counted(status.problems, "file"), "see `backstory doctor`"))
     output.say("\n".join(field_lines(fields)))
 
 
-@options.command("projects")
+def _show_line(as_json: bool) -> None:
+    glance = syncing.at_a_glance(Path.cwd())
+    if as_json:
+        output.report(glance)
+    elif glance:
+        parts = [f"{glance.unpushed:,} to push" if glance.unpushed else "nothing to push"]
+        parts = (parts if glance.linked else ["local"]) + ["sync failed"] * glance.failed
+        output.say(line(f"backstory: {', '.join(parts)}"))
+
+
+@options.command("projects", catches_up=False)
 @click.argument("verb", type=click.Choice(["list"]), required=False, expose_value=False, metavar="")
 @click.option(
     "--former-path",
@@ -79,10 +94,10 @@ def projects_command(former_path: Path | None, as_json: bool) -> None:
         output.page(output.table(("PROJECT", "ACTOR", "CHECKOUT"), rows))
 
 
-@options.command("doctor")
+@options.command("doctor", catches_up=False)
 @click.option("--fix", is_flag=True, help="Repair what can be repaired, then check.")
 def doctor_command(fix: bool, as_json: bool) -> int:
-    """Check the store, its backup and the index."""
+    """Check the store, its backup, the index and the hooks."""
     with bars.progress() as progress:
         checks = health.doctor(project_at(Path.cwd()), fix, progress)
     healthy = all(check.state != health.FAULT for check in checks)

@@ -24,6 +24,7 @@ SECTIONS = {
         "contributors": "browsing",
         "export": "browsing",
         "import": "importing",
+        "run": "launching",
     },
     "Knowledge": {
         "kb": "knowledge",
@@ -49,12 +50,14 @@ SECTIONS = {
         "projects": "health",
         "doctor": "health",
         "index": "importing",
+        "watch": "automation",
         "completion": "setting_up",
+        "uninstall": "automation",
         "purge": "setting_up",
     },
 }
 MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
-_HIDDEN = {"merge-driver": "sharing"}
+_HIDDEN = {"merge-driver": "sharing", "sync-setup": "automation"}
 
 
 class Commands(click.Group):
@@ -71,6 +74,8 @@ class Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[:2] == ["sync", "setup"]:
+            return "sync setup", self.get_command(ctx, "sync-setup"), args[2:]
         if (
             args[0] not in MODULES | _HIDDEN
             and not ctx.resilient_parsing

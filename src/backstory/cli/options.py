@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from datetime import datetime
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -31,9 +32,20 @@ team = click.option(
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 
 
-def command(name: str, reports: bool = True) -> Callable[[Callable[..., Any]], click.Command]:
+def command(
+    name: str, reports: bool = True, catches_up: bool = True
+) -> Callable[[Callable[..., Any]], click.Command]:
+    """`catches_up` first captures the turns that hooks have queued."""
+
     def decorate(function: Callable[..., Any]) -> click.Command:
-        made = cwd(click.command(name)(function))
+        @wraps(function)
+        def caught_up(*arguments: Any, **named: Any) -> Any:
+            from backstory.cli import pending
+
+            pending.before_command()
+            return function(*arguments, **named)
+
+        made = cwd(click.command(name)(caught_up if catches_up else function))
         return as_json(made) if reports else made
 
     return decorate

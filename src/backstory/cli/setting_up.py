@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from backstory.cli import bars, linking_questions, options, output
+from backstory.cli.automation import show_hooks
 from backstory.cli.health import identity_fields
 from backstory.cli.importing import show_import
 from backstory.cli.output import field_lines, line, styled
@@ -13,12 +14,21 @@ from backstory.cli.sharing import show_pull
 from backstory.config import models
 from backstory.model.display import counted
 from backstory.model.errors import BadUsage, ModelUnavailable
-from backstory.services import background, health, importing, linking, search, setting_up, teams
+from backstory.services import (
+    background,
+    health,
+    importing,
+    installing,
+    linking,
+    search,
+    setting_up,
+    teams,
+)
 from backstory.services.project import project_at
 from backstory.system import wire
 
 
-@options.command("init")
+@options.command("init", catches_up=False)
 @options.yes
 @click.option("--local", is_flag=True, help="Keep history on this machine.")
 @click.option("--remote", metavar="URL", help="Share through this private git repository.")
@@ -28,7 +38,9 @@ from backstory.system import wire
     help="With `knowledge`, no session ever leaves this machine.",
 )
 @click.option("--project-file", is_flag=True, help="Write .backstory.json, for teammates' `init`.")
-@click.option("--no-auto-sync", is_flag=True, help="Capture only when you run a command.")
+@click.option(
+    "--no-auto-sync", is_flag=True, help="Install no hooks: capture only when you run a command."
+)
 @click.option("--no-import", is_flag=True, help="Do not import existing sessions now.")
 @options.project
 @options.actor
@@ -58,6 +70,7 @@ def init_command(
         )
     with bars.progress() as progress:
         project = setting_up.init(plan, progress)
+    hooks = [] if no_auto_sync else installing.install(project)
     try:
         # Before importing, so that what the remote already has, or has forgotten, is left out.
         linked = linking_questions.settle(project, local, remote, yes, ask=not as_json)
@@ -73,7 +86,7 @@ def init_command(
     written = linking.write_project_file(project) if project_file else None
     status, words = health.status(project), search.suggestion(project)
     if as_json:
-        output.report(status, imported=imported, linked=linked, suggested_search=words)
+        output.report(status, imported=imported, linked=linked, hooks=hooks, suggested_search=words)
         return
     state = "is set up" if plan.is_new else "was already set up"
     output.say(styled(f"Backstory {state} in {project.root}", bold=True))
@@ -84,7 +97,9 @@ def init_command(
         if linked.created:
             output.say(line(f"Created {linked.remote}."))
         show_pull(linked.pulled, quiet=True)
-        output.say("Nothing leaves this machine until you run `backstory push`.")
+        if not status.sync.auto_push:
+            output.say("Nothing leaves this machine until you run `backstory push`.")
+    show_hooks(hooks)
     if written:
         output.say(line(f"Commit {written.name}, and a teammate's `init` only has to confirm."))
     if imported and imported.events and "claude" in imported.agents:
@@ -92,7 +107,8 @@ def init_command(
     if words:
         output.say(f"\nTry: {line('backstory search ' + shlex.quote(words), bold=True)}")
     elif not status.sessions:
-        output.say("After your next agent session here, run `backstory import`.")
+        after = "is captured by itself" if hooks else "needs `backstory import`"
+        output.say(f"Your next agent session here {after}.")
 
 
 def _fetch_model() -> None:
@@ -105,7 +121,7 @@ def _fetch_model() -> None:
             output.warn(f"{error.message} {error.hint}")
 
 
-@options.command("completion", reports=False)
+@options.command("completion", reports=False, catches_up=False)
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 def completion_command(shell: str) -> None:
     """Print a shell completion script.
@@ -120,7 +136,7 @@ def completion_command(shell: str) -> None:
     shell_complete(root, {}, "backstory", "_BACKSTORY_COMPLETE", f"{shell}_source")
 
 
-@options.command("purge")
+@options.command("purge", catches_up=False)
 @options.yes
 def purge_command(yes: bool, as_json: bool) -> None:
     """Delete this repository's history, backup and index.
@@ -130,6 +146,7 @@ def purge_command(yes: bool, as_json: bool) -> None:
     project = project_at(Path.cwd())
     held = counted(health.status(project).sessions, "session")
     output.confirm(f"Delete {project.store.root} ({held}) and its backup for good?", yes)
+    installing.uninstall([project])
     background.stop()
     setting_up.purge(project)
     if as_json:

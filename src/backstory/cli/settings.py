@@ -12,7 +12,7 @@ from backstory.config import models, settings
 from backstory.services import background, language, setting_up
 
 
-@options.command("setup")
+@options.command("setup", catches_up=False)
 @options.actor
 @options.project
 @click.option("--redact", metavar="PATTERN", multiple=True, help="Also remove this RE2 pattern.")

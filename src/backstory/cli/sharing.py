@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _MOST_PROBLEMS = 10
 
 
-@options.command("sync")
+@options.command("sync", catches_up=False)
 @click.argument("action", type=click.Choice(["status", "commit", "pull", "push"]), required=False)
 @click.option(
     "--repo",
@@ -41,11 +41,11 @@ def sync_command(
     """Capture, pull, and show what waits to be pushed.
 
     `sync status` shows what waits in every checkout, and `sync commit` captures in each. Neither
-    uses the network.
+    uses the network. `sync setup` installs the hooks that do all this for you.
     """
     from backstory.cli.importing import show_import
     from backstory.cli.teams import show_clones
-    from backstory.services import importing, syncing, teams
+    from backstory.services import automation, importing, syncing, teams
 
     if (push and action not in (None, "push")) or (trigger is not None and (push or action)):
         raise BadUsage("Those ask for two different things.", hint="See `backstory sync --help`.")
@@ -66,13 +66,15 @@ def sync_command(
     if action == "pull":
         return _pull(project, as_json)
     if trigger is not None:
-        done = syncing.trigger(project, trigger[:40] or "hook")
+        done = automation.trigger(project, trigger[:40] or "hook")
+        background.wake()
         if as_json:
             output.report(done, pending=done is None)
         return 0
     with bars.progress() as progress:
-        synced = syncing.sync(project, progress=progress)
-        clones = teams.sync_for(project, progress)
+        synced = automation.sync(project, progress=progress)
+        pulls = automation.switches(project).auto_pull_on_sync
+        clones = teams.sync_for(project, progress) if pulls else []
     after_change(project)
     status = syncing.status(project)
     if as_json:
@@ -86,13 +88,13 @@ def sync_command(
     return 0
 
 
-@options.command("pull")
+@options.command("pull", catches_up=False)
 def pull_command(as_json: bool) -> int:
     """Get your teammates' sessions and knowledge."""
     return _pull(project_at(Path.cwd()), as_json)
 
 
-@options.command("push")
+@options.command("push", catches_up=False)
 @options.yes
 def push_command(yes: bool, as_json: bool) -> int:
     """Show what would leave this machine, ask, and send exactly that."""
@@ -219,6 +221,23 @@ def _preview_lines(preview: "Preview") -> Iterator[str]:
         yield f"  {_summary(preview)}; {rounded(preview.bytes)}B; {redactions}"
     else:
         yield "  Only your word that you have purged what was forgotten."
+
+
+def automation_fields(status: "SyncStatus") -> list[Field]:
+    chosen = status.automation
+    if not chosen.enabled:
+        return [("Auto-sync", "disabled", "`backstory sync setup` installs the hooks")]
+    switches = {
+        "post-commit": chosen.git_post_commit,
+        "agent-complete": chosen.agent_complete,
+        "pre-push": chosen.git_pre_push,
+        "session-start": chosen.session_start,
+        "inject": chosen.inject_knowledge,
+        "auto-pull": chosen.auto_pull_on_sync,
+        "auto-push": status.auto_push,
+    }
+    listed = ", ".join(f"{name}:{'on' if on else 'off'}" for name, on in switches.items())
+    return [("Auto-sync", f"enabled ({listed}), cooldown={chosen.remote_pull_cooldown_sec}s", "")]
 
 
 def sync_fields(status: "SyncStatus") -> list[Field]:

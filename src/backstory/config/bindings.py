@@ -14,8 +14,8 @@ from backstory.config.home import home, made_home
 from backstory.model.errors import BadSettings
 from backstory.system import files
 from backstory.system.checkouts import Checkout, linked_worktrees
+from backstory.system.git_dirs import POINTER, writer_of
 
-POINTER = "backstory-writer"
 JOINED = "the shared store"
 """The source of a project id that a remote gave, which outranks any other."""
 
@@ -36,6 +36,7 @@ class Binding(Struct):
     clone_of: str = ""
     """For a pull-only clone, which has no checkout: its remote."""
     auto_sync: bool = True
+    """Whether hooks act here."""
     shares_sessions: bool = True
     other_roots: list[str] = field(default_factory=list)
     """Worktrees, including removed ones, and the places where the checkout used to be."""
@@ -46,12 +47,7 @@ class Binding(Struct):
 
     @property
     def has_checkout(self) -> bool:
-        return writer_of(Path(self.git_dir)) == self.writer
-
-
-def writer_of(git_dir: Path) -> str:
-    writer = files.read(git_dir / POINTER).strip()
-    return writer.decode() if len(writer) == 32 and writer.isalnum() else ""
+        return writer_of(self.git_dir) == self.writer
 
 
 def load(writer: str) -> Binding | None:

@@ -5,8 +5,9 @@ import posixpath
 from enum import Enum
 from pathlib import Path
 
-from backstory.config.bindings import Binding, writer_of
+from backstory.config.bindings import Binding
 from backstory.system.checkouts import checkout_at
+from backstory.system.git_dirs import writer_of
 
 
 class Owner(Enum):

@@ -19,6 +19,8 @@ class Answer(Struct, omit_defaults=True, forbid_unknown_fields=True):
     skip: bool = False
     vouched: bool = False
     """The person said that the remote is private, where a request could not tell."""
+    auto_push: bool = False
+    """The person said that this remote may be pushed to without asking."""
     writer: str | None = None
     """Ties the answer to the checkout, so that it follows a move and no successor inherits it."""
 

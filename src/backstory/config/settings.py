@@ -1,18 +1,35 @@
 """`settings.json`: what this user chose with `backstory setup`, or typed."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct, field
 
+from backstory.config.bindings import Binding
 from backstory.config.home import home, made_home
 from backstory.model.errors import BadSettings
 from backstory.system import files
 
 
+class Automation(Struct, forbid_unknown_fields=True, rename="camel"):
+    """The keys are spelt as in Codaph's settings."""
+
+    enabled: bool = True
+    session_start: bool = True
+    agent_complete: bool = True
+    git_post_commit: bool = True
+    git_pre_push: bool = True
+    inject_knowledge: bool = True
+    auto_pull_on_sync: bool = True
+    auto_warm_tui_on_open: bool = True
+    remote_pull_cooldown_sec: Annotated[int, Meta(ge=0)] = 600
+
+
 class ProjectSettings(Struct, omit_defaults=True, forbid_unknown_fields=True):
     project: str | None = None
+    automation: Automation | None = field(default=None, name="syncAutomation")
 
 
 class LanguageModel(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -37,10 +54,29 @@ class Settings(Struct, omit_defaults=True, forbid_unknown_fields=True):
     projects: dict[str, ProjectSettings] = field(default_factory=dict)
 
     def for_checkout(self, root: Path) -> ProjectSettings:
-        for path, chosen in self.projects.items():
-            if Path(path).expanduser().resolve() == root:
-                return chosen
-        return ProjectSettings()
+        return self.projects.get(self._key(root)) or ProjectSettings()
+
+    def editable(self, root: Path) -> ProjectSettings:
+        return self.projects.setdefault(self._key(root), ProjectSettings())
+
+    def switches(self, binding: Binding) -> Automation:
+        """A checkout that has moved keeps those of its former place."""
+        places = (binding.root, *(r for r in binding.other_roots if not os.path.exists(r)))
+        found = (self.for_checkout(Path(root)).automation for root in places)
+        return next(filter(None, found), Automation())
+
+    def automation(self, binding: Binding) -> Automation:
+        """What is in force."""
+        chosen = self.switches(binding)
+        enabled = chosen.enabled and binding.auto_sync
+        return msgspec.structs.replace(
+            chosen, enabled=enabled, inject_knowledge=enabled and chosen.inject_knowledge
+        )
+
+    def _key(self, root: Path) -> str:
+        """As the person spelt it."""
+        keys = (key for key in self.projects if Path(key).expanduser().resolve() == root)
+        return next(keys, str(root))
 
 
 def path() -> Path:
@@ -51,10 +87,10 @@ def load() -> Settings:
     data = files.read(path())
     if not data.strip():
         return Settings()
-    import json
+    from backstory.system import jsonc
 
     try:
-        return msgspec.convert(json.loads(data), Settings, strict=False)
+        return msgspec.convert(jsonc.loads(data), Settings, strict=False)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise BadSettings(
             f"{path()} cannot be used: {error}.",
@@ -63,5 +99,9 @@ def load() -> Settings:
 
 
 def save(settings: Settings) -> None:
+    from backstory.system import jsonc
+
     made_home()
-    files.replace(path().resolve(), msgspec.json.format(msgspec.json.encode(settings)) + b"\n")
+    files.replace(
+        path().resolve(), jsonc.updated(files.read(path()), msgspec.to_builtins(settings))
+    )

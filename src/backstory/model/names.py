@@ -4,6 +4,8 @@ import re
 
 from backstory.model.errors import BadUsage
 
+HOOK_PROGRAM = "backstory-hook"
+"""Our entries in others' files are known by this name."""
 MAX_NAME = 200
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")

@@ -47,9 +47,9 @@ class GitRemote:
         rows = (row.partition("\t") for row in listed)
         return {url.rpartition(" (")[0] for name, _, url in rows if name == _NAME} or {self.address}
 
-    def refs(self) -> list[str] | None:
+    def refs(self, timeout: float = 60) -> list[str] | None:
         """The names of its refs. None if there is no such repository."""
-        done = self._run("ls-remote", "--refs", _NAME, timeout=60)
+        done = self._run("ls-remote", "--refs", _NAME, timeout=timeout)
         if not done.code:
             return [line.partition("\t")[2] for line in done.text.splitlines()]
         if any(words in done.err for words in _MISSING):

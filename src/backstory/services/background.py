@@ -1,17 +1,19 @@
 """Handing slow work to this user's worker."""
 
 import os
+import time
 
+from backstory.config.home import home
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
 from backstory.system import files, wire
+from backstory.system.locks import Lock
 
 
 def wake() -> None:
     """Say that there may be something new to embed, starting the worker if there is none."""
-    wanted = wire.worker_allowed() and not os.environ.get("BACKSTORY_IS_WORKER")
-    if wanted and not wire.call({"embed": True}, 0.2):
-        wire.start_worker()
+    if not os.environ.get("BACKSTORY_IS_WORKER"):
+        wire.wake(wire.CHANGED)
 
 
 def worker_pid() -> int | None:
@@ -20,7 +22,11 @@ def worker_pid() -> int | None:
 
 
 def stop() -> None:
-    wire.call({"stop": True}, 5)
+    """Returns once the worker and its children have gone. One that is starting cannot hear yet."""
+    deadline = time.monotonic() + 15
+    while Lock(home() / wire.LOCK).is_taken() and time.monotonic() < deadline:
+        wire.call({"stop": True}, 5)
+        time.sleep(0.02)
 
 
 def learn_if_no_worker(*projects: Project) -> None:

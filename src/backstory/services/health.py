@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from backstory.agents.registry import AGENTS
 from backstory.config import bindings, models, settings
 from backstory.index import meaning
 from backstory.index.catalogue import Filters
 from backstory.index.index import Index, damage_detected
 from backstory.index.keywords import Keywords
 from backstory.index.meaning import Meaning
-from backstory.model.display import counted
+from backstory.model.display import counted, stamp
 from backstory.model.errors import BackstoryError, IndexDamaged
 from backstory.model.redact import Redactor
 from backstory.services import background, syncing, upkeep
@@ -26,6 +26,9 @@ from backstory.store.cursors import Cursors
 from backstory.store.repository import Repository
 from backstory.system import files
 from backstory.system.git import Git
+
+if TYPE_CHECKING:
+    from backstory.services.installing import Hook
 
 OK, WARNING, FAULT = "ok", "warning", "fault"
 _FIX = "Run `backstory doctor --fix`."
@@ -65,6 +68,8 @@ class Check(Struct):
     state: str
     message: str
     hint: str = ""
+    hook: dict[str, bool] | None = None
+    """For a hook: whether it is installed, is trusted and has fired."""
 
 
 def status(project: Project) -> Status:
@@ -139,11 +144,7 @@ def doctor(project: Project, fix: bool, progress: Progress = SILENT) -> list[Che
     with project.store.lock.held():
         project.close_index()
         checks = [_settings(), _store(project), _git(project), _hidden(project), *_index(project)]
-    for agent in AGENTS.values():
-        found = any(folder.is_dir() for folder in agent.folders(os.environ, Path.home()))
-        checks.append(
-            Check(agent.name, OK, f"{agent.label}: {'' if found else 'no '}transcripts found")
-        )
+    checks += _hooks(project, fix)
     for path, problem in _transcript_problems(project):
         checks.append(Check("transcript", WARNING, f"{path}: {problem}"))
     for path, problem in sync_state.load(project.store).problems.items():
@@ -151,8 +152,45 @@ def doctor(project: Project, fix: bool, progress: Progress = SILENT) -> list[Che
     return checks
 
 
+def _hooks(project: Project, fix: bool) -> Iterator[Check]:
+    from backstory.services import installing
+
+    if not project.binding.auto_sync:
+        yield Check("hooks", OK, "Hooks are off here. `backstory sync setup` turns them on")
+        return
+    hooks = installing.install(project) if fix else installing.survey(project)
+    if not installing.is_program_current():
+        yield Check("hooks", FAULT, "The hooks do not start this installation of Backstory", _FIX)
+    for hook in hooks:
+        facts = {"installed": hook.installed, "trusted": hook.trusted, "fired": bool(hook.fired)}
+        yield Check(hook.name, *_verdict(hook), hook=facts)
+
+
+def _verdict(hook: "Hook") -> tuple[str, str, str]:
+    if hook.installed and not hook.present:
+        return OK, f"{hook.label}: not on this machine; hooks are installed for when it is", ""
+    if hook.problem:
+        state = "installed, but will not run" if hook.installed else "not installed"
+        return WARNING, f"{hook.label}: {state}. {hook.problem}", hook.hint
+    if not hook.installed:
+        return WARNING, f"{hook.label}: not installed in {hook.path}", _FIX
+    if hook.failed:
+        moment, cause = min(hook.failed.items())
+        return WARNING, f"{hook.label}: the {moment} hook last failed with {cause}", _FIX
+    if not hook.fired:
+        hint = "If you have used it here since `init`, restart it, and check that its hooks are on."
+        hint = "" if hook.label.startswith("git") else hint
+        return WARNING, f"{hook.label}: installed, but has never fired here", hint
+    moments = f" ({', '.join(sorted(hook.fired))})" * (hook.name not in hook.fired)
+    return OK, f"{hook.label}: installed, last fired {stamp(max(hook.fired.values()))}{moments}", ""
+
+
 def _transcript_problems(project: Project) -> list[tuple[str, str]]:
-    return [item for item in Cursors(project.state).problems() if os.path.exists(item[0])]
+    return [
+        (path, problem)
+        for path, problem in Cursors(project.state).problems()
+        if os.path.exists(path) or os.path.isfile(path.rpartition("#")[0])
+    ]
 
 
 def _settings() -> Check:

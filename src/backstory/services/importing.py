@@ -1,7 +1,8 @@
 """`import`: bring the agents' transcripts into the stores of the repositories they worked in."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -36,10 +37,13 @@ class Imported(Struct):
 
 
 def import_sessions(
-    projects: Sequence[Project], full: bool = False, progress: Progress = SILENT
+    projects: Sequence[Project],
+    full: bool = False,
+    progress: Progress = SILENT,
+    env: Mapping[str, str] = os.environ,
 ) -> list[Imported]:
     """Import what is new. With `full`, read every transcript again."""
-    sources = transcripts.discover(os.environ, Path.home())
+    sources = transcripts.discover(env, Path.home())
     seen = msgspec.msgpack.encode(
         [(os.fsencode(s.path), s.size, s.mtime_ns, AGENTS[s.agent].version) for s in sources]
     )
@@ -59,6 +63,20 @@ def import_sessions(
             receipt = seen + _fingerprint(project)
             files.replace(project.state / layout.RECEIPT, receipt, durable=False)
     return reports
+
+
+def import_ended(
+    project: Project, report: Imported, turns: Mapping[tuple[str, str, str], Mapping[str, str]]
+) -> None:
+    """Only these sessions: each an agent, an id and any path, with the agent's variables."""
+    from backstory.services.capture import Capture
+
+    sources: dict[str, transcripts.Source] = {}
+    for (agent, session, path), env in turns.items():
+        with suppress(OSError, ValueError):  # A hook can be given anything.
+            found = transcripts.of_session(agent, session, path, env, Path.home())
+            sources |= {source.path: source for source in found}
+    Capture(False, SILENT).run([(project, report, list(sources.values()))])
 
 
 def _fingerprint(project: Project) -> bytes:

@@ -38,6 +38,12 @@ def told(session: str | None) -> set[str]:
     )
 
 
+def forget_told(session: str | None) -> None:
+    """For when the agent has lost its context."""
+    if session:
+        _told_path(session).unlink(missing_ok=True)
+
+
 def recent(project: Project, limit: int) -> list[Injection]:
     """Newest first."""
     found = []

@@ -87,7 +87,8 @@ def link(project: Project, typed: str, confirmed: set[str], progress: Progress =
                 current.repository.shred()
                 upkeep.finish(project)
             raise
-        repos.remember(project.binding, Answer(address, vouched=unverified))
+        auto_push = bool(same and earlier and earlier.auto_push)
+        repos.remember(project.binding, Answer(address, vouched=unverified, auto_push=auto_push))
         current.repository.configure(remote.label)
         current.take_in(tip)
     return Linked(remote.label, refs is None, current.pulled)

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 
 from msgspec import Struct, field
 
@@ -89,17 +88,15 @@ def exchange(
         try:
             yield current
         except BackstoryError as failure:
-            error = os.fsencode(failure.message).decode(errors="replace")
+            error = failure
             raise
         finally:
-            state = sync_state.load(project.store)
-            state.last_error = error
-            state.last_pull = state.last_pull if error else datetime.now(UTC)
             if linked:
-                sync_state.save(project.store, state)
+                sync_state.note_attempt(project.store, error, pulled=not error)
+            cause = error and os.fsencode(error.message).decode(errors="replace")
             counts = {"sessions": current.pulled.sessions, "knowledge": current.pulled.knowledge}
             sync_state.log(
-                project.store, action, remote=current.remote.label, error=error, **counts
+                project.store, action, remote=current.remote.label, error=cause, **counts
             )
 
 

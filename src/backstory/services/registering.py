@@ -6,14 +6,18 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from msgspec import Struct
 
 from backstory.agents.registry import AGENTS
+from backstory.config import installed
 from backstory.config.home import home
+from backstory.config.installed import Installed
 from backstory.model.errors import BackstoryError, BadUsage
 from backstory.model.sessions import one_line
+from backstory.system import files, jsonc
 
 NAME = "backstory"
 """Import knows our tools' results by this name, and leaves them out of history."""
@@ -55,7 +59,30 @@ def register(name: str) -> Registration:
             f"{agent.label} did not register the server: {failure}",
             hint=f"Put that right and try again, or run: {shlex.join(add)}",
         )
+    with installed.edited() as record:
+        record.mcp.add(agent.name)
     return Registration(agent.name, agent.label, add)
+
+
+def unregister(name: str, record: Installed) -> None:
+    agent, failure = AGENTS[name], None
+    assert agent.mcp
+    if agent.mcp.listed_in:
+        try:
+            for path in agent.mcp.listed_in(os.environ, Path.home()):
+                chosen = jsonc.loads(data := files.read(path))
+                if chosen.get("mcp", {}).pop(NAME, None):
+                    rest = {key: value for key, value in chosen.items() if value or key != "mcp"}
+                    record.write(path, jsonc.updated(data, rest))
+        except (OSError, ValueError, AttributeError) as error:
+            failure = f"its settings cannot be changed ({error})."
+    else:
+        failure = _run(_filled(agent.mcp.remove))
+    if failure:
+        raise NotRegistered(
+            f"{agent.label} may still list our MCP server: {failure}",
+            hint=f"Remove `{NAME}` from its MCP servers.",
+        )
 
 
 def calling_session(meta: Mapping[str, object], env: Mapping[str, str]) -> str | None:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from backstory.config import bindings, identity, models, project_file, repos, settings
 from backstory.config.bindings import JOINED, Binding, Choice
 from backstory.config.home import made_home
-from backstory.config.settings import ProjectSettings, Settings
+from backstory.config.settings import Settings
 from backstory.model import addresses, history, layout
 from backstory.model.errors import BackstoryError, BadRecord
 from backstory.model.names import checked_label, project_of_origin
@@ -19,7 +19,7 @@ from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project, all_projects, checkout_of
 from backstory.store.cursors import Cursors
 from backstory.store.repository import PULLED, Repository
-from backstory.system import files
+from backstory.system import files, git_dirs
 from backstory.system.checkouts import Checkout, checkout_around
 from backstory.system.git import Git
 from backstory.system.locks import Lock
@@ -87,7 +87,7 @@ def init(plan: InitPlan, progress: Progress = SILENT) -> Project:
         project = Project(binding)
         project.store.manifest()  # A newer format stops us before anything is written.
         mending.exclude_store(project)
-        former = bindings.writer_of(plan.checkout.git_dir)
+        former = git_dirs.writer_of(plan.checkout.git_dir)
         if former not in ("", binding.writer) and bindings.load(former) is None:
             _adopt(project, former)
         bindings.save(binding)
@@ -149,7 +149,7 @@ def _orphan(root: Path, project: Choice) -> Binding | None:
 
 def _writer_with_backup(checkout: Checkout) -> str:
     """The checkout's writer, if only its binding was lost."""
-    writer = bindings.writer_of(checkout.git_dir)
+    writer = git_dirs.writer_of(checkout.git_dir)
     lost = writer and bindings.load(writer) is None
     return writer if lost and (made_home() / "stores" / writer / "backup").exists() else ""
 
@@ -182,7 +182,7 @@ def change_settings(
         if here:
             _check_not_joined(here, project_id)
         root = here.root if here else str(checkout.main or checkout.top)
-        chosen.projects[root] = ProjectSettings(project_id)
+        chosen.editable(Path(root)).project = project_id
     if chosen != settings.load():
         settings.save(chosen)
     for binding in (project.binding for project in all_projects()):
@@ -212,7 +212,7 @@ def purge(project: Project) -> None:
         project.close_index()
         # In this order, a crash leaves either a whole backup or a checkout that is not set up.
         files.remove_tree(project.store.root)
-        Path(project.binding.git_dir, bindings.POINTER).unlink(missing_ok=True)
+        Path(project.binding.git_dir, git_dirs.POINTER).unlink(missing_ok=True)
         files.remove_tree(project.state)
         repos.remember(project.binding, None)
         mending.exclude_store(project, wanted=False)

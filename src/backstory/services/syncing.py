@@ -1,25 +1,22 @@
-"""`sync`: capture, commit and pull, and say what waits. It never pushes."""
+"""`sync status`: what waits to be pushed, and how syncing has gone."""
 
 from datetime import datetime
+from pathlib import Path
 
 from msgspec import Struct
 
 from backstory.config import repos
+from backstory.config.settings import Automation
 from backstory.index.index import Index
 from backstory.model import addresses, forgetting, layout
-from backstory.model.errors import BadRecord, Busy
+from backstory.model.errors import BadRecord
 from backstory.model.forgetting import Card, Forgotten, SetAside
-from backstory.services import background, importing, outbox, pulling, set_aside, upkeep
-from backstory.services.importing import Imported
+from backstory.services import automation, outbox, pulling, scoping, set_aside, upkeep
 from backstory.services.outbox import Preview
-from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
-from backstory.services.pulling import Pulled
 from backstory.store import forgotten as records
 from backstory.store import privacy, sync_state
 from backstory.store.repository import PULLED, Repository
-
-_UNFINISHED = "unfinished-sync"
 
 
 class SyncStatus(Struct):
@@ -33,6 +30,8 @@ class SyncStatus(Struct):
     last_pull: datetime | None
     last_push: datetime | None
     last_error: str | None
+    automation: Automation
+    auto_push: bool
     pending_triggers: list[str]
     remote_holds_forgotten: bool
     not_yet_purged: list[str]
@@ -41,48 +40,11 @@ class SyncStatus(Struct):
     problems: dict[str, str]
 
 
-class Synced(Struct):
-    imported: Imported
-    pulled: Pulled | None
-
-
-def sync(project: Project, trigger: str = "manual", progress: Progress = SILENT) -> Synced:
-    """This also does the work of every trigger that was waiting."""
-    store = project.store
-    waiting = [name for name in sync_state.pending(store) if name != _UNFINISHED]
-    # Cleared first, so that a trigger that comes meanwhile is not lost; one stands in for them.
-    sync_state.add_pending(store, _UNFINISHED)
-    sync_state.clear_pending(store, waiting)
-    try:
-        imported = importing.import_sessions([project], progress=progress)[0]
-        background.learn_if_no_worker(project)
-        pulled = pulling.pull(project, progress) if pulling.address_of(project) else None
-    except Busy:
-        for name in waiting:
-            sync_state.add_pending(store, name)
-        raise
-    finally:
-        sync_state.clear_pending(store, [_UNFINISHED])
-    sync_state.log(store, "sync", trigger=trigger, replayed=waiting, events=imported.events)
-    return Synced(imported, pulled)
-
-
-def trigger(project: Project, name: str) -> Synced | None:
-    """For automation, which never waits: None if the work was left for the lock's holder."""
-    sync_state.add_pending(project.store, name)
-    project.store.lock.patience = 0
-    try:
-        return replay(project)
-    except Busy:
-        return None
-
-
-def replay(project: Project) -> Synced | None:
-    """Run the triggers that found the lock taken. Call it after releasing the lock."""
-    synced = None
-    while waiting := sync_state.pending(project.store):
-        synced = sync(project, waiting[0])
-    return synced
+class Glance(Struct):
+    linked: bool
+    unpushed: int
+    """Sessions and knowledge changes."""
+    failed: bool
 
 
 def status(project: Project) -> SyncStatus:
@@ -107,7 +69,9 @@ def status(project: Project) -> SyncStatus:
             last_pull=state.last_pull,
             last_push=state.last_push,
             last_error=state.last_error,
-            pending_triggers=sync_state.pending(store),
+            automation=automation.switches(project),
+            auto_push=bool(answer and answer.auto_push),
+            pending_triggers=sorted({each.name for each in automation.waiting(project).values()}),
             remote_holds_forgotten=state.remote_holds_forgotten,
             not_yet_purged=not_yet_purged(project, forgotten),
             set_aside=set_aside.listed(project),
@@ -115,6 +79,17 @@ def status(project: Project) -> SyncStatus:
         )
 
     return upkeep.read(project, look)
+
+
+def at_a_glance(cwd: Path) -> Glance | None:
+    """It takes no lock, opens no index and reads no session. None outside a set-up repository."""
+    if (project := scoping.project_here(cwd)) is None:
+        return None
+    store, linked, unpushed = project.store, bool(pulling.address_of(project)), 0
+    if linked and store.is_whole():
+        tip = Repository(store).ref(PULLED)
+        unpushed = len(outbox.waiting(project, records.load(store), tip)[1].sessions)
+    return Glance(linked, unpushed, bool(sync_state.load(store).last_error))
 
 
 def not_yet_purged(project: Project, forgotten: Forgotten) -> list[str]:

@@ -1,18 +1,21 @@
-"""How syncing has gone: its state, its log, and the triggers that wait for the lock."""
+"""How syncing has gone: its state and its log."""
 
+import os
 from datetime import UTC, datetime
 
 import msgspec
 from msgspec import Struct, field
 
 from backstory.model import layout
-from backstory.model.names import escape
+from backstory.model.errors import BackstoryError
 from backstory.store.store import Store
 from backstory.system import files
 
 
 class SyncState(Struct):
     last_pull: datetime | None = None
+    last_attempt: datetime | None = None
+    """Where the cooldown runs from."""
     last_push: datetime | None = None
     last_error: str | None = None
     problems: dict[str, str] = field(default_factory=dict)
@@ -34,20 +37,14 @@ def save(store: Store, state: SyncState) -> None:
     files.replace(store.state / "sync.json", msgspec.json.encode(state), durable=False)
 
 
+def note_attempt(store: Store, failure: BackstoryError | None, pulled: bool = False) -> None:
+    state, now = load(store), datetime.now(UTC)
+    state.last_error = os.fsencode(failure.message).decode(errors="replace") if failure else None
+    state.last_attempt, state.last_pull = now, now if pulled else state.last_pull
+    save(store, state)
+
+
 def log(store: Store, action: str, **facts: object) -> None:
     """Counts and causes only. Text from a session could not be forgotten from here."""
     entry = {"ts": datetime.now(UTC), "action": action, **facts}
     files.append_to_log(store.root / layout.LOG, msgspec.json.encode(entry))
-
-
-def add_pending(store: Store, trigger: str) -> None:
-    files.replace(store.state / "pending" / escape(trigger), b"", durable=False)
-
-
-def pending(store: Store) -> list[str]:
-    return sorted(path.rpartition("/")[2] for path in store.listed("pending", store.state))
-
-
-def clear_pending(store: Store, triggers: list[str]) -> None:
-    for trigger in triggers:
-        (store.state / "pending" / trigger).unlink(missing_ok=True)

@@ -2,9 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from backstory.system import files
+from backstory.system import files, git_dirs
+
+if TYPE_CHECKING:
+    from backstory.system.git import Git
 
 
 class Checkout(NamedTuple):
@@ -23,26 +26,13 @@ class Checkout(NamedTuple):
 
 
 def checkout_at(folder: Path) -> Checkout | None:
-    dot_git = folder / ".git"
-    if os.path.isdir(dot_git):
-        is_repository = os.path.exists(dot_git / "HEAD")
-        return Checkout(folder, dot_git.resolve(), False) if is_repository else None
-    if not os.path.isfile(dot_git):
-        return None
-    own = folder / _pointer(dot_git).removeprefix("gitdir:").strip()
-    if not os.path.exists(own / "HEAD"):
-        return None
-    common = _pointer(own / "commondir")
-    return Checkout(folder, (own / common).resolve(), bool(common))
+    found = git_dirs.git_dir_at(str(folder))
+    return Checkout(folder, Path(found[0]), found[1]) if found else None
 
 
 def checkout_around(path: Path) -> Checkout | None:
-    path = path.resolve()
-    for folder in (path, *path.parents):
-        # Our own store is a repository too, but it belongs to the one around it.
-        if folder.name != ".backstory" and (checkout := checkout_at(folder)):
-            return checkout
-    return None
+    found = git_dirs.repository_around(str(path))
+    return Checkout(Path(found[0]), Path(found[1]), found[2]) if found else None
 
 
 def from_top(typed: str) -> str | None:
@@ -55,10 +45,19 @@ def from_top(typed: str) -> str | None:
 
 def linked_worktrees(git_dir: Path) -> list[Path]:
     return [
-        (pointer.parent / _pointer(pointer)).resolve().parent
+        (pointer.parent / git_dirs.pointer(pointer)).resolve().parent
         for pointer in sorted(git_dir.glob("worktrees/*/gitdir"))
     ]
 
 
-def _pointer(path: Path) -> str:
-    return os.fsdecode(files.read(path)).strip()
+def exclude(git_dir: Path, pattern: str | Path, wanted: bool) -> None:
+    """Hide a path from the repository's top, or stop doing so, changing no tracked file."""
+    path, line = (git_dir / "info/exclude").resolve(), os.fsencode(f"/{pattern}")
+    lines = files.read(path).splitlines()
+    if (line in lines) != wanted:
+        lines = [*lines, line] if wanted else [other for other in lines if other != line]
+        files.replace(path, b"".join(other + b"\n" for other in lines), mode=0o644)
+
+
+def is_tracked(git: "Git", path: Path) -> bool:
+    return bool(git.run("ls-files", "--", str(path.resolve()), check=False).out)

@@ -5,11 +5,24 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from backstory.model.errors import Busy
 
 PATIENCE = 30.0
+
+_refusing = ContextVar("refusing", default=False)
+
+
+@contextmanager
+def refused() -> Iterator[None]:
+    """For a caller that cannot wait: every lock is busy, so that no slow change can begin."""
+    token = _refusing.set(True)
+    try:
+        yield
+    finally:
+        _refusing.reset(token)
 
 
 class Lock:
@@ -32,8 +45,9 @@ class Lock:
         descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
         try:
             deadline = time.monotonic() + (self.patience if wait is None else wait)
-            while not _take(descriptor):
-                if time.monotonic() >= deadline:
+            # A look, such as `is_taken`, still gets the truth.
+            while (refuse := _refusing.get() and wait != 0) or not _take(descriptor):
+                if refuse or time.monotonic() >= deadline:
                     raise Busy(
                         "Another Backstory command is working on this repository's history.",
                         hint="Try again when it has finished.",

@@ -9,7 +9,19 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-SOCKET = "worker.sock"
+SOCKET, LOCK = "worker.sock", "worker.lock"
+TRIGGERED, CHANGED = "worker.triggered", "worker.changed"
+"""Flags: some store has triggers waiting, and some store may have something to embed."""
+
+_FORWARDED = (
+    "TZ",
+    "NO_COLOR",
+    "TERM",
+    "CODING_TEAMS",
+    "BACKSTORY_TEAMS",
+    "BACKSTORY_EMBEDDING_MODEL",
+    "HOME",
+)
 
 
 def home() -> str:
@@ -62,16 +74,44 @@ def receive(connection: _socket.socket) -> "dict[str, Any] | None":
         return None
 
 
-def start_worker() -> None:
-    """It ends at once if there already is one."""
-    import subprocess
+def environment() -> dict[str, str | None]:
+    """The caller's variables that change an answer."""
+    return {name: os.environ.get(name) for name in _FORWARDED}
 
-    subprocess.Popen(
-        [sys.executable, "-P", "-m", "backstory.worker"],
-        cwd="/",
-        env={**os.environ, "BACKSTORY_HOME": home()},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
+
+def unattended() -> dict[str, str]:
+    """An environment in which git asks nobody for a password, in a window either."""
+    quiet = {"GCM_INTERACTIVE": "never", "SSH_ASKPASS_REQUIRE": "never", "GIT_ASKPASS": ""}
+    return {**quiet, **os.environ, "BACKSTORY_HOME": home()}
+
+
+def wake(flag: str | None = None, warm: str = "") -> None:
+    """Raise one of the worker's flags, and start the worker if there is none. Never waits.
+
+    `warm` is a folder where an agent is at work.
+    """
+    if not worker_allowed() or not os.path.isdir(home()):
+        return
+    import fcntl
+
+    if flag:
+        os.close(os.open(f"{home()}/{flag}", os.O_WRONLY | os.O_CREAT, 0o600))
+    lock = os.open(f"{home()}/{LOCK}", os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        # Taken here and handed over, so that many hooks at once start one process.
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        os.posix_spawn(
+            sys.executable,
+            [sys.executable, "-P", "-m", "backstory.worker", warm],
+            unattended(),
+            file_actions=[
+                (os.POSIX_SPAWN_DUP2, lock, 0),
+                (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
+                (os.POSIX_SPAWN_DUP2, 1, 2),
+            ],
+            setsid=True,
+        )
+    except BlockingIOError:
+        pass
+    finally:
+        os.close(lock)

@@ -1,0 +1,47 @@
+"""Codex's hooks, which it runs only once the person has trusted each one."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from backstory.agents.hooks import TIMEOUT, Obstacle, SettingsHooks
+from backstory.model.names import HOOK_PROGRAM
+from backstory.system import files
+
+
+def folder(env: Mapping[str, str], home: Path) -> Path:
+    return Path(env.get("CODEX_HOME") or home / ".codex")
+
+
+def _obstacle(path: Path, settings: dict[str, Any]) -> Obstacle | None:
+    """Codex keeps the person's answer under the hook's file, event and position."""
+    import tomllib
+
+    try:
+        config = tomllib.loads(files.read(path.with_name("config.toml")).decode("utf-8-sig"))
+        answers = dict(config.get("hooks", {}).get("state", {}))
+    except (ValueError, TypeError, AttributeError):
+        answers = {}
+    for event in HOOKS.events:
+        name = re.sub(r"(?<=.)(?=[A-Z])", "_", event).lower()
+        at = next(
+            n for n, group in enumerate(settings["hooks"][event]) if HOOK_PROGRAM in str(group)
+        )
+        keys = (f"{file}:{name}:{at}:0" for file in (path, path.resolve()))
+        answer: dict[str, Any] = next(filter(None, map(answers.get, keys)), {})
+        if not answer.get("trusted_hash") or answer.get("enabled") is False:
+            return Obstacle(
+                "Codex skips hooks that you have not trusted.",
+                "Start `codex` and trust Backstory's hooks when it asks, or under /hooks.",
+            )
+    return None
+
+
+HOOKS = SettingsHooks(
+    file=lambda env, home: folder(env, home) / "hooks.json",
+    events=("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop", "SessionEnd"),
+    read_tools="Bash",  # It reads files with `cat` and `sed`.
+    obstacle=_obstacle,
+    timeouts=(*[TIMEOUT] * 4, 3),  # It allows no more at a session's end.
+)

@@ -1,0 +1,124 @@
+"""`sync setup`, `watch` and `uninstall`."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from backstory.cli import options, output
+from backstory.cli.output import line
+from backstory.cli.sharing import automation_fields, show_pull
+from backstory.model import addresses
+from backstory.model.errors import BackstoryError, Busy
+from backstory.services import automation, background, installing, pulling, syncing
+from backstory.services.installing import Hook
+from backstory.services.project import all_projects, project_at
+
+
+def _switch(flag: str, name: str, help_text: str) -> Callable[[options.F], options.F]:
+    return click.option(f"--{flag}/--no-{flag}", name, default=None, help=help_text)
+
+
+@options.command("sync setup", catches_up=False)
+@_switch("session-start", "session_start", "Sync when an agent's session starts.")
+@_switch("agent-complete", "agent_complete", "Capture each turn as it ends.")
+@_switch("post-commit", "git_post_commit", "Sync after `git commit`.")
+@_switch("pre-push", "git_pre_push", "Sync at `git push`.")
+@_switch("inject", "inject_knowledge", "Tell agents what the team has learned.")
+@_switch("auto-pull", "auto_pull_on_sync", "Let `sync` and the hooks pull.")
+@_switch("pull-on-open", "auto_warm_tui_on_open", "Pull when the terminal interface opens.")
+@_switch("auto-push", "auto_push", "Push to this remote without asking. Off by default.")
+@click.option(
+    "--cooldown",
+    "remote_pull_cooldown_sec",
+    type=click.IntRange(0, 10**9),
+    metavar="SECONDS",
+    help="The least time between automatic pulls. The default is 600.",
+)
+@options.yes
+def sync_setup_command(yes: bool, as_json: bool, **switches: Any) -> None:
+    """Install the hooks for this repository, and choose what they do."""
+    project = project_at(Path.cwd())
+    if switches["auto_push"] and (address := pulling.address_of(project)):
+        question = f"Send your sessions to {addresses.label(address)} from now on, with no preview?"
+        output.confirm(question, yes)
+    installing.set_switches(project, enabled=True, **switches)
+    hooks, status = installing.install(project), syncing.status(project)
+    if as_json:
+        output.report(hooks=hooks, automation=status.automation, auto_push=status.auto_push)
+        return
+    output.say("\n".join(output.field_lines(automation_fields(status))) + "\n")
+    show_hooks(hooks)
+
+
+def show_hooks(hooks: list[Hook]) -> None:
+    working = [h.label for h in hooks if h.installed and h.present and h.trusted]
+    if working:
+        output.say(line(f"Hooks are on for {', '.join(working)}."))
+    for hook in hooks:
+        if hook.problem and (hook.present or not hook.installed):
+            output.warn(f"{hook.problem} {hook.hint}")
+
+
+@options.command("watch", reports=False)
+@click.option("--all", "everywhere", is_flag=True, help="Every set-up repository.")
+@click.option(
+    "--interval",
+    type=click.FloatRange(0.1, 86_400),
+    default=3,
+    metavar="SECONDS",
+    help="How often to look. The default is 3.",
+)
+def watch_command(everywhere: bool, interval: float) -> None:
+    """Keep capturing and pulling, for agents without hooks."""
+    from backstory.cli.importing import show_import
+
+    here = None if everywhere else project_at(Path.cwd())
+    output.say("Watching for new turns. Ctrl-C stops.", error=True)
+    said: set[str] = set()
+    try:
+        while True:
+            for project in [here] if here else all_projects():
+                try:
+                    synced = automation.sync(project, automation.WATCH)
+                except Busy:
+                    continue
+                except BackstoryError as error:
+                    if error.message not in said:
+                        output.warn(f"{error.message} {error.hint}")
+                    said.add(error.message)
+                    continue
+                if synced.imported.events:
+                    show_import(synced.imported, f"{project.root}: " * everywhere)
+                if synced.pulled:
+                    show_pull(synced.pulled, quiet=True)
+                if synced.imported.events or synced.pulled:
+                    background.wake()
+            time.sleep(interval)
+    except KeyboardInterrupt:
+        return
+
+
+@options.command("uninstall")
+@click.option("--all", "everywhere", is_flag=True, help="From every repository.")
+@click.option("--yes", "-y", is_flag=True, hidden=True, expose_value=False)
+def uninstall_command(everywhere: bool, as_json: bool) -> int:
+    """Remove the hooks, and keep the history.
+
+    The agents' hooks and MCP entries serve all your repositories, and go with the last one.
+    """
+    removed = installing.uninstall(all_projects() if everywhere else [project_at(Path.cwd())])
+    if as_json:
+        output.report(removed)
+        return int(bool(removed.problems))
+    for name in (*removed.changed, *(f"{agent}'s MCP servers" for agent in removed.mcp)):
+        output.say(line(f"Removed from {name}"))
+    for problem in removed.problems:
+        output.warn(problem)
+    if removed.still_used_by:
+        others = ", ".join(removed.still_used_by)
+        output.say(line(f"The agents' hooks stay for {others}, and do nothing here."))
+    output.say("The history stays. `backstory sync setup` puts the hooks back.")
+    return int(bool(removed.problems))

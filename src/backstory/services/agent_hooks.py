@@ -1,0 +1,124 @@
+"""Adding our hooks to an agent's settings, and taking them out."""
+
+import copy
+import os
+from pathlib import Path
+from typing import Any
+
+from backstory.agents.base import Reader
+from backstory.agents.hooks import FileHooks, Obstacle, SettingsHooks
+from backstory.config import installed
+from backstory.config.installed import Installed
+from backstory.model.errors import BadSettings
+from backstory.model.names import HOOK_PROGRAM
+from backstory.system import files, jsonc
+
+Json = dict[str, Any]
+
+_MAX_BYTES = 2**22
+
+
+def file_of(agent: type[Reader]) -> Path:
+    assert agent.hooks
+    return agent.hooks.file(os.environ, Path.home()).absolute()
+
+
+def install(agent: type[Reader], record: Installed) -> None:
+    """Raises BadSettings or OSError, having changed nothing."""
+    path = file_of(agent)
+    after = _with_ours(agent, path)
+    if str(path) not in record.agents and _is_shared(agent):
+        hooks = _settings(path).get("hooks")
+        empty = ["hooks"] if hooks == {} else [k for k, v in (hooks or {}).items() if v == []]
+        record.empty[str(path)] = empty
+    record.write(path, after)
+    record.agents[str(path)] = agent.name
+
+
+def is_installed(agent: type[Reader]) -> bool:
+    path = file_of(agent)
+    return _with_ours(agent, path) == files.read(path)
+
+
+def obstacle(agent: type[Reader]) -> Obstacle | None:
+    hooks, path = agent.hooks, file_of(agent)
+    return hooks.obstacle(path, _settings(path)) if isinstance(hooks, SettingsHooks) else None
+
+
+def uninstall(agent: type[Reader], path: Path, record: Installed) -> bool:
+    before = files.read(path)
+    found = HOOK_PROGRAM.encode() in before
+    if found and _is_shared(agent):
+        rest = _without_ours(_settings(path), record.empty.get(str(path), []))
+        after = jsonc.updated(before, rest)
+        if after.strip() == b"{}" and str(path) in record.made:
+            record.remove(path)
+        else:
+            record.write(path, after)
+    elif found:
+        record.remove(path)
+    record.agents.pop(str(path), None)
+    record.empty.pop(str(path), None)
+    return found
+
+
+def _is_shared(agent: type[Reader]) -> bool:
+    return isinstance(agent.hooks, SettingsHooks)
+
+
+def _with_ours(agent: type[Reader], path: Path) -> bytes:
+    hooks, program = agent.hooks, str(installed.program())
+    if isinstance(hooks, FileHooks):
+        return hooks.text(program).encode()
+    assert hooks
+    wanted = current = _settings(path)
+    for event, group in hooks.groups(program, agent.name).items():
+        # Ours go last, and stay where they are: Codex trusts a hook by its position.
+        if group not in wanted.get("hooks", {}).get(event, []):
+            wanted = copy.deepcopy(wanted)
+            groups = wanted.setdefault("hooks", {}).get(event, [])
+            wanted["hooks"][event] = [*_others(groups), group]
+    return files.read(path) if wanted is current else jsonc.updated(files.read(path), wanted)
+
+
+def _without_ours(settings: Json, keep_empty: list[str]) -> Json:
+    hooks = {
+        event: _others(groups) if isinstance(groups, list) else groups
+        for event, groups in settings.get("hooks", {}).items()
+    }
+    before = settings.get("hooks", {})
+    hooks = {e: left for e, left in hooks.items() if left or left == before[e] or e in keep_empty}
+    if hooks or "hooks" in keep_empty:
+        return settings | {"hooks": hooks}
+    return {key: value for key, value in settings.items() if key != "hooks"}
+
+
+def _others(groups: list[Any]) -> list[Any]:
+    """The person may have put hooks of their own in one of our groups."""
+    kept = []
+    for group in groups:
+        hooks = group.get("hooks") if isinstance(group, dict) else None
+        if not isinstance(hooks, list) or HOOK_PROGRAM not in str(hooks):
+            kept.append(group)
+        elif theirs := [hook for hook in hooks if HOOK_PROGRAM not in str(hook)]:
+            kept.append(group | {"hooks": theirs})
+    return kept
+
+
+def _settings(path: Path) -> Json:
+    try:
+        if (files.stamp_of(path) or (0,))[0] > _MAX_BYTES:
+            raise ValueError(f"it is over {_MAX_BYTES >> 20} MiB")
+        value = jsonc.loads(files.read(path))
+        hooks = value.get("hooks", {}) if isinstance(value, dict) else None
+        if not isinstance(hooks, dict):
+            raise ValueError("it, or its `hooks`, is not an object")
+        for event, groups in hooks.items():
+            if event[:1].isupper() and not isinstance(groups, list):
+                raise ValueError(f"`hooks.{event[:40]}` is not a list")
+    except (ValueError, RecursionError) as error:
+        raise BadSettings(
+            f"{path} was left alone, because it cannot be read: {error}.",
+            hint="Correct it, then run the command again.",
+        ) from None
+    return dict(value)

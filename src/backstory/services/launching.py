@@ -1,0 +1,84 @@
+"""`run`: start an agent with the team's latest work on its way, and capture when it exits."""
+
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from backstory.agents.base import Reader
+from backstory.agents.registry import AGENTS
+from backstory.model.errors import BackstoryError, BadUsage, NotFound
+from backstory.services import automation, background
+from backstory.services.project import Project
+from backstory.system import triggers, wire
+
+
+def installed_agent(name: str) -> type[Reader]:
+    agent = AGENTS.get(name.lower())
+    if agent is None or not agent.program:
+        known = ", ".join(sorted(agent.name for agent in AGENTS.values() if agent.program))
+        raise BadUsage(f"There is no agent {name[:40]!r}.", hint=f"Choose from {known}.")
+    if not shutil.which(agent.program):
+        raise NotFound(
+            f"{agent.label} is not installed: `{agent.program}` is not on the PATH.",
+            hint="Install it, then try again.",
+        )
+    return agent
+
+
+def launch(
+    project: Project | None, agent: str, arguments: Sequence[str], prompt: str | None = None
+) -> int:
+    """Returns the agent's exit code. No failure of ours stops it, or changes that."""
+    chosen = installed_agent(agent)
+    command = [chosen.program, *arguments, *([*chosen.prompt_flags, prompt] if prompt else [])]
+    pulling = _start_pulling(project) if project else None
+    with subprocess.Popen(command) as process, _signals_left_to(process):
+        code = process.wait()
+    if project and pulling:
+        _capture(project, pulling)
+    return code if code >= 0 else 128 - code
+
+
+def _start_pulling(project: Project) -> "subprocess.Popen[bytes]":
+    """Away from the terminal, which is the agent's."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "backstory", "sync", "--trigger", automation.LAUNCH],
+        cwd=project.root,
+        env=wire.unattended(),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+
+
+def _capture(project: Project, pulling: "subprocess.Popen[bytes]") -> None:
+    """Queued first, so that whatever goes wrong now, the worker or a later command does it."""
+    with suppress(BackstoryError, OSError):
+        triggers.add(project.state, "session-end")
+        with suppress(subprocess.TimeoutExpired):
+            pulling.wait(2)
+        project.store.lock.patience = 5
+        automation.capture_queued(project, everything=True)
+        background.learn_if_no_worker(project)
+    wire.wake(wire.TRIGGERED)
+
+
+@contextmanager
+def _signals_left_to(process: "subprocess.Popen[bytes]") -> Iterator[None]:
+    """The terminal sends the agent its own Ctrl-C. What is sent to us alone is passed on."""
+
+    def handle(number: int, _frame: object) -> None:
+        if number in (signal.SIGTERM, signal.SIGHUP):
+            process.send_signal(number)
+
+    numbers = signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP
+    before = {number: signal.signal(number, handle) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

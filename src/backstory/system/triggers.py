@@ -1,0 +1,41 @@
+"""Work that waits for a store, a file for each request. Hooks add to it, so it imports little.
+
+A trigger is removed only once its work is done, and holds no text from a conversation.
+"""
+
+import marshal
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def add(state: "str | os.PathLike[str]", name: str, **facts: object) -> None:
+    folder, unique = os.path.join(state, "pending"), os.urandom(8).hex()
+    os.makedirs(folder, exist_ok=True)
+    # Where the agent that fired it keeps transcripts, which the worker may not have inherited.
+    places = {
+        variable: value
+        for variable, value in os.environ.items()
+        if variable.endswith(("_HOME", "_DIR", "_DB")) and value.startswith("/")
+    }
+    with open(temporary := f"{folder}/.{unique}", "wb") as file:
+        marshal.dump({"name": name, "places": places, **facts}, file)
+    os.rename(temporary, f"{folder}/{unique}")
+
+
+def waiting(state: "str | os.PathLike[str]") -> "dict[str, dict[str, Any]]":
+    """Each one's facts, by its file. One that a power cut emptied has none."""
+    folder, found = os.path.join(state, "pending"), {}
+    for name in os.listdir(folder) if os.path.isdir(folder) else ():
+        if name.startswith("."):
+            continue
+        try:
+            with open(path := f"{folder}/{name}", "rb") as file:
+                found[path] = dict(marshal.load(file))
+        except FileNotFoundError:
+            continue
+        except (EOFError, ValueError, TypeError):
+            found[path] = {}
+    return found
