@@ -5,6 +5,8 @@ import subprocess
 import time
 from pathlib import Path
 
+from backstory.system import triggers
+
 EVENTS = {
     "start": "SessionStart",
     "prompt": "UserPromptSubmit",
@@ -44,6 +46,10 @@ def end_turn(person, chat, moment="stop"):
 
 def queued(person):
     return list(person.state.glob("pending/*"))
+
+
+def queued_names(person):
+    return sorted(facts["name"] for facts in triggers.waiting(person.state).values())
 
 
 def eventually(condition, seconds=120):

@@ -7,7 +7,16 @@ import subprocess
 import sys
 
 import pytest
-from hooks_support import EVENTS, command, end_turn, eventually, fire, processes, queued
+from hooks_support import (
+    EVENTS,
+    command,
+    end_turn,
+    eventually,
+    fire,
+    processes,
+    queued,
+    queued_names,
+)
 from support import reachable
 
 LESSON = "Caching the cart in Redis failed, because eviction dropped carts under load."
@@ -95,9 +104,17 @@ def test_ended_turn_is_there_for_the_next_command_and_the_queue_holds_no_text(al
     assert not queued(alice)
 
 
-@pytest.mark.parametrize("other", ["not set up", "no auto-sync", "no repository"])
+def test_turn_is_captured_from_inside_a_submodule_and_with_the_agents_own_variables(alice, hooked):
+    inner, chat = alice.checkout("shop/lib"), alice.chat("s1").prompt("alpha plan")
+    fire(alice, "stop", "s1", inner)
+    assert list(alice.sessions(env={"CLAUDE_CONFIG_DIR": str(alice.home / "work")})) == [chat.id]
+
+
+@pytest.mark.parametrize("other", ["not set up", "no auto-sync", "no repository", "a copy"])
 def test_hooks_do_nothing_elsewhere(alice, hooked, other):
     folder = alice.home if other == "no repository" else alice.checkout("blog")
+    if other == "a copy":
+        folder = shutil.copytree(alice.repo, alice.home / "copy")
     if other == "no auto-sync":
         alice.init(cwd=folder)
         alice.run("kb", "add", LESSON, cwd=folder)
@@ -151,7 +168,7 @@ def test_hooks_that_only_queue_load_no_library(alice, hooked):
     )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "backstory.hook" in loaded
-    assert not loaded & {"typing", "pathlib", "msgspec", "subprocess", "click"}
+    assert not loaded & {"re", "typing", "pathlib", "msgspec", "subprocess", "click"}
     assert len(queued(alice)) == 1
 
 
@@ -182,7 +199,8 @@ def test_each_switch_turns_off_only_its_own_hook(alice, hooked):
     assert not alice.sessions()
     alice.git("commit", "--allow-empty", "-m", "More")
     alice.run("hook", "git", "pre-push")
-    assert alice.ask("status")["sync"]["pending_triggers"] == ["post-commit", "pre-push"]
+    assert queued_names(alice) == ["post-commit", "pre-push"]
+    assert list(alice.sessions()) == ["s1"]
     alice.run("sync", "setup", "--inject")
     assert LESSON in fire(alice, "prompt", prompt=RELATED)
 

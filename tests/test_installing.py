@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from hooks_support import fire, queued
+from hooks_support import fire, queued, queued_names
 from hypothesis import given
 from hypothesis import strategies as st
 from real_agents import BIN
@@ -66,7 +66,7 @@ def commit_and_push(person):
     person.git("add", "work.txt")
     person.git("commit", "-m", "More")
     person.git("push", code, "main", check=False)
-    return person.ask("status")["sync"]["pending_triggers"]
+    return queued_names(person)
 
 
 @pytest.mark.parametrize("content", SETTINGS.values(), ids=SETTINGS)
@@ -116,7 +116,10 @@ def test_linked_settings_stay_linked_and_later_changes_survive_uninstall(alice):
     (alice.home / ".claude").mkdir()
     (link := alice.home / ".claude/settings.json").symlink_to(real)
     alice.run("init", "--local")
-    settings, theirs = json.loads(real.read_text()), {"type": "command", "command": "say bye"}
+    settings, theirs = (
+        json.loads(real.read_text()),
+        {"type": "command", "command": "~/backstory-hooks/bye"},
+    )
     settings["hooks"]["Stop"][0]["hooks"].append(theirs)
     real.write_text(json.dumps(settings | {"model": "opus"}))
     alice.run("uninstall")
@@ -170,6 +173,13 @@ def test_doctor_says_what_is_installed_and_what_has_fired(tmp_path):
 
 RECORDER = {
     "sh": '#!/bin/sh\necho "$(basename "$0") $# $(cat)" > ~/seen\nexit 1\n',
+    "both": f"""#!/bin/sh
+'''exec' {sys.executable} "$0" "$@"
+' '''
+import os, sys
+open(os.path.expanduser("~/seen"), "w").write("pre-push 2 " + sys.stdin.read())
+sys.exit(1)
+""",
     "python": f"""#!{sys.executable}
 import os, sys
 assert os.path.exists(os.path.dirname(sys.argv[0]) + "/neighbour")
@@ -180,7 +190,7 @@ sys.exit(1)
 }
 
 
-@pytest.mark.parametrize("kind", ["sh", "python", "link", "global"])
+@pytest.mark.parametrize("kind", ["sh", "python", "both", "link", "global"])
 def test_existing_hook_keeps_its_name_arguments_input_and_verdict(alice, kind):
     folder = alice.home / "hooks" if kind == "global" else alice.repo / ".git/hooks"
     write(folder / "neighbour", "")
@@ -217,6 +227,53 @@ def test_tracked_hooks_folder_gets_only_hidden_files(alice):
     assert alice.git("status", "--porcelain") == ""
     alice.run("uninstall")
     assert alice.git("status", "--porcelain", "--ignored") == "!! .backstory/\n"
+
+
+def test_hook_of_ones_own_in_place_of_ours_is_no_longer_hidden(alice):
+    alice.git("config", "core.hooksPath", ".githooks")
+    alice.run("init", "--local")
+    with (alice.repo / ".githooks/pre-push").open("a") as file:
+        file.write("make test\n")
+    alice.run("doctor", "--fix")
+    assert alice.git("status", "--porcelain", "-uall") == "?? .githooks/pre-push\n"
+    assert str(alice.home) not in (alice.repo / ".githooks/pre-push").read_text()
+
+
+def test_hooks_folder_that_another_repository_tracks_is_not_changed(alice):
+    write(alice.repo / ".githooks/pre-push", "#!/bin/sh\n")
+    inner = alice.checkout("shop/lib")
+    alice.git("add", ".githooks", "lib")
+    alice.git("commit", "-m", "Add hooks")
+    alice.git("config", "core.hooksPath", "../.githooks", cwd=inner)
+    alice.run("init", "--local", cwd=inner)
+    assert alice.git("status", "--porcelain") == ""
+
+
+def test_git_lfs_that_came_later_gets_its_input_and_outlasts_us(alice):
+    alice.run("init", "--local")
+    write(alice.home / "bin/git-lfs", '#!/bin/sh\ncat > ~/"lfs-$1"\n')
+    alice.env["PATH"] = f"{alice.home}/bin:{alice.env['PATH']}"
+    (alice.repo / ".git/lfs").mkdir()
+    with (alice.repo / ".git/hooks/pre-push").open("a") as file:
+        file.write("cat > ~/seen\n")
+    commit_and_push(alice)
+    assert (alice.home / "seen").read_text().startswith("refs/heads/main ")
+    assert (alice.home / "seen").read_text() == (alice.home / "lfs-pre-push").read_text()
+    (alice.home / "lfs-post-commit").unlink()
+    alice.run("uninstall")
+    assert commit_and_push(alice) == []
+    assert (alice.home / "lfs-post-commit").exists()
+
+
+def test_second_home_adds_its_hooks_and_takes_only_its_own(alice):
+    alice.run("init", "--local")
+    blog, other = alice.checkout("blog"), {"BACKSTORY_HOME": str(alice.home / "x/.backstory")}
+    (alice.home / "x").mkdir()
+    before = files_of(alice)
+    alice.run("init", "--local", cwd=blog, env=other)
+    assert all(check(alice, name)["hook"]["installed"] for name in ("claude", "opencode"))
+    alice.run("uninstall", cwd=blog, env=other)
+    assert files_of(alice) == before
 
 
 MANAGERS = {

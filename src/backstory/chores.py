@@ -1,4 +1,4 @@
-"""The worker's children: one does what hooks queued, and one learns and embeds."""
+"""The worker's children: one captures, one pulls and pushes, and one embeds."""
 
 import contextlib
 import os
@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from backstory.config import settings
+from backstory.config import installed, settings
 from backstory.config.home import home
 from backstory.model.errors import BackstoryError, Busy
 from backstory.services import background
@@ -21,9 +21,28 @@ _TOLD_KEPT_SECONDS = 30 * 86_400
 def _capture() -> int:
     from backstory.services import automation
 
+    def capture(project: Project) -> None:
+        automation.capture_queued(project)
+        if automation.waiting(project):
+            wire.wake(wire.CAPTURED)
+
     os.nice(10)
     # Lessons are drawn here too, so that they need not wait for a long run of embedding.
-    code = _each((automation.replay, background.learn))
+    code = _each((capture, background.learn))
+    wire.wake(wire.CHANGED)
+    if installed.load().hidden:
+        from backstory.services import git_hooks
+
+        with installed.edited() as record:
+            git_hooks.release_taken_over(record)
+    return code
+
+
+def _exchange() -> int:
+    from backstory.services import automation
+
+    os.nice(10)
+    code = _each((automation.replay,))
     wire.wake(wire.CHANGED)
     return code
 
@@ -67,4 +86,5 @@ def _last_change(project: Project) -> float:
 
 
 if __name__ == "__main__":
-    sys.exit({wire.TRIGGERED: _capture, wire.CHANGED: _embed}[sys.argv[1]]())
+    chores = {wire.TRIGGERED: _capture, wire.CAPTURED: _exchange, wire.CHANGED: _embed}
+    sys.exit(chores[sys.argv[1]]())

@@ -4,6 +4,7 @@ It always exits with 0, and soon. It queues slow work for the worker, and asks t
 agent should be told. Only if there is no answer does it load a library.
 """
 
+import _json
 import _thread
 import os
 import sys
@@ -14,11 +15,12 @@ from backstory.system import git_dirs, triggers, wire
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any, NoReturn
+    from typing import IO, Any, NoReturn
 
 GIT = "git"
-QUEUING = ("session-start", "agent-complete", "session-end", "post-commit", "pre-push")
-TELLING = ("session-start", "prompt", "read")
+_ENDING = ("agent-complete", "session-end")
+_QUEUING = ("session-start", *_ENDING, "post-commit", "pre-push")
+_TELLING = ("session-start", "prompt", "read")
 
 # Queuing gets longest, since on a busy machine giving up would leave a turn uncaptured.
 _MOST_SECONDS, _TELLING_SECONDS, _PATIENCE = 9.0, 3.0, 0.5
@@ -47,29 +49,22 @@ def _give_up_after(seconds: float, last_step: "Callable[[], None]") -> None:
 
 
 def _fire(agent: str, moment: str, event: str = "") -> None:
-    import json
-
-    payload = {} if agent == GIT else json.loads(_input())
+    payload = {} if agent == GIT else _parsed(sys.stdin.buffer)
     call = _call(payload) | {"agent": agent, "moment": moment}
-    found = git_dirs.repository_around(call["cwd"])
-    if not (writer := found and git_dirs.writer_of(found[1])):
-        return
-    state = f"{wire.home()}/stores/{writer}"
-    with open(f"{state}/binding.json", "rb") as file:
-        binding = json.load(file)
-    if not binding["auto_sync"]:
+    # A turn's end names the one session to read. Any other moment looks at them all.
+    session = call["session"] if moment in _ENDING else ""
+    # An agent that has gone down into a submodule is still in its session of the outer repository.
+    if not (states := _states_around(call["cwd"], outer_too=bool(session))):
         return
 
     def finish(failure: str) -> None:
-        wire.wake(wire.TRIGGERED if moment in QUEUING else None, warm=call["cwd"])
-        _note_fired(state, agent, moment, failure)
+        wire.wake(wire.TRIGGERED if moment in _QUEUING else None, warm=call["cwd"])
+        _note_fired(states[0], agent, moment, failure)
 
     try:
-        if moment in QUEUING:
-            # A turn's end names the one session to read. Any other moment looks at them all.
-            session = call["session"] if moment != "session-start" else ""
+        for state in states if moment in _QUEUING else ():
             triggers.add(state, moment, hook=agent, session=session, path=call["path"])
-        if moment in TELLING:
+        if moment in _TELLING:
             _give_up_after(_TELLING_SECONDS, lambda: finish("TimeoutError"))
             _tell(_context(call), event)
     except Exception as error:
@@ -78,18 +73,39 @@ def _fire(agent: str, moment: str, event: str = "") -> None:
         finish("")
 
 
+def _states_around(folder: str, outer_too: bool) -> list[str]:
+    """Our own folder for each repository where hooks act."""
+    if (found := git_dirs.repository_around(folder)) is None:
+        return []
+    top, git_dir, _ = found
+    outer = _states_around(os.path.dirname(top), True) if outer_too and top != "/" else []
+    state = f"{wire.home()}/stores/{git_dirs.writer_of(git_dir)}"
+    if not os.path.exists(path := f"{state}/binding.json"):
+        return outer
+    with open(path, "rb") as file:
+        binding = _parsed(file)
+    acts = binding["auto_sync"] and not git_dirs.is_copy(git_dir, of=binding["git_dir"])
+    return [state, *outer] if acts else outer
+
+
 def _tell(text: str, event: str) -> None:
-    import json
-
-    reply: dict[str, object] = {"additionalContext": text}
+    fields = f'"additionalContext": {_json.encode_basestring_ascii(text)}'
     if event:
-        reply = {"hookSpecificOutput": {"hookEventName": event, **reply}}
+        fields = f'"hookSpecificOutput": {{"hookEventName": "{event}", {fields}}}'
     if text:
-        print(json.dumps(reply), flush=True)
+        print(f"{{{fields}}}", flush=True)
 
 
-def _input() -> str:
-    return sys.stdin.buffer.read(_MAX_INPUT).decode("utf-8-sig", "replace")
+class _Decoder:
+    """What `json` gives its scanner. `json` itself loads `re`, which takes as long as Python."""
+
+    strict, object_hook, object_pairs_hook = False, None, None
+    parse_int, parse_float, parse_constant = int, float, float
+
+
+def _parsed(file: "IO[bytes]") -> "Any":
+    text = file.read(_MAX_INPUT).decode("utf-8-sig", "replace").lstrip()
+    return _json.make_scanner(_Decoder)(text, 0)[0]  # type: ignore[arg-type]
 
 
 def _call(payload: "dict[str, Any]") -> "dict[str, Any]":

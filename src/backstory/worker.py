@@ -1,7 +1,7 @@
 """One background process for each user, started on demand and gone when idle.
 
-It keeps the model and the vectors loaded to answer searches and hooks, one at a time. Capturing
-and embedding run in children of low priority, so that they never delay an answer or the user.
+It keeps the model and the vectors loaded to answer searches and hooks, one at a time. Capturing,
+pulling and embedding each have a child of low priority, so that none delays another, or an answer.
 """
 
 import contextlib
@@ -28,13 +28,14 @@ class Chore:
     def __init__(self, flag: str, retry_seconds: int) -> None:
         self.flag, self.retry_seconds = flag, retry_seconds
         self.child: subprocess.Popen[bytes] | None = None
-        self.due, self.not_before = True, 0.0
+        self.due, self.not_before = False, 0.0
 
     def tend(self) -> bool:
         """Returns whether it has just finished."""
         if self.child:
             if (code := self.child.poll()) is None:
                 return False
+            self.stop()
             self.child, self.due = None, code == Busy.exit_code
             self.not_before = time.monotonic() + self.retry_seconds * (code == 1)
             return True
@@ -53,9 +54,9 @@ class Chore:
         return False
 
     def stop(self) -> None:
-        """With any git that it runs."""
+        """With any git or ssh that it runs, or left behind."""
         if self.child:
-            with contextlib.suppress(ProcessLookupError):
+            with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.child.pid, signal.SIGKILL)
             self.child.wait()
 
@@ -67,7 +68,8 @@ class Worker:
         self.last_used = time.monotonic()
         self.capturing = Chore(wire.TRIGGERED, 2)
         self.embedding = Chore(wire.CHANGED, 300)  # It fails when offline with no model.
-        self.embedding.due = False  # Capturing ends by raising its flag.
+        self.chores = self.capturing, Chore(wire.CAPTURED, 2), self.embedding
+        self.capturing.due = True  # It ends by raising the others' flags.
         self.running = True
 
     def serve(self) -> None:
@@ -87,15 +89,14 @@ class Worker:
                         self._answer(connection, wire.receive(connection) or {})
             finally:
                 address.unlink(missing_ok=True)
-                self.capturing.stop()
-                self.embedding.stop()
+                for chore in self.chores:
+                    chore.stop()
 
     def _tend(self) -> bool:
         """Returns whether to stay."""
-        self.capturing.tend()
-        if self.embedding.tend():
+        if self.embedding in [chore for chore in self.chores if chore.tend()]:
             self._warm_up()
-        if self.capturing.child or self.capturing.due or self.embedding.child:
+        if self.capturing.due or any(chore.child for chore in self.chores):
             self.last_used = time.monotonic()
         return time.monotonic() - self.last_used < self.idle
 

@@ -73,8 +73,8 @@ class Reader:
     hooks: ClassVar[SettingsHooks | FileHooks | None] = None
     program: ClassVar[str] = ""
     """The command that starts it."""
-    prompt_flags: ClassVar[tuple[str, ...]] = ()
-    """What goes before a first message, for a session that then stays open."""
+    first_message: ClassVar[tuple[str, ...]] = ()
+    """The arguments that give it one, as `{}`, for a session that then stays open."""
     companions: ClassVar[str] = ""
     """A pattern for the paths of files that lie among its transcripts, and are none."""
 

@@ -137,7 +137,7 @@ class Claude(Reader):
     label = "Claude Code"
     version = 1
     state_type = _State
-    program, prompt_flags, hooks = "claude", ("--",), claude_hooks.HOOKS
+    program, first_message, hooks = "claude", ("--", "{}"), claude_hooks.HOOKS
     mcp = Mcp(
         add="claude mcp add --scope user {name} {env} -- {program} {arguments}",
         remove="claude mcp remove --scope user {name}",

@@ -11,7 +11,7 @@ def folder(env: Mapping[str, str], home: Path) -> Path:
     return Path(env.get("CLAUDE_CONFIG_DIR") or home / ".claude")
 
 
-def _obstacle(path: Path, settings: dict[str, Any]) -> Obstacle | None:
+def _obstacle(path: Path, settings: dict[str, Any], _ours: dict[str, int]) -> Obstacle | None:
     if settings.get("disableAllHooks") is True:
         return Obstacle(f"{path} has `disableAllHooks`.", "Remove it, or use `backstory watch`.")
     return None

@@ -114,7 +114,7 @@ class Codex(Reader):
     label = "Codex"
     version = 1
     state_type = _State
-    program, prompt_flags, hooks = "codex", ("--",), codex_hooks.HOOKS
+    program, first_message, hooks = "codex", ("--", "{}"), codex_hooks.HOOKS
     mcp = Mcp(
         add="codex mcp add {name} {env} -- {program} {arguments}",
         remove="codex mcp remove {name}",

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from backstory.agents.hooks import TIMEOUT, Obstacle, SettingsHooks
-from backstory.model.names import HOOK_PROGRAM
 from backstory.system import files
 
 
@@ -14,7 +13,7 @@ def folder(env: Mapping[str, str], home: Path) -> Path:
     return Path(env.get("CODEX_HOME") or home / ".codex")
 
 
-def _obstacle(path: Path, settings: dict[str, Any]) -> Obstacle | None:
+def _obstacle(path: Path, _settings: dict[str, Any], ours: dict[str, int]) -> Obstacle | None:
     """Codex keeps the person's answer under the hook's file, event and position."""
     import tomllib
 
@@ -23,11 +22,8 @@ def _obstacle(path: Path, settings: dict[str, Any]) -> Obstacle | None:
         answers = dict(config.get("hooks", {}).get("state", {}))
     except (ValueError, TypeError, AttributeError):
         answers = {}
-    for event in HOOKS.events:
+    for event, at in ours.items():
         name = re.sub(r"(?<=.)(?=[A-Z])", "_", event).lower()
-        at = next(
-            n for n, group in enumerate(settings["hooks"][event]) if HOOK_PROGRAM in str(group)
-        )
         keys = (f"{file}:{name}:{at}:0" for file in (path, path.resolve()))
         answer: dict[str, Any] = next(filter(None, map(answers.get, keys)), {})
         if not answer.get("trusted_hash") or answer.get("enabled") is False:

@@ -69,7 +69,7 @@ class Copilot(Reader):
     label = "Copilot CLI"
     version = 1
     state_type = _State
-    program, prompt_flags, hooks = "copilot", ("--interactive",), copilot_hooks.HOOKS
+    program, first_message, hooks = "copilot", ("--interactive={}",), copilot_hooks.HOOKS
     mcp = Mcp(
         add="copilot mcp add {name} {env} -- {program} {arguments}",
         remove="copilot mcp remove {name}",

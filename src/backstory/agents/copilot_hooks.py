@@ -25,4 +25,4 @@ def _text(program: str) -> str:
     return msgspec.json.format(msgspec.json.encode({"version": 1, "hooks": hooks})).decode() + "\n"
 
 
-HOOKS = FileHooks(file=lambda env, home: folder(env, home) / "hooks/backstory.json", text=_text)
+HOOKS = FileHooks(lambda env, home: folder(env, home) / "hooks", ".json", _text)

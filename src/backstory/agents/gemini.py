@@ -87,7 +87,7 @@ class Gemini(Reader):
     label = "Gemini CLI"
     version = 1
     state_type = _State
-    program, prompt_flags, hooks = "gemini", ("--prompt-interactive",), gemini_hooks.HOOKS
+    program, first_message, hooks = "gemini", ("--prompt-interactive={}",), gemini_hooks.HOOKS
     mcp = Mcp(
         add="gemini mcp add --scope user {name} {program} {env} -- {arguments}",
         remove="gemini mcp remove --scope user {name}",

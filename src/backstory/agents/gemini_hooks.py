@@ -11,7 +11,7 @@ def folder(env: Mapping[str, str], home: Path) -> Path:
     return Path(env.get("GEMINI_CLI_HOME") or home, ".gemini")
 
 
-def _obstacle(path: Path, settings: dict[str, Any]) -> Obstacle | None:
+def _obstacle(path: Path, settings: dict[str, Any], _ours: dict[str, int]) -> Obstacle | None:
     config = settings.get("hooksConfig")
     if isinstance(config, dict) and config.get("enabled") is False:
         return Obstacle(f"{path} turns hooks off.", "Set `hooksConfig.enabled` to true.")

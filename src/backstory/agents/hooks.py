@@ -28,7 +28,8 @@ class SettingsHooks(Struct, frozen=True):
     events: tuple[str, ...]
     """The agent's name for each of `MOMENTS`."""
     read_tools: str
-    obstacle: Callable[[Path, dict[str, Any]], Obstacle | None]
+    obstacle: Callable[[Path, dict[str, Any], dict[str, int]], Obstacle | None]
+    """Given the file, its content, and the position of our group for each event."""
     timeouts: tuple[int, ...] = (TIMEOUT,) * len(MOMENTS)
     guard: str = ""
     """Shell code that goes before each command."""
@@ -53,7 +54,8 @@ class SettingsHooks(Struct, frozen=True):
 class FileHooks(Struct, frozen=True):
     """A file that is all ours."""
 
-    file: Callable[[Mapping[str, str], Path], Path]
+    folder: Callable[[Mapping[str, str], Path], Path]
+    suffix: str
     text: Callable[[str], str]
     """Given the path of the program to run."""
 

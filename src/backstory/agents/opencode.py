@@ -54,7 +54,7 @@ class OpenCode(Reader):
     label = "OpenCode"
     version = 1
     state_type = _State
-    program, prompt_flags, hooks = "opencode", ("--prompt",), opencode_hooks.HOOKS
+    program, first_message, hooks = "opencode", ("--prompt={}",), opencode_hooks.HOOKS
     mcp = Mcp(
         add="opencode mcp add {name} {env} -- {program} {arguments}",
         listed_in=opencode_hooks.settings_files,

@@ -22,4 +22,4 @@ def _text(program: str) -> str:
     return plugin.replace(f'"{HOOK_PROGRAM}"', msgspec.json.encode(program).decode())
 
 
-HOOKS = FileHooks(file=lambda env, home: _folder(env, home) / "plugins/backstory.js", text=_text)
+HOOKS = FileHooks(lambda env, home: _folder(env, home) / "plugins", ".js", _text)

@@ -109,7 +109,7 @@ def uninstall_command(everywhere: bool, as_json: bool) -> int:
 
     The agents' hooks and MCP entries serve all your repositories, and go with the last one.
     """
-    removed = installing.uninstall(all_projects() if everywhere else [project_at(Path.cwd())])
+    removed = installing.uninstall(None if everywhere else project_at(Path.cwd()))
     if as_json:
         output.report(removed)
         return int(bool(removed.problems))
@@ -119,6 +119,6 @@ def uninstall_command(everywhere: bool, as_json: bool) -> int:
         output.warn(problem)
     if removed.still_used_by:
         others = ", ".join(removed.still_used_by)
-        output.say(line(f"The agents' hooks stay for {others}, and do nothing here."))
+        output.say(line(f"The agents' hooks stay for {others}; `--all` removes them."))
     output.say("The history stays. `backstory sync setup` puts the hooks back.")
     return int(bool(removed.problems))

@@ -66,6 +66,7 @@ def _show_line(as_json: bool) -> None:
     elif glance:
         parts = [f"{glance.unpushed:,} to push" if glance.unpushed else "nothing to push"]
         parts = (parts if glance.linked else ["local"]) + ["sync failed"] * glance.failed
+        parts += ["capture is behind"] * glance.behind
         output.say(line(f"backstory: {', '.join(parts)}"))
 
 

@@ -3,22 +3,26 @@
 from contextlib import suppress
 from pathlib import Path
 
+from backstory.cli import output
 from backstory.model.errors import BackstoryError
 from backstory.services import background
 from backstory.services.project import Project, project_at
-from backstory.system import triggers
+from backstory.system import triggers, wire
 
 
 def before_command() -> None:
     """So that a turn which has ended is there to be found. A failure is not this command's."""
     with suppress(BackstoryError, OSError):
         project = project_at(Path.cwd())
-        if any(facts.get("session") for facts in triggers.waiting(project.state).values()):
+        queued = [t for t in triggers.waiting(project.state).values() if not t.get("captured")]
+        # Looking at every transcript is left to the worker, if there is one.
+        turns_only = bool(queued) and background.has_worker()
+        if any(trigger.get("session") or not turns_only for trigger in queued):
             from backstory.services import automation
 
             project.store.lock.patience = 2
-            automation.capture_queued(project)
-            background.wake()
+            automation.capture_queued(project, turns_only)
+            wire.wake(wire.TRIGGERED)
 
 
 def after_change(project: Project) -> None:
@@ -27,5 +31,6 @@ def after_change(project: Project) -> None:
 
         # Its failure is in `sync status`, and is not this command's.
         with suppress(BackstoryError):
-            automation.replay(project)
+            if (synced := automation.replay(project)) and synced.pushed:
+                output.say("Pushed, since automatic pushing is on.", error=True)
     background.wake()

@@ -146,7 +146,7 @@ def purge_command(yes: bool, as_json: bool) -> None:
     project = project_at(Path.cwd())
     held = counted(health.status(project).sessions, "session")
     output.confirm(f"Delete {project.store.root} ({held}) and its backup for good?", yes)
-    installing.uninstall([project])
+    installing.uninstall(project)
     background.stop()
     setting_up.purge(project)
     if as_json:

@@ -15,6 +15,7 @@ from backstory.model.forgetting import SetAside
 from backstory.services import background, pulling
 from backstory.services.project import Project, all_projects, project_at
 from backstory.services.pulling import Pulled
+from backstory.system import wire
 
 if TYPE_CHECKING:
     from backstory.services.outbox import Preview
@@ -67,7 +68,7 @@ def sync_command(
         return _pull(project, as_json)
     if trigger is not None:
         done = automation.trigger(project, trigger[:40] or "hook")
-        background.wake()
+        wire.wake(wire.CHANGED if done else wire.TRIGGERED)
         if as_json:
             output.report(done, pending=done is None)
         return 0
@@ -83,6 +84,8 @@ def sync_command(
     show_import(synced.imported)
     if synced.pulled:
         show_pull(synced.pulled)
+    if synced.pushed:
+        output.say("Pushed, since automatic pushing is on.")
     show_clones(clones)
     output.say("\n" + _status_text(status))
     return 0

@@ -14,7 +14,7 @@ from backstory.config.home import home, made_home
 from backstory.model.errors import BadSettings
 from backstory.system import files
 from backstory.system.checkouts import Checkout, linked_worktrees
-from backstory.system.git_dirs import POINTER, writer_of
+from backstory.system.git_dirs import POINTER, is_copy, writer_of
 
 JOINED = "the shared store"
 """The source of a project id that a remote gave, which outranks any other."""
@@ -82,10 +82,10 @@ def of_checkout(checkout: Checkout) -> Binding | None:
     binding = load(writer) if writer else None
     if binding is None:
         return None
+    if is_copy(str(checkout.git_dir), of=binding.git_dir):
+        return None
     if binding.git_dir != str(checkout.git_dir) and binding.has_checkout:
-        if not os.path.samefile(binding.git_dir, checkout.git_dir):
-            return None  # A copy of the checkout, which must become a writer of its own.
-        return binding
+        return binding  # The same one, by another path.
     return relocated(binding, checkout)
 
 

@@ -6,6 +6,7 @@ It holds no copy of an agent's settings, which may have keys in them.
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from zlib import crc32
 
 import msgspec
 from msgspec import Struct, field
@@ -25,7 +26,13 @@ class Installed(Struct):
     """Files and folders that were not there before."""
     empty: dict[str, list[str]] = field(default_factory=dict)
     """Keys of each settings file that were there before, with nothing in them."""
+    hidden: set[str] = field(default_factory=set)
+    """Files of ours in a checkout, which its git directory's `exclude` lists."""
+    programs: set[str] = field(default_factory=set)
+    """What our entries run, under each path that this folder has had."""
     mcp: set[str] = field(default_factory=set)
+    left: set[str] = field(default_factory=set)
+    """The writers of repositories that no longer want the MCP entries."""
 
     def write(self, path: Path, data: bytes, mode: int = 0o600) -> None:
         """Through any link, and keeping an existing file's mode."""
@@ -52,17 +59,28 @@ def program() -> Path:
     return home() / "bin" / HOOK_PROGRAM
 
 
+def file_name(suffix: str) -> str:
+    """For a file that is all ours. Each `BACKSTORY_HOME` has its own."""
+    usual = home() == Path.home() / ".backstory"
+    return f"backstory{'' if usual else f'-{crc32(bytes(home())):08x}'}{suffix}"
+
+
+def load() -> Installed:
+    try:
+        record = msgspec.json.decode(files.read(home() / "installed.json"), type=Installed)
+    except msgspec.DecodeError:
+        record = Installed()  # Our entries can still be found where they would go now.
+    record.programs.add(str(program()))
+    return record
+
+
 @contextmanager
 def edited() -> Iterator[Installed]:
     path = home() / "installed.json"
     with Lock(made_home() / "installed.lock").held():
-        before = files.read(path)
-        try:
-            record = msgspec.json.decode(before, type=Installed)
-        except msgspec.DecodeError:
-            record = Installed()  # Our entries can still be found where they would go now.
+        record = load()
         try:
             yield record
         finally:
-            if (after := msgspec.json.encode(record, order="sorted")) != before:
-                files.replace(path, after)
+            if (data := msgspec.json.encode(record, order="sorted")) != files.read(path):
+                files.replace(path, data)

@@ -2,10 +2,12 @@
 
 import copy
 import os
+import shlex
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from backstory.agents.base import Reader
+from backstory.agents.base import Reader, mapping, string
 from backstory.agents.hooks import FileHooks, Obstacle, SettingsHooks
 from backstory.config import installed
 from backstory.config.installed import Installed
@@ -19,8 +21,11 @@ _MAX_BYTES = 2**22
 
 
 def file_of(agent: type[Reader]) -> Path:
-    assert agent.hooks
-    return agent.hooks.file(os.environ, Path.home()).absolute()
+    hooks, places = agent.hooks, (os.environ, Path.home())
+    assert hooks
+    if isinstance(hooks, FileHooks):
+        return (hooks.folder(*places) / installed.file_name(hooks.suffix)).absolute()
+    return hooks.file(*places).absolute()
 
 
 def install(agent: type[Reader], record: Installed) -> None:
@@ -42,18 +47,23 @@ def is_installed(agent: type[Reader]) -> bool:
 
 def obstacle(agent: type[Reader]) -> Obstacle | None:
     hooks, path = agent.hooks, file_of(agent)
-    return hooks.obstacle(path, _settings(path)) if isinstance(hooks, SettingsHooks) else None
+    if not isinstance(hooks, SettingsHooks):
+        return None
+    settings, ours = _settings(path), hooks.groups(str(installed.program()), agent.name)
+    places = {event: settings["hooks"][event].index(group) for event, group in ours.items()}
+    return hooks.obstacle(path, settings, places)
 
 
 def uninstall(agent: type[Reader], path: Path, record: Installed) -> bool:
     before = files.read(path)
     found = HOOK_PROGRAM.encode() in before
     if found and _is_shared(agent):
-        rest = _without_ours(_settings(path), record.empty.get(str(path), []))
+        rest = _without_ours(settings := _settings(path), record.empty.get(str(path), []))
+        found = rest != settings
         after = jsonc.updated(before, rest)
         if after.strip() == b"{}" and str(path) in record.made:
             record.remove(path)
-        else:
+        elif found:
             record.write(path, after)
     elif found:
         record.remove(path)
@@ -88,6 +98,8 @@ def _without_ours(settings: Json, keep_empty: list[str]) -> Json:
     }
     before = settings.get("hooks", {})
     hooks = {e: left for e, left in hooks.items() if left or left == before[e] or e in keep_empty}
+    if hooks == before:
+        return settings
     if hooks or "hooks" in keep_empty:
         return settings | {"hooks": hooks}
     return {key: value for key, value in settings.items() if key != "hooks"}
@@ -95,12 +107,15 @@ def _without_ours(settings: Json, keep_empty: list[str]) -> Json:
 
 def _others(groups: list[Any]) -> list[Any]:
     """The person may have put hooks of their own in one of our groups."""
-    kept = []
+    kept, programs = [], [f"{shlex.quote(path)} " for path in installed.load().programs]
     for group in groups:
         hooks = group.get("hooks") if isinstance(group, dict) else None
-        if not isinstance(hooks, list) or HOOK_PROGRAM not in str(hooks):
+        hooks = hooks if isinstance(hooks, list) else []
+        commands = (string(mapping(hook).get("command")) for hook in hooks)
+        theirs = list(compress(hooks, (not any(p in c for p in programs) for c in commands)))
+        if theirs == hooks:
             kept.append(group)
-        elif theirs := [hook for hook in hooks if HOOK_PROGRAM not in str(hook)]:
+        elif theirs:
             kept.append(group | {"hooks": theirs})
     return kept
 
@@ -109,7 +124,8 @@ def _settings(path: Path) -> Json:
     try:
         if (files.stamp_of(path) or (0,))[0] > _MAX_BYTES:
             raise ValueError(f"it is over {_MAX_BYTES >> 20} MiB")
-        value = jsonc.loads(files.read(path))
+        (data := files.read(path)).decode()  # The agents read nothing but UTF-8.
+        value = jsonc.loads(data)
         hooks = value.get("hooks", {}) if isinstance(value, dict) else None
         if not isinstance(hooks, dict):
             raise ValueError("it, or its `hooks`, is not an object")

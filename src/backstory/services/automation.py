@@ -1,13 +1,15 @@
 """Doing the work that hooks queued: capture at once, and pull when the cooldown allows."""
 
 import os
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
-from msgspec import Struct, field
+from msgspec import Struct
 
 from backstory.config import repos, settings
+from backstory.config import teams as teams_file
 from backstory.config.settings import Automation
 from backstory.model.errors import BackstoryError, Busy
 from backstory.remotes.git_remote import GitRemote
@@ -18,7 +20,7 @@ from backstory.services.project import Project
 from backstory.services.pulling import Pulled
 from backstory.store import sync_state
 from backstory.store.repository import Repository
-from backstory.system import triggers
+from backstory.system import files, triggers
 
 MANUAL, LAUNCH, OPEN, WATCH = "manual", "launch", "tui-startup", "watch"
 _SWITCHES = {
@@ -28,6 +30,7 @@ _SWITCHES = {
     "post-commit": "git_post_commit",
     "pre-push": "git_pre_push",
 }
+_SOON = 60
 _MILESTONES = ("session-end", "post-commit", "pre-push")
 
 
@@ -37,13 +40,17 @@ class Trigger(Struct):
     """The agent, or `git`, whose hook fired. Only those have a switch."""
     session: str = ""
     path: str = ""
-    places: dict[str, str] = field(default_factory=dict)
+    places: dict[str, str] | None = None
+    """None for this process's own."""
     mend: bool = False
+    captured: bool = False
+    """Only its use of the network is left."""
 
 
 class Synced(Struct):
     imported: Imported
-    pulled: Pulled | None
+    pulled: Pulled | None = None
+    pushed: bool = False
 
 
 def switches(project: Project) -> Automation:
@@ -57,17 +64,14 @@ def waiting(project: Project) -> dict[str, Trigger]:
 
 def sync(project: Project, name: str | None = MANUAL, progress: Progress = SILENT) -> Synced:
     """The work of the trigger `name`, if any, and of all that wait."""
-    queued = waiting(project)
-    due = [*_switched_on(project, queued.values()), *([Trigger(name)] if name else [])]
-    names = sorted({trigger.name for trigger in due})
-    synced = Synced(_capture(project, due, progress), None)
+    synced = Synced(capture_queued(project, also=name, progress=progress))
     background.learn_if_no_worker(project)
+    queued = {file: each.name for file, each in waiting(project).items() if each.captured}
+    names = sorted({*queued.values(), *filter(None, [name])})
     try:
-        if name == MANUAL:
-            linked = pulling.address_of(project) and switches(project).auto_pull_on_sync
-            synced.pulled = pulling.pull(project, progress) if linked else None
-        elif names:
-            synced.pulled = _exchange(project, names)
+        if name == MANUAL and pulling.address_of(project) and switches(project).auto_pull_on_sync:
+            synced.pulled = pulling.pull(project, progress)
+        _exchange(project, list(queued.values()) if name == MANUAL else names, synced)
     except Busy:
         queued = {}
         raise
@@ -96,12 +100,25 @@ def replay(project: Project) -> Synced | None:
     return synced
 
 
-def capture_queued(project: Project, everything: bool = False) -> None:
-    """With no network. Unless `everything`, only the turns that have ended."""
-    queued = {file: each for file, each in waiting(project).items() if each.session or everything}
-    _capture(project, _switched_on(project, queued.values()), SILENT)
-    # A trigger that is to pull or push stays for the worker.
-    _remove(f for f, each in queued.items() if each.session and not _pushes(project, [each.name]))
+def capture_queued(
+    project: Project, turns_only: bool = False, also: str | None = None, progress: Progress = SILENT
+) -> Imported:
+    """With no network. A trigger that is to pull or push as well goes on waiting, for that."""
+    queued = waiting(project)
+    taken = {f: t for f, t in queued.items() if not t.captured and (t.session or not turns_only)}
+    due = _switched_on(project, taken.values())
+    report = _capture(project, [*due, *([Trigger(also)] if also else [])], progress)
+    for name in {t.name for t in due} - {t.name for t in queued.values() if t.captured}:
+        if _pull_is_due(project, [name]) or _pushes(project, [name]):
+            triggers.add(project.state, name, captured=True)
+    _remove(taken)
+    return report
+
+
+def is_behind(project: Project) -> bool:
+    """Whether something has kept a turn from being captured."""
+    stamps = (files.stamp_of(file) for file, each in waiting(project).items() if not each.captured)
+    return any(time.time() - stamp[1] / 1e9 > _SOON for stamp in stamps if stamp)
 
 
 def on_open(project: Project) -> Synced:
@@ -133,49 +150,56 @@ def _capture(project: Project, due: list[Trigger], progress: Progress) -> Import
         search.check_index(project)
     if project.binding.clone_of:
         return report
-    for env in _environments([trigger for trigger in due if not trigger.session]):
-        found = importing.import_sessions([project], progress=progress, env=env)[0]
+    for trigger in {str(t.places): t for t in due if not t.session}.values():
+        found = importing.import_sessions([project], progress=progress, env=_environment(trigger))[
+            0
+        ]
         report = found if found.events >= report.events else report
-    ended = {(t.hook, t.session, t.path): os.environ | t.places for t in due if t.session}
-    if ended:
+    if ended := {(t.hook, t.session, t.path): _environment(t) for t in due if t.session}:
         importing.import_ended(project, report, ended)
     return report
 
 
-def _environments(due: list[Trigger]) -> Iterator[dict[str, str]]:
-    for places in dict.fromkeys(tuple(sorted(trigger.places.items())) for trigger in due):
-        yield os.environ | dict(places)
+def _environment(trigger: Trigger) -> Mapping[str, str]:
+    return os.environ if trigger.places is None else trigger.places
 
 
-def _exchange(project: Project, names: list[str]) -> Pulled | None:
-    """Nobody is watching, so a failure goes to `status` and the log."""
-    chosen, address = switches(project), pulling.address_of(project)
+def _pull_is_due(project: Project, names: list[str]) -> bool:
+    chosen = switches(project)
     wanted = any(
         chosen.auto_warm_tui_on_open if name == OPEN else chosen.auto_pull_on_sync
         for name in names
         if name != "mend"
     )
-    is_due = wanted and (LAUNCH in names or not cooldown_left(project))
-    pushes = _pushes(project, _MILESTONES if is_due else names)
+    if not wanted or (LAUNCH not in names and cooldown_left(project)):
+        return False
+    return bool(pulling.address_of(project)) or teams_file.path().exists()
+
+
+def _exchange(project: Project, names: list[str], synced: Synced) -> None:
+    """Nobody is watching, so a failure goes to `status` and the log."""
+    address, is_due = pulling.address_of(project), _pull_is_due(project, names)
+    pushes = _pushes(project, _MILESTONES if is_due and names != [OPEN] else names)
     if not (is_due or pushes):
-        return None
-    pulled = None
+        return
     try:
         if address:
             # Without the lock, which a remote that hangs would keep from the person's commands.
             GitRemote(address, Repository(project.store).git).refs(timeout=20)
-            pulled = _push(project) if pushes else pulling.pull(project)
+            if pushes:
+                _push(project, synced)
+            else:
+                synced.pulled = pulling.pull(project)
+        else:
+            sync_state.note_attempt(project.store, None)
         from backstory.services import teams
 
         teams.sync_for(project)
-        if not address:
-            sync_state.note_attempt(project.store, None)
     except Busy:
         raise
     except BackstoryError as error:
         sync_state.note_attempt(project.store, error)
         sync_state.log(project.store, "pull", triggers=names, error=error.kind)
-    return pulled
 
 
 def _pushes(project: Project, names: Iterable[str]) -> bool:
@@ -185,15 +209,14 @@ def _pushes(project: Project, names: Iterable[str]) -> bool:
     return bool(answer and answer.remote and answer.auto_push and switches(project).enabled)
 
 
-def _push(project: Project) -> Pulled:
+def _push(project: Project, synced: Synced) -> None:
     from backstory.services import pushing
 
     background.learn(project)
     plan = pushing.plan(project)
-    pushing.push(project, plan)
-    return plan.pulled
+    synced.pulled, synced.pushed = plan.pulled, bool(pushing.push(project, plan).commit)
 
 
-def _remove(files: Iterable[str]) -> None:
-    for file in files:
+def _remove(queued: Iterable[str]) -> None:
+    for file in queued:
         Path(file).unlink(missing_ok=True)

@@ -16,6 +16,10 @@ def wake() -> None:
         wire.wake(wire.CHANGED)
 
 
+def has_worker() -> bool:
+    return Lock(home() / wire.LOCK).is_taken()
+
+
 def worker_pid() -> int | None:
     reply = wire.call({"ping": True}, 1)
     return reply["pid"] if reply else None
@@ -24,7 +28,7 @@ def worker_pid() -> int | None:
 def stop() -> None:
     """Returns once the worker and its children have gone. One that is starting cannot hear yet."""
     deadline = time.monotonic() + 15
-    while Lock(home() / wire.LOCK).is_taken() and time.monotonic() < deadline:
+    while has_worker() and time.monotonic() < deadline:
         wire.call({"stop": True}, 5)
         time.sleep(0.02)
 

@@ -16,6 +16,7 @@ from backstory.model.errors import BadSettings
 from backstory.model.names import HOOK_PROGRAM
 from backstory.services.project import Project
 from backstory.system import checkouts, files
+from backstory.system.checkouts import Checkout
 from backstory.system.git import Git
 
 NAMES = ("post-commit", "pre-push")
@@ -24,10 +25,17 @@ _OURS = HOOK_PROGRAM.encode()
 _HEADER = b"#!/bin/sh\n# Written by Backstory. Lines that you add will stay.\n"
 _YAML = (".yml", ".yaml")
 _ASIDE = "hooks.before-backstory"
-_SHELL = rb"#!.*\b(?:ba|da|k|z)?sh\b.*\n"
+# Not one that starts itself again in another language, which could not read our line.
+_SHELL = rb"""#!.*\b(?:ba|da|k|z)?sh\b.*\n(?!(?s:.*)exec\b.*\$0)"""
 # Git LFS cannot add its hook once ours is there, and a push would then leave its files behind.
-_LFS = """if command -v git-lfs >/dev/null && [ -d "$(git rev-parse --git-common-dir)/lfs" ]; \
-then git lfs {name} "$@"; fi\n"""
+_LFS = """if command -v git-lfs >/dev/null && [ -d "$(git rev-parse --git-common-dir)/lfs" ]; then
+  refs=$(cat)
+  printf '%s\\n' "$refs" | git lfs {name} "$@" || exit
+  [ -z "$refs" ] || exec <<END
+$refs
+END
+fi
+"""
 _CHAIN = f"""earlier="$(dirname "$0")/../{_ASIDE}/{{name}}"; \
 if [ -x "$earlier" ]; then exec "$earlier" "$@"; fi\n"""
 
@@ -69,12 +77,12 @@ class GitHooks:
     def check_may_change(self, name: str) -> None:
         path = self.place(name)
         is_ours = path.suffix in _YAML or files.read(path).startswith(_HEADER)
-        theirs = self._is_tracked(path) or (os.path.lexists(path) and not is_ours)
+        theirs = self._is_in_code(path) and os.path.lexists(path) and not is_ours
         if self.folder == Path(os.devnull):
             raise BadSettings(f"Git runs no {name} hook here: core.hooksPath is {os.devnull}.")
-        if theirs and self._is_in_code(path):
+        if theirs or _is_tracked(path):
             raise BadSettings(
-                f"{path} was left alone, because it is the repository's own.",
+                f"{path} was left alone, because it belongs to a repository.",
                 hint=f"To sync at {name}, have it run: backstory hook git {name} || true",
             )
 
@@ -85,8 +93,8 @@ class GitHooks:
         self.check_may_change(name)
         path = self.place(name)
         content, exists = _without_ours(files.read(path), name), os.path.lexists(path)
-        if self._is_in_code(path) and not exists:
-            checkouts.exclude(self.git_dir, path.relative_to(self.root), True)
+        if not exists and path != self.husky_init:
+            _hide(path, record, True)
         line = self._line_for(path, name)
         if _is_lefthooks(path):
             record.made |= set() if exists else {str(path)}
@@ -97,7 +105,7 @@ class GitHooks:
         elif path == self.husky_init:
             record.write(path, line + content, 0o644)
         elif not exists:
-            record.write(path, _HEADER + line + _LFS.format(name=name).encode(), 0o755)
+            record.write(path, _HEADER + line + _lfs(name), 0o755)
         elif (head := re.match(re.escape(_HEADER) + b"|" + _SHELL, content)) and _is_plain(path):
             record.write(path, head[0] + line + content[head.end() :])
         else:
@@ -112,10 +120,8 @@ class GitHooks:
             f / f"{n}{end}" for f in folders for n in NAMES for end in ("", ".legacy", ".old")
         ]
         for path in sorted({*scripts, self._lefthook_file()}):
-            if self._is_own(path) and _holds_ours(path) and not self._is_tracked(path):
-                remove_from(path, record)
-                if not path.exists() and self._is_in_code(path):
-                    checkouts.exclude(self.git_dir, path.relative_to(self.root), False)
+            if self._is_own(path) and _holds_ours(path) and not _is_tracked(path):
+                remove_from(path, record, keep_lfs=(self.git_dir / "lfs").is_dir())
                 yield path
 
     def _wrap(self, path: Path, line: bytes, record: Installed) -> None:
@@ -150,14 +156,26 @@ class GitHooks:
     def _is_in_code(self, path: Path) -> bool:
         return path.is_relative_to(self.root) and not path.is_relative_to(self.git_dir)
 
-    def _is_tracked(self, path: Path) -> bool:
-        return self._is_in_code(path) and checkouts.is_tracked(self.git, path)
+
+def release_taken_over(record: Installed) -> None:
+    """Someone who has written their own hook over ours, or into it, means to commit it."""
+    for path in map(Path, sorted(record.hidden)):
+        content = _without_ours(files.read(path), path.name)
+        if not _is_lefthooks(path) and content != _HEADER + _lfs(path.name):
+            if _holds_ours(path) and not _is_tracked(path):
+                record.write(path, content.replace(_HEADER, b"#!/bin/sh\n"))
+            _hide(path, record, False)
 
 
-def remove_from(path: Path, record: Installed) -> None:
+def remove_from(path: Path, record: Installed, keep_lfs: bool = False) -> None:
     record.scripts.discard(str(path))
-    if not _holds_ours(path):
-        return
+    if _holds_ours(path):
+        _remove_from(path, record, keep_lfs)
+    if str(path) in record.hidden and not path.exists():
+        _hide(path, record, False)
+
+
+def _remove_from(path: Path, record: Installed, keep_lfs: bool) -> None:
     if _is_lefthooks(path):
         _remove_from_yaml(path, record)
         return
@@ -170,7 +188,7 @@ def remove_from(path: Path, record: Installed) -> None:
         record.made.discard(str(path))
         if all(map(_links_back, kept.parent.iterdir())):
             files.remove_tree(kept.parent)
-    elif content in (_HEADER + _LFS.format(name=name).encode() for name in NAMES) or (
+    elif (not keep_lfs and content == _HEADER + _lfs(path.stem)) or (
         not content and str(path) in record.made
     ):
         record.remove(path)
@@ -188,6 +206,29 @@ def _remove_from_yaml(path: Path, record: Installed) -> None:
                     del document[name]
     if not document and str(path) in record.made:
         record.remove(path)
+
+
+def _checkout_holding(path: Path) -> Checkout | None:
+    """It need not be ours: `core.hooksPath` can lead to a superproject, or to one's dotfiles."""
+    checkout = checkouts.checkout_around(path.parent)
+    return checkout if checkout and ".git" not in path.parts else None
+
+
+def _is_tracked(path: Path) -> bool:
+    checkout = _checkout_holding(path)
+    return checkout is not None and checkouts.is_tracked(Git(checkout.git_dir, checkout.top), path)
+
+
+def _hide(path: Path, record: Installed, wanted: bool) -> None:
+    record.hidden.discard(str(path))
+    if checkout := _checkout_holding(path):
+        inside = (path.parent.resolve() / path.name).relative_to(checkout.top)
+        checkouts.exclude(checkout.git_dir, inside, wanted)
+        record.hidden |= {str(path)} if wanted else set()
+
+
+def _lfs(name: str) -> bytes:
+    return _LFS.format(name=name).encode()
 
 
 def _line(name: str) -> str:

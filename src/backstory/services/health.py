@@ -18,7 +18,7 @@ from backstory.index.meaning import Meaning
 from backstory.model.display import counted, stamp
 from backstory.model.errors import BackstoryError, IndexDamaged
 from backstory.model.redact import Redactor
-from backstory.services import background, syncing, upkeep
+from backstory.services import automation, background, syncing, upkeep
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
 from backstory.store import sync_state
@@ -155,7 +155,9 @@ def doctor(project: Project, fix: bool, progress: Progress = SILENT) -> list[Che
 def _hooks(project: Project, fix: bool) -> Iterator[Check]:
     from backstory.services import installing
 
-    if not project.binding.auto_sync:
+    if not project.binding.auto_sync or (
+        _settings().state == OK and not automation.switches(project).enabled
+    ):
         yield Check("hooks", OK, "Hooks are off here. `backstory sync setup` turns them on")
         return
     hooks = installing.install(project) if fix else installing.survey(project)
@@ -181,6 +183,8 @@ def _verdict(hook: "Hook") -> tuple[str, str, str]:
         hint = "If you have used it here since `init`, restart it, and check that its hooks are on."
         hint = "" if hook.label.startswith("git") else hint
         return WARNING, f"{hook.label}: installed, but has never fired here", hint
+    if "prompt" in hook.fired and "agent-complete" not in hook.fired:
+        return WARNING, f"{hook.label}: has fired at a prompt, but never at the end of a turn", ""
     moments = f" ({', '.join(sorted(hook.fired))})" * (hook.name not in hook.fired)
     return OK, f"{hook.label}: installed, last fired {stamp(max(hook.fired.values()))}{moments}", ""
 

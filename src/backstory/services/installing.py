@@ -58,12 +58,16 @@ def set_switches(project: Project, auto_push: bool | None = None, **switches: ob
     if auto_push is not None:
         answer = repos.answer_for(project.binding)
         if answer and answer.remote:
-            repos.remember(project.binding, msgspec.structs.replace(answer, auto_push=auto_push))
+            if answer.auto_push != auto_push:
+                repos.remember(
+                    project.binding, msgspec.structs.replace(answer, auto_push=auto_push)
+                )
         elif auto_push:
             raise NotSetUp("There is no remote to push to.", "Run `backstory init --remote URL`.")
+    if not (given := {name: value for name, value in switches.items() if value is not None}):
+        return
     chosen = settings.load()
     before = chosen.switches(project.binding)
-    given = {name: value for name, value in switches.items() if value is not None}
     if (after := msgspec.structs.replace(before, **given)) != before:
         chosen.editable(project.root).automation = after
         settings.save(chosen)
@@ -73,6 +77,8 @@ def install(project: Project) -> list[Hook]:
     """One file that cannot be changed does not stop the others."""
     _act_here(project, True)
     with installed.edited() as record:
+        record.left.discard(project.binding.writer)
+        git_hooks.release_taken_over(record)
         if files.read(installed.program()) != (script := _script()):
             files.replace(installed.program(), script, 0o700)
         return list(_hooks(project, record))
@@ -86,8 +92,8 @@ def is_program_current() -> bool:
     return files.read(installed.program()) == _script() and os.access(installed.program(), os.X_OK)
 
 
-def uninstall(projects: list[Project]) -> Removed:
-    """What serves every repository goes with the last one. History stays."""
+def uninstall(project: Project | None) -> Removed:
+    """From one repository or from all. What serves them all goes with the last. History stays."""
     removed = Removed()
 
     def attempt(path: Path, remove: Callable[[], object]) -> None:
@@ -98,11 +104,18 @@ def uninstall(projects: list[Project]) -> Removed:
             removed.problems.append(_cause(error, path))
 
     with installed.edited() as record:
-        for project in projects:
-            _act_here(project, False)
-            files.remove_tree(project.state / "fired")
-            removed.changed += map(str, GitHooks(project).uninstall(record))
-        removed.still_used_by = [str(p.root) for p in all_projects() if p.binding.auto_sync]
+        git_hooks.release_taken_over(record)
+        for each in [project] if project else all_projects():
+            _act_here(each, False)
+            set_switches(each, auto_push=False)
+            files.remove_tree(each.state / "fired")
+            record.left.add(each.binding.writer)
+            removed.changed += map(str, GitHooks(each).uninstall(record))
+        # One that is not where it was may only have moved.
+        others = [b for b in bindings.load_all() if project and not b.clone_of]
+        if all(binding.writer in record.left for binding in others):
+            _unregister(record, removed)
+        removed.still_used_by = [binding.root for binding in others if binding.auto_sync]
         if removed.still_used_by:
             return removed
         known = {str(agent_hooks.file_of(agent)): agent.name for agent in _agents()} | record.agents
@@ -110,16 +123,19 @@ def uninstall(projects: list[Project]) -> Removed:
             attempt(Path(name), partial(agent_hooks.uninstall, AGENTS[agent], Path(name), record))
         for name in sorted(record.scripts):
             attempt(Path(name), partial(git_hooks.remove_from, Path(name), record))
-        for name in sorted(record.mcp):
-            record.mcp.remove(name)
-            try:
-                registering.unregister(name, record)
-                removed.mcp.append(name)
-            except BackstoryError as error:
-                removed.problems.append(f"{error.message} {error.hint}")
         files.remove_tree(installed.program().parent)
     background.stop()
     return removed
+
+
+def _unregister(record: Installed, removed: Removed) -> None:
+    for name in sorted(record.mcp):
+        record.mcp.remove(name)
+        try:
+            registering.unregister(name, record)
+            removed.mcp.append(name)
+        except BackstoryError as error:
+            removed.problems.append(f"{error.message} {error.hint}")
 
 
 def _act_here(project: Project, wanted: bool) -> None:

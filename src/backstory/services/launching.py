@@ -33,7 +33,8 @@ def launch(
 ) -> int:
     """Returns the agent's exit code. No failure of ours stops it, or changes that."""
     chosen = installed_agent(agent)
-    command = [chosen.program, *arguments, *([*chosen.prompt_flags, prompt] if prompt else [])]
+    first = [word.replace("{}", prompt) for word in chosen.first_message] if prompt else []
+    command = [chosen.program, *arguments, *first]
     pulling = _start_pulling(project) if project else None
     with subprocess.Popen(command) as process, _signals_left_to(process):
         code = process.wait()
@@ -62,7 +63,7 @@ def _capture(project: Project, pulling: "subprocess.Popen[bytes]") -> None:
         with suppress(subprocess.TimeoutExpired):
             pulling.wait(2)
         project.store.lock.patience = 5
-        automation.capture_queued(project, everything=True)
+        automation.capture_queued(project)
         background.learn_if_no_worker(project)
     wire.wake(wire.TRIGGERED)
 

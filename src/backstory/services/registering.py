@@ -61,6 +61,7 @@ def register(name: str) -> Registration:
         )
     with installed.edited() as record:
         record.mcp.add(agent.name)
+        record.left.clear()
     return Registration(agent.name, agent.label, add)
 
 

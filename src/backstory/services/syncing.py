@@ -45,6 +45,8 @@ class Glance(Struct):
     unpushed: int
     """Sessions and knowledge changes."""
     failed: bool
+    behind: bool
+    """A turn has waited over a minute to be captured."""
 
 
 def status(project: Project) -> SyncStatus:
@@ -89,7 +91,8 @@ def at_a_glance(cwd: Path) -> Glance | None:
     if linked and store.is_whole():
         tip = Repository(store).ref(PULLED)
         unpushed = len(outbox.waiting(project, records.load(store), tip)[1].sessions)
-    return Glance(linked, unpushed, bool(sync_state.load(store).last_error))
+    failed = bool(sync_state.load(store).last_error)
+    return Glance(linked, unpushed, failed, automation.is_behind(project))
 
 
 def not_yet_purged(project: Project, forgotten: Forgotten) -> list[str]:

@@ -34,6 +34,13 @@ def writer_of(git_dir: "str | os.PathLike[str]") -> str:
     return writer if len(writer) == 32 and writer.isascii() and writer.isalnum() else ""
 
 
+def is_copy(git_dir: str, of: str) -> bool:
+    """A checkout that was moved keeps its writer. One that was copied must get its own."""
+    return (
+        git_dir != of and writer_of(of) == writer_of(git_dir) and not os.path.samefile(git_dir, of)
+    )
+
+
 def pointer(path: "str | os.PathLike[str]") -> str:
     """The content of a file that holds one name. Empty if it is missing."""
     try:

@@ -13,6 +13,7 @@ Splice = tuple[int, int, bytes]
 
 def loads(data: bytes) -> Any:
     """Raises ValueError or RecursionError. A file with no value is an empty object."""
+    data = data.decode(json.detect_encoding(data)).encode()
     # Most files have no comment, and are spared loading the parser.
     if re.search(rb"(?<!:)/[/*]", data):
         blanked = bytearray(data)
@@ -20,12 +21,12 @@ def loads(data: bytes) -> Any:
             span = slice(comment.start_byte, comment.end_byte)
             blanked[span] = re.sub(rb"[^\n]", b" ", data[span])
         data = bytes(blanked)
-    text = data.decode("utf-8-sig")
-    return json.loads(text) if text.strip() else {}
+    return json.loads(data) if data.strip() else {}
 
 
 def updated(data: bytes, wanted: dict[str, Any]) -> bytes:
     """The file with `wanted` as its value. Undoing an addition gives back the same bytes."""
+    data = data.decode(json.detect_encoding(data).removesuffix("-sig")).encode()
     if not _members(_parse(data)):
         data += b"\n" * (bool(data.strip()) and not data.endswith(b"\n")) + b"{}\n"
     while splices := next(_Editor(data).differences(_members(_parse(data))[0], wanted), None):

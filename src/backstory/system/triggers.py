@@ -11,15 +11,15 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+def _is_place(variable: str, value: str) -> bool:
+    """Whether it may say where an agent keeps transcripts, which differs between processes."""
+    return variable.endswith(("_HOME", "_DIR", "_DB")) and "://" not in value
+
+
 def add(state: "str | os.PathLike[str]", name: str, **facts: object) -> None:
     folder, unique = os.path.join(state, "pending"), os.urandom(8).hex()
     os.makedirs(folder, exist_ok=True)
-    # Where the agent that fired it keeps transcripts, which the worker may not have inherited.
-    places = {
-        variable: value
-        for variable, value in os.environ.items()
-        if variable.endswith(("_HOME", "_DIR", "_DB")) and value.startswith("/")
-    }
+    places = {key: value for key, value in os.environ.items() if _is_place(key, value)}
     with open(temporary := f"{folder}/.{unique}", "wb") as file:
         marshal.dump({"name": name, "places": places, **facts}, file)
     os.rename(temporary, f"{folder}/{unique}")

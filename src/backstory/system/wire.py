@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 SOCKET, LOCK = "worker.sock", "worker.lock"
-TRIGGERED, CHANGED = "worker.triggered", "worker.changed"
-"""Flags: some store has triggers waiting, and some store may have something to embed."""
+TRIGGERED, CAPTURED, CHANGED = "worker.triggered", "worker.captured", "worker.changed"
+"""Flags: some store has something to capture, to pull or push, or to embed."""
 
 _FORWARDED = (
     "TZ",
@@ -82,7 +82,7 @@ def environment() -> dict[str, str | None]:
 def unattended() -> dict[str, str]:
     """An environment in which git asks nobody for a password, in a window either."""
     quiet = {"GCM_INTERACTIVE": "never", "SSH_ASKPASS_REQUIRE": "never", "GIT_ASKPASS": ""}
-    return {**quiet, **os.environ, "BACKSTORY_HOME": home()}
+    return {**os.environ, **quiet, "BACKSTORY_HOME": home()}
 
 
 def wake(flag: str | None = None, warm: str = "") -> None:
