@@ -10,7 +10,9 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct, field
 
+from backstory.index import calls
 from backstory.index.database import Database
+from backstory.model.calls import stand_in
 from backstory.model.errors import IndexDamaged
 from backstory.model.events import SUBAGENT, Header
 from backstory.model.sessions import Session, Tally, summarise
@@ -19,7 +21,7 @@ from backstory.system.files import Stamp
 if TYPE_CHECKING:
     from backstory.model.graph import Entity
 
-VERSION = 3
+VERSION = 4
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -48,6 +50,7 @@ CREATE TABLE knowledge (
     entity BLOB);
 -- Entities that a person deleted, retired or corrected.
 CREATE TABLE overruled (id TEXT PRIMARY KEY) WITHOUT ROWID;
+{calls.SCHEMA}
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
@@ -119,6 +122,7 @@ class Catalogue(Database):
         self.db = sqlite3.connect(path, timeout=30, check_same_thread=False)
         self.db.execute("PRAGMA synchronous = NORMAL")
         self.db.execute("PRAGMA cache_size = -20000")
+        self.calls = calls.CallTables(self.db)
         if create:
             self.db.executescript(_SCHEMA)
         elif self.one("PRAGMA user_version") != VERSION:
@@ -183,6 +187,7 @@ class Catalogue(Database):
     def remove_files(self, ids: list[int]) -> list[str]:
         """Returns the paths of the files whose repeated events now have no holder."""
         each = _json(ids)
+        self.calls.remove(ids)
         uncovered = self._column(
             f"SELECT path FROM repeats JOIN files ON id = file WHERE holder IN {_EACH}", each
         )
@@ -203,8 +208,11 @@ class Catalogue(Database):
             db.execute(f"DELETE FROM {table} WHERE {column} = ?", (session_id,))
         entries = self.entries(session_id)
         session = summarise((entry.header, entry.tally) for entry in entries if entry.header)
+        self.calls.remove((entry.id for entry in entries), only_unrecorded=True)
         if session is None:
             return
+        if session.tokens is None:
+            self.calls.add(entries[0].id, [stand_in(session)], unrecorded=True)
         db.execute(
             "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             (

@@ -13,8 +13,8 @@ import tantivy
 from backstory.index import text
 from backstory.index.catalogue import Entry
 from backstory.index.index import Index
+from backstory.model import calls, graph, history, layout
 from backstory.model import events as ev
-from backstory.model import graph, history
 from backstory.model.errors import BadRecord
 from backstory.model.events import Event, Header
 from backstory.model.graph import Graph
@@ -140,13 +140,17 @@ class Indexer:
                 self.catalogue.save_entry(entry, stamp)
                 return []
         rows: dict[int, Row] = {}
+        is_ledger, listed = layout.is_ledger(path), []
         for offset, line in history.whole_lines(data, start):
-            if event := ev.parse_event(line):
+            if is_ledger and (call := calls.parse(line)):
+                listed.append(call)
+            elif not is_ledger and (event := ev.parse_event(line)):
                 key = ev.key_of(event.id)
                 rows.setdefault(key, (event, key, offset, len(line)))
             elif line.strip():
                 entry.damaged_lines += 1
                 entry.problem = f"damaged lines skipped: {entry.damaged_lines}"
+        self.catalogue.calls.add(entry.id, listed)
         holders = self.catalogue.holders(list(rows))
         again = self._remove({other for _, other, _ in holders.values() if other > path})
         for key, (holder, other, _) in holders.items():
@@ -174,12 +178,16 @@ class Indexer:
 
     def _save(self, entry: Entry, stamp: Stamp | None = None) -> None:
         self.catalogue.save_entry(entry, stamp or files.stamp_of(self.root / entry.path) or (0, 0))
-        if entry.header:
+        if entry.header and not layout.is_ledger(entry.path):
             self.changed_sessions.add(entry.header.session)
 
     def _add(self, entry: Entry, rows: Sequence[Row]) -> None:
         assert entry.header
-        entry.tally.add([row[0] for row in rows])
+        if not rows:
+            return
+        events = [row[0] for row in rows]
+        entry.tally.add(events)
+        self.catalogue.calls.add(entry.id, calls.in_events(entry.header, events))
         self.catalogue.add_events(entry.id, [row[1:] for row in rows])
         tags: dict[tuple[str, str, str], str] = {}
         add = self.writer.add_document

@@ -51,6 +51,10 @@ class Tokens(Struct, frozen=True, gc=False):
         )
 
     @property
+    def prompt(self) -> int:
+        return self.input + self.cache_read + self.cache_write
+
+    @property
     def total(self) -> int:
         return self.input + self.output + self.cache_read + self.cache_write
 
@@ -72,6 +76,8 @@ class Event(Struct, omit_defaults=True, gc=False):
     model: str = ""
     response: str = ""
     tokens: Tokens | None = None
+    long_cache: Count = 0
+    """The part of `tokens.cache_write` that is kept for an hour, at a higher price."""
     args: Any = None
     text: str = ""
 

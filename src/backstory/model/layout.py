@@ -1,7 +1,7 @@
 """The names of a store's files."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import NamedTuple
 
 from backstory.model.names import escape
@@ -12,6 +12,7 @@ SKELETON = (MANIFEST, ".gitignore", ".gitattributes")
 GRAPHS = "kb/knowledge-graph/"
 FORGOTTEN = "kb/forgotten/"
 WRITERS = "kb/writers/"
+USAGE = "kb/usage/"
 PRIVATE = "var/private/"
 """Mirrors the store's layout, for what is never shared."""
 PRIVATE_SESSIONS = PRIVATE + "sessions/"
@@ -28,7 +29,7 @@ MAX_FILE = 96 * 2**20
 """Git hosts refuse files of 100 MiB."""
 
 _HISTORY = (
-    rf"(?a)(?:{PRIVATE})?history/\d{{4}}/\d\d/"
+    rf"(?a)(?:(?:{PRIVATE})?history/|{USAGE})\d{{4}}/\d\d/"
     r"([\w%-]{1,210})\.([0-9a-f]{32})\.(\d{4,6})\.jsonl"
 )
 
@@ -42,6 +43,15 @@ class HistoryName(NamedTuple):
 def history_path(session: str, writer: str, part: int, started: datetime) -> str:
     day = started.astimezone(UTC)
     return f"history/{day.year:04}/{day.month:02}/{escape(session)}.{writer}.{part:04}.jsonl"
+
+
+def ledger_path(name: str, writer: str, day: date) -> str:
+    return f"{USAGE}{day.year:04}/{day.month:02}/{name}.{writer}.0001.jsonl"
+
+
+def is_ledger(path: str) -> bool:
+    """A history file that holds a day's calls, and no session."""
+    return path.startswith(USAGE) and path.endswith(".jsonl")
 
 
 def history_name(path: str) -> HistoryName | None:
@@ -59,6 +69,14 @@ def card_path(writer: str) -> str:
 
 def is_card(path: str) -> bool:
     return bool(re.fullmatch(rf"{WRITERS}[0-9a-f]{{32}}\.json", path))
+
+
+def usage_path(writer: str) -> str:
+    return f"{USAGE}{writer}.json"
+
+
+def is_usage_file(path: str) -> bool:
+    return bool(re.fullmatch(rf"{USAGE}[0-9a-f]{{32}}\.json", path))
 
 
 def is_forget_record(path: str) -> bool:

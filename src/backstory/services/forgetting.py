@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from backstory.index.index import Index
-from backstory.model import addresses, history
+from backstory.model import addresses, calls, history
 from backstory.model.errors import BackstoryError, NotFound, RemoteFailed
 from backstory.model.events import FORMAT
 from backstory.model.forgetting import Record
@@ -23,6 +23,7 @@ from backstory.services import (
     syncing,
     teams,
     upkeep,
+    usage_files,
 )
 from backstory.services.outbox import Outbox
 from backstory.services.progress import SILENT, Progress
@@ -110,6 +111,7 @@ def plan_forget(project: Project, session: str) -> Target:
 def forget(project: Project, target: Target, progress: Progress = SILENT) -> Receipt:
     store = project.store
     with upkeep.changing(project, progress=progress):
+        usage_files.take_in_spool(project)
         catalogue = project.index.catalogue
         paths = [path for id_ in target.sessions for path in catalogue.paths(id_)]
         events = {event.id for path in paths for event, _ in history.events_in(store.read(path))}
@@ -122,14 +124,24 @@ def forget(project: Project, target: Target, progress: Progress = SILENT) -> Rec
         gone = sorted(
             {*target.sessions, *(session for record in earlier for session in record.sessions)}
         )
+        ids = events | _proxied(project.index, set(target.sessions))
         store.begin()
-        records.add(store, new_record(project, sessions=gone, events=sorted(events)))
+        records.add(store, new_record(project, sessions=gone, events=sorted(ids)))
         privacy.mark_forgotten(store, gone)
         mending.mend(project, progress=progress)
         receipt = Receipt(
             project.id, gone, len(events), before - project.index.catalogue.knowledge_count()
         )
     return tell_remote(project, receipt, Outbox(), progress)
+
+
+def _proxied(index: Index, ids: set[str]) -> set[str]:
+    """The proxy's records of these sessions' calls, which would otherwise count in their place."""
+    found: set[str] = set()
+    for session in filter(None, map(index.catalogue.session, ids)):
+        near = index.catalogue.calls.around(session.started.timestamp(), session.ended.timestamp())
+        found |= calls.measured_in((call for _, call in near), ids)
+    return found
 
 
 def new_record(project: Project, **what: Any) -> Record:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from backstory.config import bindings
 from backstory.config.bindings import JOINED, Choice
 from backstory.index.index import damage_detected
-from backstory.model import forgetting, graph, graph_file, history, layout
+from backstory.model import forgetting, graph, graph_file, history, layout, usage_file
 from backstory.model.errors import BadRecord, BadUsage, IndexDamaged
 from backstory.model.forgetting import Card, Forgotten, Record
 from backstory.model.graph import Graph
 from backstory.model.names import checked_label
-from backstory.services import mending, purging, set_aside, upkeep
+from backstory.services import mending, purging, set_aside, upkeep, usage_files
 from backstory.services.progress import Progress
 from backstory.services.project import Project
 from backstory.services.pulling import Pulled
@@ -64,6 +64,7 @@ class Intake:
         for path, data in self._contents([c for c in arrived if layout.is_card(c.path)]):
             if self._parses(Card, path, data):
                 store.write(path, data)
+        self._take_usage([c for c in arrived if layout.is_usage_file(c.path)])
         whole = self._take_graph([c for c in arrived if c.path in store.graph_paths()], forgotten)
         written = self._take_history([c for c in arrived if layout.history_name(c.path)], forgotten)
         for path in (c.path for c in changes if not c.new and layout.history_name(c.path)):
@@ -75,6 +76,7 @@ class Intake:
         ours = repository.differences(before, repository.ref(BRANCH))
         paths = {c.path for c in (*changes, *ours) if layout.history_name(c.path)}
         blobs = repository.blobs_of({*paths, *store.other_shared()})
+        blobs |= usage_files.refresh(self.project)
         repository.move_onto(tip, {path: blob for path, blob in blobs.items() if blob})
         upkeep.finish(self.project)
         return purging.audit(self.project, forgotten, tip)
@@ -101,9 +103,14 @@ class Intake:
             path = change.path
             if not change.new or is_harmless(path):
                 continue
+            if path.startswith(layout.USAGE) and self.store.writer in path:
+                continue  # Only we speak for what we used.
             known = path == layout.graph_path(self.project.id) or layout.history_name(path)
             if path.startswith("var/") or not (
-                known or layout.is_forget_record(path) or layout.is_card(path)
+                known
+                or layout.is_forget_record(path)
+                or layout.is_card(path)
+                or layout.is_usage_file(path)
             ):
                 self.problems[path] = "is not a file of this project's store"
             elif not change.regular:
@@ -140,6 +147,16 @@ class Intake:
                 count += 1
         self.pulled.forgotten += count
         return count
+
+    def _take_usage(self, changes: list[Difference]) -> None:
+        for path, data in self._contents(changes):
+            try:
+                usage_file.check(path, data, self.project.id)
+            except BadRecord as error:
+                self.problems[path] = error.message
+                continue
+            self.pulled.usage += data != self.store.read(path)
+            self.store.write(path, data)
 
     def _take_graph(self, changes: list[Difference], forgotten: Forgotten) -> Graph | None:
         for path, data in self._contents(changes):
@@ -184,7 +201,8 @@ class Intake:
             if whole != kept:
                 store.write(target, whole)
                 written.append(target)
-                sessions.add(header.session)
+                if not layout.is_ledger(path):
+                    sessions.add(header.session)
         self.pulled.sessions += len(sessions)
         return written
 

@@ -12,6 +12,8 @@ from backstory.config.home import made_home
 from backstory.config.settings import LanguageModel
 from backstory.model.errors import BadUsage, ModelUnavailable
 from backstory.model.redact import Redactor
+from backstory.services import metering
+from backstory.services.project import Project
 from backstory.system import files, llm
 from backstory.system.locks import Lock
 
@@ -77,7 +79,10 @@ def configure(
     settings.save(chosen)
 
 
-def complete(model: LanguageModel, system: str, user: str, max_tokens: int) -> str:
+def complete(
+    project: Project, model: LanguageModel, system: str, user: str, max_tokens: int
+) -> str:
+    """The call counts towards the usage of `project`."""
     if not _host(model.url):
         raise ModelUnavailable("The model's address is not an http(s) URL.", "Set --llm-url again.")
     key = os.environ.get(model.key_variable) if model.key_variable else keys.key_for(model.url)
@@ -99,7 +104,9 @@ def complete(model: LanguageModel, system: str, user: str, max_tokens: int) -> s
     except ModelUnavailable:
         _spend(-reserved)
         raise
-    _spend((reply.tokens or reserved) - reserved)
+    if reply.used.tokens:
+        _spend(reply.used.tokens.total - reserved)
+    metering.record_own(project, reply.used)
     return reply.text
 
 

@@ -13,7 +13,7 @@ from backstory.model import history, layout
 from backstory.model.errors import BadRecord, IndexDamaged
 from backstory.model.forgetting import Forgotten
 from backstory.model.graph import Graph
-from backstory.services import purging, upkeep
+from backstory.services import purging, upkeep, usage_files
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
 from backstory.store import forgotten as records
@@ -90,7 +90,8 @@ def _mend(project: Project, rebuild: bool, progress: Progress) -> list[str]:
     committed = repository.sizes()
     behind = {path for path, (size, _) in present.items() if committed.get(path) != size}
     gone = {path for path in committed if store.is_own(path) and path not in present}
-    repository.commit(repository.blobs_of({*store.other_shared(), *changed, *behind, *gone}))
+    blobs = repository.blobs_of({*store.other_shared(), *changed, *behind, *gone})
+    repository.commit(blobs | usage_files.refresh(project))
     upkeep.finish(project)
     return restored
 

@@ -34,11 +34,15 @@ class Preview(Struct):
     knowledge: list[WaitingEntity] = field(default_factory=list)
     relations: int = 0
     forget_records: int = 0
+    usage: list[str] = field(default_factory=list)
+    """The paths of this writer's usage file and ledgers."""
+    unshared_calls: int = 0
+    """New in those ledgers: the token counts of private sessions, the proxy and Backstory."""
     bytes: int = 0
     redactions: int = 0
 
     def __bool__(self) -> bool:
-        return bool(self.sessions or self.knowledge or self.relations or self.forget_records)
+        return any((self.sessions, self.knowledge, self.relations, self.forget_records, self.usage))
 
 
 class Outbox(Struct):
@@ -46,6 +50,7 @@ class Outbox(Struct):
 
     files: list[Difference] = field(default_factory=list)
     graph: Graph = Graph()
+    usage_file: str | None = None
 
 
 def waiting(project: Project, forgotten: Forgotten, tip: str | None) -> tuple[Outbox, Preview]:
@@ -60,6 +65,10 @@ def waiting(project: Project, forgotten: Forgotten, tip: str | None) -> tuple[Ou
             outbox.graph = delta(theirs, graph.merge(theirs, ours))
         elif change.path in forgotten.records:
             preview.forget_records += 1
+        elif change.path == layout.usage_path(store.writer):
+            outbox.usage_file = change.new
+            preview.usage.append(change.path)
+            preview.bytes += len(store.read(change.path))
         elif store.is_own(change.path) and layout.history_name(change.path):
             outbox.files.append(change)
     _describe_sessions(project, outbox, preview)
@@ -105,15 +114,19 @@ def _describe_sessions(project: Project, outbox: Outbox, preview: Preview) -> No
         except BadRecord:
             outbox.files.remove(change)
             continue
-        known = project.index.catalogue.session(id_)
-        session = sessions.setdefault(id_, WaitingSession(id_, known.label if known else ""))
         now, then = _measure(data or b""), sent.get(change.old or "", (0, 0, 0))
         events, size, redactions = (max(0, a - b) for a, b in zip(now, then, strict=True))
+        preview.bytes += size
+        if layout.is_ledger(change.path):
+            preview.usage.append(change.path)
+            preview.unshared_calls += events
+            continue
+        known = project.index.catalogue.session(id_)
+        session = sessions.setdefault(id_, WaitingSession(id_, known.label if known else ""))
         session.events += events
         session.bytes += size
         session.redactions += redactions
     preview.sessions = list(sessions.values())
-    preview.bytes = sum(session.bytes for session in preview.sessions)
     preview.redactions = sum(session.redactions for session in preview.sessions)
 
 

@@ -39,7 +39,8 @@ def purge_files(project: Project, forgotten: Forgotten) -> None:
         data = store.read(path)
         if (kept := forgotten.history(data)) is data:
             continue
-        if store.is_own(path) and (spared := ours.history(data)) != kept:
+        is_session = store.is_own(path) and not layout.is_ledger(path)
+        if is_session and (spared := ours.history(data)) != kept:
             set_aside.keep_history(project, path, spared)
         store.write(path, kept)
     set_aside.keep_knowledge(project, ours, forgotten)

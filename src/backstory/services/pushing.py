@@ -13,7 +13,7 @@ from backstory.model.events import FORMAT
 from backstory.model.forgetting import Card, Forgotten
 from backstory.model.graph import Graph
 from backstory.remotes.git_remote import Outcome
-from backstory.services import linking, outbox, pulling, purging
+from backstory.services import linking, outbox, pulling, purging, usage_files
 from backstory.services.outbox import Outbox, Preview
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
@@ -51,6 +51,7 @@ class Pushed(Struct):
 def plan(project: Project, progress: Progress = SILENT) -> PushPlan:
     """Pull, and work out what would leave. Raises RemoteRefused if anyone could read it there."""
     with pulling.exchange(project, "preview", progress) as current:
+        usage_files.take_in_spool(project)
         tip = current.pull()
         linking.check_destination(project, current.remote)
         forgotten = records.load(project.store)
@@ -143,6 +144,8 @@ def _additions(
         raise _changed()
     blobs = repository.blobs_of([*layout.SKELETON, *forgotten.records])
     blobs[layout.card_path(store.writer)] = repository.write_blob(_card(project, forgotten))
+    if approved.usage_file:
+        blobs[layout.usage_path(store.writer)] = approved.usage_file
 
     shared = (
         {entry.path: entry.new for entry in repository.differences(None, tip)}

@@ -171,7 +171,8 @@ class Repository:
     def sizes(self) -> dict[str, int]:
         """The history files in the local commit."""
         head = self.ref(BRANCH)
-        listed = self.git.run("ls-tree", "-r", "-l", "-z", head, "history").out if head else b""
+        folders = "history", layout.USAGE
+        listed = self.git.run("ls-tree", "-r", "-l", "-z", head, *folders).out if head else b""
         rows = (row.partition(b"\t") for row in listed.split(b"\0") if row.startswith(b"100"))
         return {os.fsdecode(path): int(facts.split()[3]) for facts, _, path in rows}
 

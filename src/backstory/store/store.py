@@ -15,7 +15,7 @@ from backstory.system.locks import Lock
 
 IGNORED = b"var/\n.*.tmp\n"
 ATTRIBUTES = b"* -text -filter merge=backstory\n"
-_HISTORY = ("history", layout.PRIVATE + "history")
+_HISTORY = ("history", layout.PRIVATE + "history", layout.USAGE)
 
 
 class Manifest(msgspec.Struct):
@@ -91,7 +91,9 @@ class Store:
         """The shared files that are not history."""
         records = filter(layout.is_forget_record, self.listed(layout.FORGOTTEN, self.backup))
         cards = filter(layout.is_card, self.listed(layout.WRITERS))
-        return [*layout.SKELETON, layout.graph_path(self.project), *records, *cards]
+        totals = (layout.usage_path(path.stem) for path in self.root.glob(f"{layout.USAGE}*.json"))
+        usage = filter(layout.is_usage_file, totals)
+        return [*layout.SKELETON, layout.graph_path(self.project), *records, *cards, *usage]
 
     def listed(self, folder: str, under: Path | None = None) -> list[str]:
         top = under or self.root
@@ -125,7 +127,7 @@ class Store:
         }
 
     def month_folders(self) -> list[Path]:
-        return sorted(month for folder in _HISTORY for month in self.root.glob(f"{folder}/*/*"))
+        return sorted(month for folder in _HISTORY for month in (self.root / folder).glob("*/*"))
 
     def read(self, path: str) -> bytes:
         return files.read(self.root / path)
@@ -152,6 +154,7 @@ class Store:
     def write(self, path: str, data: bytes) -> None:
         """Replace a file, or with no data remove it. What a pull restores has no backup."""
         theirs = path.endswith(".jsonl") and not self.is_own(path)
+        theirs |= layout.is_usage_file(path) and path != layout.usage_path(self.writer)
         backed_up = not (theirs or path in layout.SKELETON or path.startswith(layout.WRITERS))
         for top in (self.backup, self.root) if backed_up else (self.root,):
             if not data:

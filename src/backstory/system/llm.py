@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from backstory.model.errors import ModelUnavailable
+from backstory.model.replies import Measured, measure
 
 _TIMEOUT = 120
 
@@ -18,8 +19,7 @@ class Endpoint(NamedTuple):
 
 class Reply(NamedTuple):
     text: str
-    tokens: int | None
-    """In and out together, if the server said."""
+    used: Measured
 
 
 def complete(endpoint: Endpoint, system: str, user: str, max_tokens: int) -> Reply:
@@ -57,16 +57,14 @@ def complete(endpoint: Endpoint, system: str, user: str, max_tokens: int) -> Rep
         raise ModelUnavailable(f"{base} answered {response.status_code}: {said}", hint)
     try:
         reply = response.json()
-        usage = reply.get("usage") or {}
         if anthropic:
             text = "".join(block["text"] for block in reply["content"] if block["type"] == "text")
-            counts = usage.get("input_tokens"), usage.get("output_tokens")
         else:
             text = reply["choices"][0]["message"]["content"] or ""
-            counts = usage.get("prompt_tokens"), usage.get("completion_tokens")
-        tokens = sum(max(0, int(count or 0)) for count in counts) or None
-        return Reply(text.encode(errors="replace").decode().strip(), tokens)
-    except (ValueError, OverflowError, LookupError, TypeError, AttributeError):
+        used = measure(response.content)
+        used.model = used.model or endpoint.model
+        return Reply(text.encode(errors="replace").decode().strip(), used)
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise ModelUnavailable(
             f"{base} did not answer as the {endpoint.api} API does.", hint
         ) from None
