@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Import a corpus from make_corpus.py, and compare the result with its truth.json.
 
-Checks every session's counts and tokens, that every needle is found in its session, and that
-no planted secret reached Backstory's files or git objects. Exits 0 only when all of that holds.
+Checks every session's counts and tokens, the usage report, that every needle is found in its
+session, and that no planted secret reached Backstory's files or git objects. Exits 0 only when all
+of that holds.
 """
 
 from __future__ import annotations
@@ -63,6 +64,7 @@ def audit(corpus: Path) -> Findings:
     for repo in repos:
         sessions = {row["session"]: row for row in truth["sessions"] if row["repo"] == repo.name}
         findings.differences += session_differences(machine, repo, sessions)
+        findings.differences += usage_differences(machine, repo, truth)
         needles = [needle for needle in truth["needles"] if needle["repo"] == repo.name]
         for needle in unfound(machine, repo, needles):
             if was_capped(machine, repo, needle, sessions[needle["session"]]):
@@ -99,6 +101,15 @@ def session_differences(machine: Machine, repo: Path, sessions: dict[str, Json])
             yield f"{row['id']}: answers is {answers!r}, expected at least {true['answers']}"
     for session in unseen:
         yield f"{session}: missing from {repo.name}"
+
+
+def usage_differences(machine: Machine, repo: Path, truth: Json) -> Iterator[str]:
+    rows = {row["agent"]: row for row in machine.ask(repo, "usage", "--by", "agent")["rows"]}
+    for agent, true in truth["repos"][repo.name].items():
+        for ours, key in TOKENS.items():
+            got, expected = rows.get(agent, {}).get(ours, 0), true["tokens"][key]
+            if got != expected:
+                yield f"{repo.name}: usage gives {agent} {got} {ours} tokens, expected {expected}"
 
 
 def unfound(machine: Machine, repo: Path, needles: list[Json]) -> Iterator[Json]:
