@@ -1,0 +1,1 @@
+"""A pass-through for model APIs that records what each call used."""

@@ -1,0 +1,97 @@
+"""Running the proxy on loopback, in a thread of its own."""
+
+import asyncio
+import errno
+import logging
+import socket
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+
+import aiohttp
+from aiohttp import web
+
+from backstory.model.errors import BackstoryError
+from backstory.proxy import upstreams
+from backstory.proxy.relay import Passed, Relay
+from backstory.proxy.upstreams import Upstream
+
+_CONNECT_SECONDS = 30
+_LINGER_SECONDS = 1
+
+
+@contextmanager
+def running(
+    port: int,
+    addresses: Mapping[str, str],
+    record: Callable[[Passed], None],
+    takes_header: bool = True,
+) -> Iterator[str]:
+    """Yields its address. `record` runs in another thread, so that no call waits for a disk.
+
+    Without `takes_header`, an `x-project` header is someone else's, and is passed on.
+    """
+    routes = {name: upstreams.upstream(name, address) for name, address in addresses.items()}
+    # Its messages quote requests, which hold keys.
+    logging.getLogger("aiohttp").setLevel(logging.CRITICAL)
+    started: Future[Callable[[], object]] = Future()
+    with _listener(port) as listener, ThreadPoolExecutor(1) as recorder:
+        serve = _serve(
+            listener, routes, lambda call: recorder.submit(record, call), takes_header, started
+        )
+        thread = threading.Thread(target=asyncio.run, args=(serve,), daemon=True)
+        thread.start()
+        stop = started.result()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            stop()
+            thread.join()
+
+
+def _listener(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        why = "is in use" if error.errno == errno.EADDRINUSE else "cannot be opened"
+        raise BackstoryError(f"Port {port} {why}.", hint="Choose another with --port.") from None
+
+
+async def _serve(
+    listener: socket.socket,
+    routes: Mapping[str, Upstream],
+    record: Callable[[Passed], object],
+    takes_header: bool,
+    started: Future[Callable[[], object]],
+) -> None:
+    try:
+        # No cookie, header or decoding of its own, and no limit on a reply's time or on streams.
+        client = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=upstreams.trusted()),
+            timeout=aiohttp.ClientTimeout(total=None, connect=_CONNECT_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
+            auto_decompress=False,
+        )
+        app = web.Application()
+        relay = Relay(client, routes, record, takes_header)
+        app.router.add_route("*", "/{upstream:[^/]*}{rest:.*}", relay.handle)
+        runner = web.AppRunner(
+            app,
+            access_log=None,
+            auto_decompress=False,
+            handler_cancellation=True,
+            shutdown_timeout=_LINGER_SECONDS,
+        )
+        await runner.setup()
+        await web.SockSite(runner, listener, backlog=1024).start()
+    except Exception as error:
+        started.set_exception(error)
+        return
+    stopping = asyncio.Event()
+    started.set_result(partial(asyncio.get_running_loop().call_soon_threadsafe, stopping.set))
+    async with client:
+        await stopping.wait()
+        await runner.cleanup()
