@@ -64,7 +64,9 @@ def test_prices_equal_the_librarys():
                     output_tokens=50,
                 )
                 listed = calc_price(usage, model, genai_request_timestamp=at).total_price
-                ours = prices.cost(model, Tokens(fresh, 50, 3000, 1000), at, 400)
+                ours = prices.rates(model, fresh + 4000, at).cost(
+                    Tokens(fresh, 50, 3000, 1000), 400
+                )
                 assert ours == pytest.approx(float(listed)), (model, at, fresh)
 
 

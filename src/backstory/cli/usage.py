@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from math import ceil, log10
 from pathlib import Path
 from textwrap import wrap
 
@@ -107,7 +108,8 @@ def _figure_cells(f: Figures) -> list[str]:
         return ["?"] * (1 + len(counts)) + ["unknown"]
     cost = "unknown"
     if f.cost_usd is not None:
-        cost = f"${f.cost_usd:,.{4 if 0 < f.cost_usd < 0.01 else 2}f}"
+        places = max(2, ceil(-log10(f.cost_usd or 1)))  # A small cost must not look like none.
+        cost = f"${f.cost_usd:,.{places}f}"
         cost = f"≥ {cost}" if f.unpriced or f.unrecorded else cost
     return [f"{f.calls:,}", *(rounded(count or 0) for count in counts), cost]
 

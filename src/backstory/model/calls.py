@@ -42,6 +42,7 @@ class Call(Struct, tag_field="kind", tag=ev.USAGE, omit_defaults=True, gc=False)
     """A digest of the response's id."""
     tokens: Tokens | None = None
     long_cache: Count = 0
+    whole_run: bool = False
     session: str = ""
     branch: str = ""
 
@@ -77,6 +78,7 @@ def in_events(header: Header, events: Iterable[Event]) -> list[Call]:
             response=digest(event.response or event.id),
             tokens=event.tokens,
             long_cache=event.long_cache,
+            whole_run=event.about == ev.TOTALS,
             session=header.session,
             branch=event.branch,
         )
@@ -110,7 +112,16 @@ def counted(records: Iterable[Call]) -> list[Call]:
     told, measured = _distinct(records)
     for call, twin in list(_twins(told, measured)):
         told[call.response] = _joined(call, measured.pop(twin.id))
-    return [*told.values(), *measured.values()]
+    return [*(c for c in told.values() if not _was_proxied(c, measured)), *measured.values()]
+
+
+def _was_proxied(call: Call, measured: dict[str, Call]) -> bool:
+    """A run's totals match no one call, so the proxy's records of its last calls rule them out."""
+    return call.whole_run and any(
+        (other.source, other.actor, other.agent) == (PROXY, call.actor, call.agent)
+        and abs(call.ts - other.ts) <= _NEAR
+        for other in measured.values()
+    )
 
 
 def measured_in(records: Iterable[Call], sessions: set[str]) -> set[str]:

@@ -21,6 +21,9 @@ TITLE: Final = "title"
 USAGE: Final = "usage"
 COPY: Final = "copy"
 
+TOTALS: Final = "totals"
+"""What a `usage` event is `about` if it adds up a run, and is not one call."""
+
 KNOWLEDGE: Final = "knowledge"
 """Not an event: the kind of a search hit in the knowledge graph."""
 

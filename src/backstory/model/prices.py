@@ -20,7 +20,7 @@ class Rates(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     cache_write: Rate | None = None
     cache_write_1h: Rate | None = None
 
-    def cost(self, tokens: Tokens, long_cache: int) -> float:
+    def cost(self, tokens: Tokens, long_cache: int = 0) -> float:
         read = self.input if self.cache_read is None else self.cache_read
         write = self.input if self.cache_write is None else self.cache_write
         dearer = 0 if self.cache_write_1h is None else self.cache_write_1h - write
@@ -42,11 +42,11 @@ class Tariff(Struct):
     """Each day's start, in seconds after midnight in UTC, and length."""
 
 
-def cost(tariffs: list[Tariff], tokens: Tokens, at: datetime, long_cache: int) -> float | None:
+def rates(tariffs: list[Tariff], prompt: int, at: datetime) -> Rates | None:
     """The last tariff that fits the call decides."""
-    seconds, prompt = at.timestamp(), tokens.prompt
+    seconds = at.timestamp()
     for tariff in reversed(tariffs):
         start, length = tariff.hours
         if prompt > tariff.above and seconds >= tariff.since and (seconds - start) % DAY < length:
-            return tariff.rates.cost(tokens, long_cache)
+            return tariff.rates
     return None

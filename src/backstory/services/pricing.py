@@ -40,14 +40,11 @@ class Prices:
         """Changes whenever a price may have."""
         self._tariffs: dict[str, list[Tariff]] = {}
 
-    def cost(self, model: str, tokens: Tokens, at: datetime, long_cache: int = 0) -> float | None:
-        """US dollars for one call, or None if the price is unknown.
-
-        Price calls one by one: many models charge more for a call with a long prompt.
-        """
+    def rates(self, model: str, prompt: int, at: datetime) -> Rates | None:
+        """None if they are unknown. Many models charge more for a call with a long prompt."""
         if model not in self._tariffs:
             self._tariffs[model] = self._overridden(model) or self._listed(model)
-        return prices.cost(self._tariffs[model], tokens, at, long_cache)
+        return prices.rates(self._tariffs[model], prompt, at)
 
     def _overridden(self, model: str) -> list[Tariff]:
         """The model's own name wins, and then the longest pattern."""
@@ -115,5 +112,6 @@ def _rate(value: Any, above: int) -> float:
 
 
 def cost(model: str, tokens: Tokens, at: datetime) -> float | None:
-    """For a few calls. For many, make one `Prices`."""
-    return Prices().cost(model, tokens, at)
+    """US dollars for one call, or None if the price is unknown. For many, make one `Prices`."""
+    rates = Prices().rates(model, tokens.prompt, at)
+    return rates.cost(tokens) if rates else None

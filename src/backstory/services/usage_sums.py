@@ -33,7 +33,7 @@ Sums = tuple[int, int, int, int, int, int, int, int]
 in billionths of a dollar; and the calls and sessions with no usage."""
 
 Lines = list[tuple[Labels, Sums]]
-_decode = msgspec.msgpack.Decoder(Lines).decode
+_decode = msgspec.json.Decoder(Lines).decode
 
 
 def added(parts: Iterable[Sums]) -> Sums:
@@ -68,7 +68,7 @@ def by_day(
             detailed = _grouped(_line(call, prices) for call in share)
             coarse = _grouped((Labels(*labels[:4]), sums) for labels, sums in detailed)
             if (start, end) == whole:
-                encode = msgspec.msgpack.encode
+                encode = msgspec.json.encode
                 fresh[project].append((name, day, signature, encode(coarse), encode(detailed)))
             yield project, day, detailed if fine else coarse
     for project, rows in fresh.items():
@@ -102,8 +102,9 @@ def _line(call: Call, prices: Prices) -> tuple[Labels, Sums]:
     labels = Labels(call.source, call.actor, call.agent, call.model, call.session, call.branch)
     if not (t := call.tokens):
         return labels, (0, 0, 0, 0, 0, 0, 0, 1)
-    cost = None if call.source == INJECTED else prices.cost(call.model, t, call.ts, call.long_cache)
-    priced = (1, 0) if cost is None else (0, round(cost * 1e9))
+    prompt = 0 if call.whole_run else t.prompt
+    rates = None if call.source == INJECTED else prices.rates(call.model, prompt, call.ts)
+    priced = (0, round(rates.cost(t, call.long_cache) * 1e9)) if rates else (1, 0)
     return labels, (1, t.input, t.output, t.cache_read, t.cache_write, *priced, 0)
 
 
