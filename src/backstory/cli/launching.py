@@ -1,12 +1,15 @@
 """`run`."""
 
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 
 import click
 
+from backstory.agents.proxying import CannotProxy, Start
 from backstory.cli import options, output
+from backstory.model.display import counted
 from backstory.model.errors import BackstoryError
 from backstory.services import launching, linking, scoping
 from backstory.services.project import Project
@@ -14,14 +17,15 @@ from backstory.services.project import Project
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
 @options.cwd
+@click.option("--proxy", is_flag=True, help="Measure its model calls through a local proxy.")
 @click.argument("agent")
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
-def run_command(agent: str, arguments: tuple[str, ...]) -> int:
+def run_command(agent: str, arguments: tuple[str, ...], proxy: bool) -> int:
     """Start an agent: pull meanwhile, and capture when it exits.
 
     Everything after AGENT goes to it, and its exit code is this command's.
     """
-    launching.installed_agent(agent)
+    label = launching.installed_agent(agent).label
     try:
         # Standard output is the agent's, and may be piped.
         with redirect_stdout(sys.stderr):
@@ -30,7 +34,42 @@ def run_command(agent: str, arguments: tuple[str, ...]) -> int:
         output.warn(f"{error} {getattr(error, 'hint', '')}")
     except click.exceptions.Exit:
         pass  # The person declined to set it up.
-    return launching.launch(_project(), agent, arguments)
+    project, env = _project(), None
+    with ExitStack() as stack:
+        try:
+            if proxy:
+                start = stack.enter_context(_proxied(project, agent, arguments))
+                arguments, env = tuple(start.arguments), start.env
+        except (BackstoryError, OSError) as error:
+            output.warn(f"{label} runs without the proxy: {error}")
+        return launching.launch(project, agent, arguments, env=env)
+
+
+@contextmanager
+def _proxied(project: Project | None, agent: str, arguments: tuple[str, ...]) -> Iterator[Start]:
+    from backstory.model.calls import PROXY
+    from backstory.proxy import server
+    from backstory.proxy.relay import Passed
+    from backstory.services import metering, usage
+
+    if project is None:
+        raise CannotProxy("there is no set-up repository to count its calls towards.")
+    failures = []
+
+    def record(call: Passed) -> None:
+        try:
+            metering.record(project, PROXY, agent.lower(), call.measured)
+        except OSError as error:
+            failures.append(error)  # Until it exits, the terminal is the agent's.
+
+    with server.listen(0) as listener:
+        start = launching.through_proxy(agent, arguments, server.address(listener))
+        with server.running(listener, start.upstreams, record, takes_header=False):
+            yield start
+    with suppress(BackstoryError, OSError):
+        usage.catch_up(project)
+    if failures:
+        output.warn(f"The proxy could not record {counted(len(failures), 'call')}: {failures[0]}")
 
 
 def _project() -> Project | None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from backstory.agents.proxying import ANTHROPIC, GEMINI, OPENAI
 from backstory.cli import options, output
 from backstory.cli.output import line
 from backstory.model.errors import BackstoryError
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from backstory.proxy.relay import Passed
 
 PORT = 12435
+UPSTREAMS = {"anthropic": ANTHROPIC, "openai": OPENAI, "gemini": GEMINI}
 
 
 @options.command("proxy")
@@ -37,12 +39,12 @@ def proxy_command(port: int, given: tuple[str, ...], as_json: bool) -> None:
 
     A call counts towards the project in its `x-project` header, or else this repository.
     """
-    from backstory.proxy import server, upstreams
+    from backstory.proxy import server
     from backstory.services import proxying, scoping
 
     here = scoping.project_here(Path.cwd())
     pairs = (text.partition("=") for text in given)
-    addresses = upstreams.DEFAULTS | {name.strip().lower(): url for name, _, url in pairs}
+    addresses = UPSTREAMS | {name.strip().lower(): url for name, _, url in pairs}
     warn_once = cache(output.warn)
 
     def record(call: "Passed") -> None:
@@ -53,7 +55,8 @@ def proxy_command(port: int, given: tuple[str, ...], as_json: bool) -> None:
 
     endings = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
     signal.pthread_sigmask(signal.SIG_BLOCK, endings)
-    with server.running(port, addresses, record) as url:
+    with server.listen(port) as listener, server.running(listener, addresses, record):
+        url = server.address(listener)
         if as_json:
             output.report(url=url, upstreams=addresses, project=here and here.id)
         else:

@@ -24,20 +24,20 @@ _LINGER_SECONDS = 1
 
 @contextmanager
 def running(
-    port: int,
+    listener: socket.socket,
     addresses: Mapping[str, str],
     record: Callable[[Passed], None],
     takes_header: bool = True,
-) -> Iterator[str]:
-    """Yields its address. `record` runs in another thread, so that no call waits for a disk.
+) -> Iterator[None]:
+    """`record` runs in another thread, so that no call waits for a disk.
 
     Without `takes_header`, an `x-project` header is someone else's, and is passed on.
     """
-    routes = {name: upstreams.upstream(name, address) for name, address in addresses.items()}
+    routes = {name: upstreams.upstream(name, url) for name, url in addresses.items()}
     # Its messages quote requests, which hold keys.
     logging.getLogger("aiohttp").setLevel(logging.CRITICAL)
     started: Future[Callable[[], object]] = Future()
-    with _listener(port) as listener, ThreadPoolExecutor(1) as recorder:
+    with ThreadPoolExecutor(1) as recorder:
         serve = _serve(
             listener, routes, lambda call: recorder.submit(record, call), takes_header, started
         )
@@ -45,13 +45,17 @@ def running(
         thread.start()
         stop = started.result()
         try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+            yield
         finally:
             stop()
             thread.join()
 
 
-def _listener(port: int) -> socket.socket:
+def address(listener: socket.socket) -> str:
+    return f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+
+def listen(port: int) -> socket.socket:
     try:
         return socket.create_server(("127.0.0.1", port))
     except OSError as error:

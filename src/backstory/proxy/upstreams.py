@@ -12,11 +12,6 @@ from yarl import URL
 from backstory.model.errors import BadUsage
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
-DEFAULTS = {
-    "anthropic": "https://api.anthropic.com",
-    "openai": "https://api.openai.com/v1",
-    "gemini": "https://generativelanguage.googleapis.com",
-}
 # Behind a company's firewall, these are how the agents trust its certificates.
 _CERTIFICATES = ("NODE_EXTRA_CA_CERTS", "CODEX_CA_CERTIFICATE")
 
@@ -35,14 +30,14 @@ def upstream(name: str, address: str) -> Upstream:
     plain = url.raw_host and not (url.user or url.password or url.query_string or url.fragment)
     if not (re.fullmatch(r"(?a)\w[\w.-]*", name) and plain and url.scheme in ("http", "https")):
         raise BadUsage(
-            "An upstream needs a name, and an http(s) address with no password or query.",
+            "An upstream needs a name and an http(s) address, with no password or query.",
             hint="For example: --upstream openrouter=https://openrouter.ai/api/v1",
         )
     proxies, direct = getproxies(), url.host in LOOPBACK or proxy_bypass(url.raw_authority)
     through = None if direct else proxies.get(url.scheme) or proxies.get("all")
-    if through and not (through := through if "://" in through else f"http://{through}").startswith(
-        "http"
-    ):
+    if through and "://" not in through:
+        through = f"http://{through}"
+    if through and not through.startswith("http"):
         raise BadUsage(
             f"{url.host} is reached through a SOCKS proxy, which Backstory cannot use.",
             hint="Name an HTTP proxy in HTTPS_PROXY.",

@@ -1,13 +1,16 @@
 """`run`: start an agent with the team's latest work on its way, and capture when it exits."""
 
+import os
 import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from backstory.agents.base import Reader
+from backstory.agents.proxying import Start
 from backstory.agents.registry import AGENTS
 from backstory.model.errors import BackstoryError, BadUsage, NotFound
 from backstory.services import automation, background
@@ -28,15 +31,31 @@ def installed_agent(name: str) -> type[Reader]:
     return agent
 
 
+def through_proxy(agent: str, arguments: Sequence[str], proxy: str) -> Start:
+    """How to start the agent so that its calls pass this proxy. Raises CannotProxy."""
+    start = Start(proxy, arguments, os.environ, Path.home(), Path.cwd())
+    installed_agent(agent).use_proxy(start)
+    if any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in start.env):
+        # A company's proxy cannot reach ours, and must not see a key in the clear.
+        names = "no_proxy", "NO_PROXY"
+        hosts = dict.fromkeys(filter(None, (*map(start.env.get, names), "127.0.0.1")))
+        start.env |= dict.fromkeys(names, "*" if "*" in hosts else ",".join(hosts))
+    return start
+
+
 def launch(
-    project: Project | None, agent: str, arguments: Sequence[str], prompt: str | None = None
+    project: Project | None,
+    agent: str,
+    arguments: Sequence[str],
+    prompt: str | None = None,
+    env: Mapping[str, str] | None = None,
 ) -> int:
     """Returns the agent's exit code. No failure of ours stops it, or changes that."""
     chosen = installed_agent(agent)
     first = [word.replace("{}", prompt) for word in chosen.first_message] if prompt else []
     command = [chosen.program, *arguments, *first]
     pulling = _start_pulling(project) if project else None
-    with subprocess.Popen(command) as process, _signals_left_to(process):
+    with subprocess.Popen(command, env=env) as process, _signals_left_to(process):
         code = process.wait()
     if project and pulling:
         _capture(project, pulling)
