@@ -201,7 +201,7 @@ def test_our_own_calls_and_injected_tokens_get_a_row(alice, llm):
 
 
 def test_names_stay_text_in_a_spreadsheet_and_a_terminal(alice):
-    names = ["=1+1", "\t@SUM(A1)", 'a,"b"\n-2', "\x1b[2Jmodel"]
+    names = ["=1+1", "\t@SUM(A1)", 'a,"b"\n;-2', "\x1b[2Jmodel"]
     for number, name in enumerate(names):
         spend(alice.chat(f"s{number}"), 9 - number, name)
     alice.init()
@@ -209,7 +209,7 @@ def test_names_stay_text_in_a_spreadsheet_and_a_terminal(alice):
     assert [(row["model"], row["input"], row["cost_usd"]) for row in rows] == [
         ("'=1+1", "9", ""),
         ("'@SUM(A1)", "8", ""),
-        ('a,"b" -2', "7", ""),
+        ('a,"b" ;\'-2', "7", ""),
         ("\ufffd[2Jmodel", "6", ""),
     ]
     assert "\x1b" not in alice.run("usage", "--by", "model").stdout

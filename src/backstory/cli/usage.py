@@ -1,5 +1,6 @@
 """`usage`."""
 
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -29,7 +30,10 @@ _LAYOUTS = (
     ("Calls", "Tokens", "Cost"),
     ("Tokens", "Cost"),
 )
+# Some locales begin a new cell at a semicolon.
+_FORMULA = r'(^|;)(?=[ "]*[-=+@＝＋－＠])'
 _BAR = (12, 40)
+_NARROWEST = 11
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
@@ -97,8 +101,7 @@ def _cell(value: object) -> object:
         return f"{value:.6f}"
     if not isinstance(value, str):
         return value
-    text = " ".join(inert(value).split())
-    return f"'{text}" if text.startswith(tuple("=+-@＝＋－＠")) else text
+    return re.sub(_FORMULA, r"\1'", " ".join(inert(value).split()))
 
 
 def _figure_cells(f: Figures) -> list[str]:
@@ -141,17 +144,18 @@ def _table(report: Report, by: Sequence[str], scope: Sequence[Project]) -> Itera
         rows.append(["  injected", *blank, "", estimate, "", "", "", "", estimate, ""])
     needs = {h: max(cell_len(r[i]) for r in [headings, *rows]) for i, h in enumerate(headings)}
 
+    columns = output.size().columns
+
     def room() -> int:
-        return output.size().columns - sum(width + 2 for width in widths.values())
+        return columns - sum(width + 2 for width in widths.values())
 
     for layout in _LAYOUTS:
-        widths = {heading: needs[heading] for heading in (*headings[: len(by)], *layout)}
+        widths = {h: min(needs[h], columns) for h in (*headings[: len(by)], *layout)}
         if room() >= _BAR[0]:
             break
-    while (
-        room() < _BAR[0] and widths[widest := max(headings[: len(by)], key=widths.__getitem__)] > 11
-    ):
-        widths[widest] -= 1
+    for _ in range(_BAR[0] - room()):
+        widest = max(headings[: len(by)], key=widths.__getitem__)
+        widths[widest] -= widths[widest] > _NARROWEST
 
     def laid_out(row: Sequence[str]) -> str:
         cells = []
