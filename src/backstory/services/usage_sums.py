@@ -75,6 +75,11 @@ def by_day(
         project.index.catalogue.calls.keep_sums(rows)
 
 
+def prepare(project: Project) -> None:
+    """Add up the days that a report on this project alone would have to."""
+    list(by_day([project], None, None, fine=False))
+
+
 def _local_days(days: set[int]) -> Iterator[tuple[str, tuple[float, float]]]:
     """The user's days that overlap these in UTC, each with its start and end."""
     dates = {date.fromtimestamp(day * DAY + second) for day in days for second in (0, DAY - 1)}
