@@ -28,6 +28,9 @@ bench: .venv/installed
 	"$(BIN)/python" bench/speed.py --agentsview .venv/peer/bin/agentsview --model .venv/model
 	"$(BIN)/python" bench/sharing.py
 	"$(BIN)/python" bench/merge.py
+	npm install --silent --prefix .venv/ccusage ccusage@20.0.24
+	"$(BIN)/python" bench/usage.py --ccusage .venv/ccusage/node_modules/.bin/ccusage
+	"$(BIN)/python" bench/proxy.py
 
 tests/rig/node_modules/installed: tests/rig/package.json
 	tests/rig/install.sh

@@ -48,7 +48,7 @@ def _exchange() -> int:
 
 
 def _embed() -> int:
-    from backstory.services import embedding, learning
+    from backstory.services import embedding, learning, usage_sums
 
     def ask_model(project: Project) -> None:
         if (model := settings.load().llm) and model.learn and not project.binding.clone_of:
@@ -60,7 +60,8 @@ def _embed() -> int:
             os.unlink(path)
     with contextlib.suppress(Busy), Lock(home() / "embedding.lock").held(wait=60):
         # Quick work first, in every project: embedding a large one takes minutes.
-        return _each((background.learn, ask_model, partial(embedding.catch_up, in_background=True)))
+        embed = partial(embedding.catch_up, in_background=True)
+        return _each((background.learn, usage_sums.prepare, ask_model, embed))
     return 1
 
 

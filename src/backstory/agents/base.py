@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from backstory.agents.hooks import FileHooks, SettingsHooks
+from backstory.agents.proxying import CannotProxy, Start
 from backstory.model import events as ev
 from backstory.model.events import Event, Tokens
 from backstory.model.sanitise import OWN_OUTPUT, is_own_tool
@@ -101,6 +102,11 @@ class Reader:
         self.branch = ""
 
     @staticmethod
+    def use_proxy(start: Start) -> None:
+        """Send this run's model calls through the proxy."""
+        raise CannotProxy("Backstory does not know how to change its address.")
+
+    @staticmethod
     def folders(env: Mapping[str, str], home: Path) -> list[Path]:
         """Where the agent keeps transcripts."""
         raise NotImplementedError
@@ -174,10 +180,13 @@ class Reader:
             event.text, event.about = text, about
             self.events.append(event)
 
-    def used(self, response: str, model: str, tokens: Tokens) -> None:
+    def used(
+        self, response: str, model: str, tokens: Tokens, long_cache: int = 0, about: str = ""
+    ) -> None:
         if tokens.total:
             event = self.event(f"{response}\0{tokens.total}", ev.USAGE)
             event.response, event.model, event.tokens = response, model, tokens
+            event.long_cache, event.about = long_cache, about
             self.events.append(event)
 
     def called(self, call_id: str, tool: str, args: Any) -> None:

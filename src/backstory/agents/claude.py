@@ -11,7 +11,7 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct
 
-from backstory.agents import claude_edits, claude_hooks
+from backstory.agents import claude_edits, claude_hooks, claude_proxy
 from backstory.agents.base import Identity, Json, Mcp, Reader, mapping, string, text_of, without
 from backstory.model import events as ev
 from backstory.model.events import Count, Tokens
@@ -48,11 +48,19 @@ _BOOKKEEPING = frozenset(
 )
 
 
+class _Caches(Struct, gc=False):
+    ephemeral_1h_input_tokens: Count | None = None
+
+
 class _Usage(Struct, gc=False):
     input_tokens: Count | None = None
     output_tokens: Count | None = None
     cache_read_input_tokens: Count | None = None
     cache_creation_input_tokens: Count | None = None
+    cache_creation: _Caches | None = None
+
+    def long_cache(self) -> int:
+        return (self.cache_creation and self.cache_creation.ephemeral_1h_input_tokens) or 0
 
     def tokens(self) -> Tokens:
         return Tokens(
@@ -138,6 +146,7 @@ class Claude(Reader):
     version = 1
     state_type = _State
     program, first_message, hooks = "claude", ("--", "{}"), claude_hooks.HOOKS
+    use_proxy = staticmethod(claude_proxy.set_up)
     mcp = Mcp(
         add="claude mcp add --scope user {name} {env} -- {program} {arguments}",
         remove="claude mcp remove --scope user {name}",
@@ -241,7 +250,7 @@ class Claude(Reader):
         usage = message.id or record_id, message.usage or _Usage()
         if usage != self.last_usage:
             self.last_usage = usage
-            self.used(usage[0], message.model or "", usage[1].tokens())
+            self.used(usage[0], message.model or "", usage[1].tokens(), usage[1].long_cache())
 
     def _user(self, record_id: str, row: _Row, message: _Message) -> None:
         if isinstance(message.content, str):
@@ -322,7 +331,7 @@ class Claude(Reader):
             came = mapping(attachment.came)
             usage = msgspec.convert(came.get("usage") or {}, _Usage)
             response = string(came.get("requestId")) or record_id
-            self.used(response, self.state.side_model, usage.tokens())
+            self.used(response, self.state.side_model, usage.tokens(), usage.long_cache())
 
     def _title(self, row: _Row) -> None:
         """Titles are repeated throughout a file, and take their id and time from the row before."""

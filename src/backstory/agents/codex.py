@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import astuple
 
-from backstory.agents import codex_edits, codex_hooks
+from backstory.agents import codex_edits, codex_hooks, codex_proxy
 from backstory.agents.base import Edit, Identity, Json, Mcp, Reader, mapping, string, text_of
 from backstory.model import events as ev
 from backstory.model.events import Count, Tokens
@@ -115,6 +115,7 @@ class Codex(Reader):
     version = 1
     state_type = _State
     program, first_message, hooks = "codex", ("--", "{}"), codex_hooks.HOOKS
+    use_proxy = staticmethod(codex_proxy.set_up)
     mcp = Mcp(
         add="codex mcp add {name} {env} -- {program} {arguments}",
         remove="codex mcp remove {name}",

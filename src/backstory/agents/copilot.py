@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 from msgspec.structs import astuple
 
-from backstory.agents import copilot_edits, copilot_hooks
+from backstory.agents import copilot_edits, copilot_hooks, copilot_proxy
 from backstory.agents.base import Identity, Json, Mcp, Reader, mapping, mappings, string, without
 from backstory.model import events as ev
 from backstory.model.events import Count, Tokens
@@ -70,6 +70,7 @@ class Copilot(Reader):
     version = 1
     state_type = _State
     program, first_message, hooks = "copilot", ("--interactive={}",), copilot_hooks.HOOKS
+    use_proxy = staticmethod(copilot_proxy.set_up)
     mcp = Mcp(
         add="copilot mcp add {name} {env} -- {program} {arguments}",
         remove="copilot mcp remove {name}",
@@ -251,7 +252,8 @@ class Copilot(Reader):
             sum(Tokens(*gain).output for gain in gains.values()) >= state.output_since
         )
         for name, total in totals.items():
-            self.used(f"{row.id}/{name}", name, Tokens(*gains[name]) if cumulative else total)
+            tokens = Tokens(*gains[name]) if cumulative else total
+            self.used(f"{row.id}/{name}", name, tokens, about=ev.TOTALS)
         state.totals, state.output_since = totals or state.totals, 0
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from backstory.agents import gemini_hooks
+from backstory.agents import gemini_hooks, gemini_proxy
 from backstory.agents.base import (
     Edit,
     Identity,
@@ -88,6 +88,7 @@ class Gemini(Reader):
     version = 1
     state_type = _State
     program, first_message, hooks = "gemini", ("--prompt-interactive={}",), gemini_hooks.HOOKS
+    use_proxy = staticmethod(gemini_proxy.set_up)
     mcp = Mcp(
         add="gemini mcp add --scope user {name} {program} {env} -- {arguments}",
         remove="gemini mcp remove --scope user {name}",

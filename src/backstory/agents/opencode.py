@@ -14,7 +14,7 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct, field
 
-from backstory.agents import opencode_edits, opencode_hooks, opencode_storage
+from backstory.agents import opencode_edits, opencode_hooks, opencode_proxy, opencode_storage
 from backstory.agents.base import Identity, Json, Mcp, Reader, mapping, mappings, string, without
 from backstory.agents.opencode_records import Message, Part, Record
 from backstory.model import events as ev
@@ -55,6 +55,7 @@ class OpenCode(Reader):
     version = 1
     state_type = _State
     program, first_message, hooks = "opencode", ("--prompt={}",), opencode_hooks.HOOKS
+    use_proxy = staticmethod(opencode_proxy.set_up)
     mcp = Mcp(
         add="opencode mcp add {name} {env} -- {program} {arguments}",
         listed_in=opencode_hooks.settings_files,

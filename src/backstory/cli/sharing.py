@@ -179,6 +179,7 @@ def show_pull(pulled: Pulled, quiet: bool = False) -> None:
     counts = (
         (pulled.sessions, "session"),
         (pulled.knowledge, "knowledge change"),
+        (pulled.usage, "usage file"),
         (pulled.forgotten, "forget record"),
     )
     if parts := [counted(*count) for count in counts if count[0]]:
@@ -206,6 +207,7 @@ def _summary(preview: "Preview") -> str:
         (len(preview.sessions), "session"),
         (len(preview.knowledge), "knowledge change"),
         (preview.relations, "link"),
+        (len(preview.usage), "usage file"),
         (preview.forget_records, "forget record"),
     ]
     return ", ".join(counted(*count) for count in counts if count[0]) or "nothing"
@@ -219,6 +221,14 @@ def _preview_lines(preview: "Preview") -> Iterator[str]:
     rows += [(entity.id[-8:], entity.kind, entity.text) for entity in preview.knowledge]
     if rows:
         yield from list(output.table(("", "", ""), rows, indent="  "))[1:]
+    if preview.usage:
+        yield f"  {preview.usage[0]}" + f" and {len(preview.usage) - 1} more" * (
+            len(preview.usage) > 1
+        )
+        apart = f"{counted(preview.unshared_calls, 'call')} outside shared sessions"
+        yield "    token counts with no text" + f", including {apart}" * bool(
+            preview.unshared_calls
+        )
     if preview:
         redactions = counted(preview.redactions, "redaction")
         yield f"  {_summary(preview)}; {rounded(preview.bytes)}B; {redactions}"

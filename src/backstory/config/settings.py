@@ -10,6 +10,7 @@ from msgspec import Meta, Struct, field
 from backstory.config.bindings import Binding
 from backstory.config.home import home, made_home
 from backstory.model.errors import BadSettings
+from backstory.model.prices import Rates
 from backstory.system import files
 
 
@@ -51,6 +52,7 @@ class Settings(Struct, omit_defaults=True, forbid_unknown_fields=True):
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"
     llm: LanguageModel | None = None
     muted: list[str] = field(default_factory=list)
+    prices: dict[str, Rates] = field(default_factory=dict)
     projects: dict[str, ProjectSettings] = field(default_factory=dict)
 
     def for_checkout(self, root: Path) -> ProjectSettings:

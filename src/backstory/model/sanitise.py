@@ -21,7 +21,7 @@ _OWN_COMMAND = r"""(?x)(?: (?: ^ | [;&|(`'"\n] ) \s*
                   ) \s+ ){0,8}
             (?: [\w.~$/-]{0,200} / )? backstory ['"]? \s+
             (?: -- | (?: ask | brief | contributors | diff | digest | doctor | export | forget | kb
-                       | private | pull | recall
+                       | private | proxy | pull | recall | usage
                        | push | scrub | search | sessions | show | status | sync | teams ) \b )
         | (?<! [=!] ) (?<! -dir\  ) (?<! exclude\  ) \.backstory (?: / | \s | $ ) )"""
 

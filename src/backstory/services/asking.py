@@ -79,7 +79,7 @@ def ask(scope: Sequence[Project], question: str, session: str | None = None) -> 
         return Answer(None, NONE, [], notes)
     if model := settings.load().llm:
         try:
-            return _written(model, question, evidence, notes)
+            return _written(scope[0], model, question, evidence, notes)
         except ModelUnavailable as error:
             notes.append(f"{error.message} {error.hint}".strip())
     said = [found for found in evidence if found.hit.kind not in _NOT_SAID]
@@ -98,7 +98,7 @@ def _is_evidence(found: Found) -> bool:
 
 
 def _written(
-    model: LanguageModel, question: str, evidence: list[Found], notes: list[str]
+    project: Project, model: LanguageModel, question: str, evidence: list[Found], notes: list[str]
 ) -> Answer:
     from backstory.services import language
 
@@ -118,7 +118,7 @@ def _written(
     ]
     asked = {"today": f"{datetime.now():%Y-%m-%d}", "question": question, "evidence": quoted}
     text = language.complete(
-        model, _INSTRUCTIONS, msgspec.json.encode(asked).decode(), _ANSWER_TOKENS
+        project, model, _INSTRUCTIONS, msgspec.json.encode(asked).decode(), _ANSWER_TOKENS
     )
     text = text.rpartition("</think>")[2].partition("<think>")[0].strip()
     if text.startswith(_UNKNOWN):

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from backstory.config.home import home
 from backstory.model.names import escape
+from backstory.services import metering
 from backstory.services.project import Project
 from backstory.system import files
 
@@ -26,6 +27,7 @@ def log(
 ) -> None:
     entry = Injection(datetime.now(UTC), session, list(items), tokens)
     files.append_to_log(project.state / "injections.jsonl", msgspec.json.encode(entry))
+    metering.record_injected(project, tokens)
     if session:
         files.append_to_log(_told_path(session), "\n".join(id_ for _, _, id_ in items).encode())
 

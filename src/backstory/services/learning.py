@@ -102,7 +102,7 @@ def with_model(
         request = suggestions.request_for(events)
         try:
             reply = (
-                language.complete(model, suggestions.INSTRUCTIONS, request, _REPLY_TOKENS)
+                language.complete(project, model, suggestions.INSTRUCTIONS, request, _REPLY_TOKENS)
                 if request
                 else ""
             )

@@ -20,6 +20,8 @@ from backstory.store.repository import FETCHED, PULLED, Repository
 class Pulled(Struct):
     sessions: int = 0
     knowledge: int = 0
+    usage: int = 0
+    """Writers whose totals changed."""
     forgotten: int = 0
     """Forget and scrub records that arrived and were applied."""
     joined: str | None = None

@@ -13,7 +13,7 @@ from backstory.model import events as ev
 from backstory.model import history, layout
 from backstory.model.events import Event, Header
 from backstory.model.redact import MARK
-from backstory.services import set_aside, upkeep
+from backstory.services import set_aside, upkeep, usage_files
 from backstory.services.project import Project
 from backstory.store import forgotten, privacy
 from backstory.store.repository import Repository
@@ -179,7 +179,7 @@ class Recorder:
             self.store.flush_folders(self.written)
             with damage_detected():
                 self.indexer.commit()
-            self.repository.commit(self._blobs)
+            self.repository.commit(self._blobs | usage_files.refresh(self.project))
             upkeep.finish(self.project)
 
 
