@@ -21,7 +21,7 @@ from backstory.system.files import Stamp
 if TYPE_CHECKING:
     from backstory.model.graph import Entity
 
-VERSION = 4
+VERSION = 5
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -47,7 +47,8 @@ CREATE TABLE edited (session TEXT, actor TEXT, path TEXT, PRIMARY KEY (session, 
 CREATE INDEX work_by_actor ON work (actor);
 CREATE TABLE knowledge (
     key INTEGER PRIMARY KEY, id TEXT UNIQUE, crc INTEGER, source TEXT,
-    entity BLOB);
+    flagged INTEGER, entity BLOB);
+CREATE INDEX knowledge_flagged ON knowledge (key) WHERE flagged;
 -- Entities that a person deleted, retired or corrected.
 CREATE TABLE overruled (id TEXT PRIMARY KEY) WITHOUT ROWID;
 {calls.SCHEMA}
@@ -300,8 +301,15 @@ class Catalogue(Database):
         return {row[0]: row[1:] for row in self.db.execute("SELECT id, key, crc FROM knowledge")}
 
     def put_entity(self, key: int, crc: int, entity: "Entity") -> None:
-        row = key, entity.id, crc, min(entity.sources, default=None), msgspec.json.encode(entity)
-        self.db.execute("REPLACE INTO knowledge VALUES (?, ?, ?, ?, ?)", row)
+        flagged = (entity.is_pinned or entity.kind == "dead-end") and not entity.is_retired
+        row = key, entity.id, crc, min(entity.sources, default=None), flagged
+        query = "REPLACE INTO knowledge VALUES (?, ?, ?, ?, ?, ?)"
+        self.db.execute(query, (*row, msgspec.json.encode(entity)))
+
+    def pinned_and_dead_ends(self, holding: str) -> list["Entity"]:
+        """Those whose record, with its text and its list of files, holds `holding`."""
+        query = "SELECT key FROM knowledge WHERE flagged AND instr(entity, ?)"
+        return list(self.entities(self._column(query, holding.encode(errors="replace"))).values())
 
     def set_overruled(self, ids: list[str], overruled: bool) -> None:
         change = (
@@ -319,6 +327,9 @@ class Catalogue(Database):
             self.set_overruled(
                 [a for a, b in repeats.items() if (b in overruled) == wanted], wanted
             )
+
+    def has_overruled(self) -> bool:
+        return bool(self.one("SELECT 1 FROM overruled LIMIT 1"))
 
     def any_overruled(self, ids: list[str]) -> bool:
         return bool(self.one(f"SELECT 1 FROM overruled WHERE id IN {_EACH}", _json(ids)))

@@ -11,7 +11,6 @@ import msgspec
 from msgspec import Struct
 
 from backstory.config import settings
-from backstory.index import flagged
 from backstory.learning import insights, observations
 from backstory.model import events as ev
 from backstory.model.display import counted
@@ -159,7 +158,7 @@ def _files_named(entity: Entity) -> list[str]:
 
 def _flagged(project: Project, holding: str) -> list[Entity]:
     """Pinned first, then the newest."""
-    found = upkeep.read(project, lambda index: flagged.entities(index.catalogue, holding))
+    found = upkeep.read(project, lambda index: index.catalogue.pinned_and_dead_ends(holding))
     return sorted(found, key=lambda entity: (not entity.is_pinned, -entity.written))
 
 
@@ -170,9 +169,7 @@ def _standing(project: Project, found: Iterable[Entity], told: set[str], most: i
     for entity in found:
         if len(items) == most:
             break
-        if entity.is_retired or standing.is_muted(entity, muted):
-            continue
-        if not standing.why_stale(project, entity):
+        if not standing.is_muted(entity, muted) and not standing.why_stale(project, entity):
             day = (ev.EPOCH + timedelta(milliseconds=entity.written)).astimezone().date()
             text, sources = observations.gist(entity.text, 600), list(entity.sources)
             items.append(Item(entity.id, entity.kind, text, entity.actor, project.id, sources, day))

@@ -19,10 +19,8 @@ from backstory.services.project import Project
 from backstory.store import forgotten as records
 from backstory.store import knowledge, privacy, sync_state
 from backstory.store.repository import PULLED, Repository
-from backstory.system import files
+from backstory.system import checkouts, files
 from backstory.system.files import Stamp
-
-EXCLUDE_LINE = b"/.backstory/"
 
 
 def mend(project: Project, rebuild: bool = False, progress: Progress = SILENT) -> list[str]:
@@ -150,8 +148,4 @@ def _rebuild_index(
 
 def exclude_store(project: Project, wanted: bool = True) -> None:
     """Hide the store from the code's repository, or stop doing so, changing no tracked file."""
-    path = (project.root / project.binding.git_dir / "info/exclude").resolve()
-    lines = files.read(path).splitlines()
-    if (EXCLUDE_LINE in lines) != wanted:
-        lines = [*lines, EXCLUDE_LINE] if wanted else [x for x in lines if x != EXCLUDE_LINE]
-        files.replace(path, b"".join(line + b"\n" for line in lines), mode=0o644)
+    checkouts.exclude(project.root / project.binding.git_dir, f"{layout.STORE}/", wanted)

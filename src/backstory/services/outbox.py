@@ -53,7 +53,14 @@ class Outbox(Struct):
     usage_file: str | None = None
 
 
-def waiting(project: Project, forgotten: Forgotten, tip: str | None) -> tuple[Outbox, Preview]:
+def count(project: Project, forgotten: Forgotten, tip: str | None) -> int:
+    """Sessions and knowledge changes. It reads no session, however many wait."""
+    outbox = _listed(project, forgotten, tip)[0]
+    names = filter(None, (layout.history_name(change.path) for change in outbox.files))
+    return len({name.escaped_session for name in names}) + len(outbox.graph.entities)
+
+
+def _listed(project: Project, forgotten: Forgotten, tip: str | None) -> tuple[Outbox, Preview]:
     store, repository = project.store, Repository(project.store)
     outbox, preview = Outbox(), Preview()
     for change in repository.differences(tip, repository.ref(BRANCH)):
@@ -71,6 +78,11 @@ def waiting(project: Project, forgotten: Forgotten, tip: str | None) -> tuple[Ou
             preview.bytes += len(store.read(change.path))
         elif store.is_own(change.path) and layout.history_name(change.path):
             outbox.files.append(change)
+    return outbox, preview
+
+
+def waiting(project: Project, forgotten: Forgotten, tip: str | None) -> tuple[Outbox, Preview]:
+    outbox, preview = _listed(project, forgotten, tip)
     _describe_sessions(project, outbox, preview)
     for id_, version in outbox.graph.entities.items():
         entity = graph.entity(outbox.graph, id_)

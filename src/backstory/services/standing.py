@@ -39,7 +39,7 @@ def is_muted_work(project: Project, session: str, actor: str, muted: Set[str]) -
 
 def was_overruled(project: Project, turn: Observation) -> bool:
     """Whether a person retired, corrected or deleted an insight that came from this turn."""
-    if not project.index.catalogue.one("SELECT 1 FROM overruled LIMIT 1"):
+    if not project.index.catalogue.has_overruled():
         return False
     forgotten = records.load(project.store)
     ids = [insights.id_for(event, forgotten) for event in turn.events]

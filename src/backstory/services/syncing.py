@@ -90,7 +90,7 @@ def at_a_glance(cwd: Path) -> Glance | None:
     store, linked, unpushed = project.store, bool(pulling.address_of(project)), 0
     if linked and store.is_whole():
         tip = Repository(store).ref(PULLED)
-        unpushed = len(outbox.waiting(project, records.load(store), tip)[1].sessions)
+        unpushed = outbox.count(project, records.load(store), tip)
     failed = bool(sync_state.load(store).last_error)
     return Glance(linked, unpushed, failed, automation.is_behind(project))
 
