@@ -1,5 +1,7 @@
 """An edit's text is the hunks of a unified diff, with no file header."""
 
+import re
+from collections.abc import Iterator
 from itertools import groupby
 
 NO_NEWLINE = "\\ No newline at end of file"
@@ -58,6 +60,23 @@ def hunks_of(patch: str) -> str:
     """Drop whatever precedes the first hunk."""
     start = 0 if patch.startswith("@@") else patch.find("\n@@") + 1 or len(patch)
     return patch[start:].removesuffix("\n")
+
+
+def files_in(patch: str) -> Iterator[tuple[str, str]]:
+    """The path and the hunks of each file in a unified diff."""
+    pieces = re.split(r"(?m)^--- .*\n\+\+\+ (?:b/)?([^\t\n]+).*\n", patch)
+    for path, hunks in zip(pieces[1::2], pieces[2::2], strict=True):
+        yield path, hunks.partition("\ndiff --git ")[0].removesuffix("\n")
+
+
+def signed(hunks: str, sign: str) -> list[str]:
+    """The lines that are added ("+") or removed ("-")."""
+    return [row[1:] for row in hunks.split("\n") if row[:1] == sign]
+
+
+def undone(hunks: str) -> str:
+    """The hunks that reverse these, but for their line numbers."""
+    return re.sub(r"(?m)^[+-]", lambda sign: "-" if sign[0] == "+" else "+", hunks)
 
 
 def line_counts(hunks: str) -> tuple[int, int]:

@@ -1,0 +1,157 @@
+"""Reading the code's own repository. Nothing here writes to it, locks it or fetches for it."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from backstory.model.errors import BadUsage, GitFailed, NotFound
+from backstory.system.git import Git, Output
+
+MAX_BYTES = 4 * 2**20
+_NEVER = float("inf")
+
+
+class Commit(NamedTuple):
+    """Where git says that a line came from."""
+
+    id: str
+    path: str
+    """The file's name then."""
+    author: str = ""
+    subject: str = ""
+    authored: float = _NEVER
+    committed: float = _NEVER
+    previous: str = ""
+    """The file before it, as `commit:path`."""
+
+
+class FileChange(NamedTuple):
+    path: str
+    old_path: str
+    added: list[int]
+    removed: list[int]
+    """Numbers of lines, in the new file and in the old."""
+
+
+class Code:
+    """One worktree."""
+
+    def __init__(self, top: Path) -> None:
+        self.top, self._git = top, Git(top / ".git", top)
+
+    def run(self, *arguments: str, stdin: bytes = b"") -> Output:
+        return self._git.run(
+            *arguments,
+            stdin=stdin,
+            config=["core.quotePath=false", "log.showSignature=false"],
+            env={"GIT_NO_LAZY_FETCH": "1"},
+            check=False,
+        )
+
+    def commit(self, revision: str) -> str | None:
+        if "\0" in revision:
+            return None
+        done = self.run("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+        return None if done.code else done.text
+
+    def known_commit(self, revision: str) -> str:
+        if commit := self.commit(revision):
+            return commit
+        raise NotFound(
+            f"Git knows no commit {revision[:80]!r}.",
+            hint="Check it with `git log`. A shallow clone needs `git fetch --unshallow`.",
+        )
+
+    def last_holder(self, path: str) -> str | None:
+        """The last commit that had a file which is not on disk."""
+        last = self.run("rev-list", "-1", "HEAD", "--", path).text
+        for revision in ("HEAD", f"{last}^") if last else ():
+            if not self.run("cat-file", "-e", f"{revision}:{path}").code:
+                return self.commit(revision)
+        return None
+
+    def text(self, path: str, commit: str | None) -> str:
+        """With no commit, the file on disk."""
+        if commit:
+            name = f"{commit}:{path}"
+            about = self.run("cat-file", "--batch-check", stdin=os.fsencode(name) + b"\n").out
+            kind, size = [b"", b"", *about.split()][-2:]
+            is_there, is_file = size.isdigit(), kind == b"blob"
+        else:
+            is_there, is_file = os.path.exists(self.top / path), os.path.isfile(self.top / path)
+            size = b"%d" % os.path.getsize(self.top / path) if is_file else b""
+        if not is_there:
+            place = f"in commit {commit[:8]}" if commit else "here or in git's history"
+            raise NotFound(f"There is no file {path[:200]} {place}.", hint="Check the path.")
+        if not is_file:
+            raise BadUsage(f"{path} is not a file.", hint="Name a file in it.")
+        instead = "`backstory sessions --file PATH` lists the sessions that edited it."
+        if int(size) > MAX_BYTES:
+            raise BadUsage(f"{path} is over {MAX_BYTES >> 20} MiB.", hint=instead)
+        data = self.run("cat-file", "blob", name).out if commit else (self.top / path).read_bytes()
+        if b"\0" in data[:8000]:  # As git tells.
+            raise BadUsage(f"{path} is binary, so it has no lines.", hint=instead)
+        return data.decode("utf-8-sig", errors="replace")
+
+    def blame(self, path: str, commit: str | None) -> dict[int, Commit]:
+        """By row. Lines that are not committed, or that git cannot trace, are left out."""
+        flags = "--incremental", "-w", "--no-textconv", "--no-ignore-revs-file"
+        done = self.run("blame", *flags, *filter(None, [commit]), "--", path)
+        commits: dict[tuple[str, str], Commit] = {}
+        facts: dict[str, dict[str, str]] = {}
+        rows = {}
+        groups = r"(?ms)^([0-9a-f]{40,}) \d+ (\d+) (\d+)\n(.*?)^filename ([^\n]*)"
+        for id_, first, count, fields, name in re.findall(
+            groups, done.out.decode(errors="replace")
+        ):
+            if not id_.strip("0"):
+                continue
+            if (id_, name) not in commits:
+                said = facts.setdefault(id_, {})
+                said.update(field.partition(" ")[::2] for field in fields.split("\n"))
+                times = float(said["author-time"]), float(said["committer-time"])
+                previous = said.get("previous", "").replace(" ", ":", 1)
+                commits[id_, name] = Commit(
+                    id_, _unquoted(name), said["author"], said["summary"], *times, previous
+                )
+            start = int(first) - 1
+            rows.update(dict.fromkeys(range(start, start + int(count)), commits[id_, name]))
+        return rows
+
+    def log(self, *arguments: str) -> list[Commit]:
+        done = self.run("log", "-z", "--format=%H%n%an%n%at%n%ct%n%s", *arguments)
+        entries = (
+            entry.split("\n") for entry in done.out.decode(errors="replace").split("\0")[:-1]
+        )
+        return [Commit(e[0], "", e[1], e[4], float(e[2]), float(e[3])) for e in entries]
+
+    def changes(self, base: str | None, head: str) -> list[FileChange]:
+        """With no base, what `head` changes in its first parent. White space is not a change."""
+        flags = "-r", "-p", "-U0", "-M", "-w", "--no-commit-id", "--root"
+        pair: Sequence[str] = (base, head) if base else ("--diff-merges=first-parent", head)
+        done = self.run("diff-tree", *flags, *pair)
+        if done.code:
+            raise GitFailed(f"Git could not compare the commits: {done.err}", "Run `git fetch`.")
+        return [change for part in done.text.split("\ndiff --git ") if (change := _change(part))]
+
+
+def _change(patch: str) -> FileChange | None:
+    if not (names := re.search(r"(?m)^--- (.*?)\t?\n\+\+\+ (.*?)\t?$", patch)):
+        return None
+    old, new = (None if name == "/dev/null" else _unquoted(name)[2:] for name in names.groups())
+    change = FileChange(new or old or "", old or new or "", [], [])
+    for at, count, new_at, new_count in re.findall(
+        r"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", patch
+    ):
+        change.removed.extend(range(int(at), int(at) + int(count or 1)))
+        change.added.extend(range(int(new_at), int(new_at) + int(new_count or 1)))
+    return change
+
+
+def _unquoted(name: str) -> str:
+    """Git quotes a name as C would, if it holds a quotation mark or a control character."""
+    if not name.startswith('"'):
+        return name
+    return os.fsdecode(os.fsencode(name[1:-1]).decode("unicode_escape").encode("latin-1"))

@@ -1,0 +1,71 @@
+"""The catalogue's tables for attribution: what wrote to each file, and where the prompts are."""
+
+from collections.abc import Iterable
+
+from backstory.index.database import Database
+from backstory.model import events as ev
+from backstory.model.events import Event
+
+SCHEMA = """
+-- Paths are reversed, so that those with one ending are neighbours.
+CREATE TABLE writes (
+    reversed TEXT, key INTEGER, file INTEGER, PRIMARY KEY (reversed, key)) WITHOUT ROWID;
+CREATE TABLE prompts (
+    session TEXT, time REAL, offset INTEGER, key INTEGER, file INTEGER,
+    PRIMARY KEY (session, time, offset, key)) WITHOUT ROWID;
+"""
+_KINDS = frozenset((ev.PROMPT, ev.EDIT, ev.CALL))
+
+
+def add(
+    catalogue: Database, file: int, session: str, rows: Iterable[tuple[Event, int, int, int]]
+) -> None:
+    from backstory.model.writes import writes_of
+
+    writes: list[tuple[str, int, int]] = []
+    prompts = []
+    for event, key, offset, _ in rows:
+        if event.kind not in _KINDS:
+            continue
+        if event.kind == ev.PROMPT:
+            prompts.append((session, event.ts.timestamp(), offset, key, file))
+        else:
+            writes += [(write.path[::-1], key, file) for write in writes_of(event)]
+    catalogue.db.executemany("REPLACE INTO writes VALUES (?, ?, ?)", writes)
+    catalogue.db.executemany("REPLACE INTO prompts VALUES (?, ?, ?, ?, ?)", prompts)
+
+
+def remove_files(catalogue: Database, ids_as_json: str) -> None:
+    for table in ("writes", "prompts"):
+        query = f"DELETE FROM {table} WHERE file IN (SELECT value FROM json_each(?))"
+        catalogue.db.execute(query, (ids_as_json,))
+
+
+def writes_to(catalogue: Database, path: str) -> list[tuple[str, int]]:
+    """The recorded path and the key of each write to a path that ends, or ends with, this one.
+
+    An agent that ran in a subfolder, or in a worktree that is gone, knew the file by such a path.
+    """
+    parts, back = path.split("/"), path[::-1]
+    endings = ["/".join(parts[start:])[::-1] for start in range(len(parts))]
+    rows = catalogue.db.execute(
+        f"""SELECT reversed, key FROM writes
+            WHERE reversed IN ({",".join("?" * len(endings))}) OR reversed BETWEEN ? AND ?""",
+        (*endings, f"{back}/", f"{back}/\U0010ffff"),
+    )
+    return [(name[::-1], key) for name, key in rows]
+
+
+def first_time(catalogue: Database) -> float | None:
+    """When the earliest session began."""
+    time: float | None = catalogue.one("SELECT min(started) FROM sessions")
+    return time
+
+
+def prompts_before(
+    catalogue: Database, session: str, time: float, offset: int, limit: int
+) -> list[int]:
+    """Latest first. The place in the file orders events that have one time."""
+    query = """SELECT key FROM prompts WHERE session = ? AND (time, offset) <= (?, ?)
+               ORDER BY time DESC, offset DESC LIMIT ?"""
+    return [key for (key,) in catalogue.db.execute(query, (session, time, offset, limit))]

@@ -1,0 +1,25 @@
+"""Finding the edits that hold a line, whichever file they were to."""
+
+from tantivy import Occur, Query
+
+from backstory.index import text
+from backstory.index.index import Index
+from backstory.model import events as ev
+
+_MOST_TERMS = 12
+
+
+def edits_holding(index: Index, line: str, limit: int) -> list[int]:
+    """The keys of the latest edits and tool calls that have the line's words in its order."""
+    terms = text.analyzer(text.CODE).analyze(text.prepared(line))[:_MOST_TERMS]
+    if len(terms) < 2:
+        return []
+    schema, searcher = index.fulltext.schema, index.fulltext.searcher()
+    kinds = [text.tag("kind", kind) for kind in (ev.EDIT, ev.CALL)]
+    wanted = (
+        Query.phrase_query(schema, text.CODE, [*terms]),
+        Query.term_set_query(schema, text.TAGS, kinds),
+    )
+    query = Query.boolean_query([(Occur.Must, each) for each in wanted])
+    hits = searcher.search(query, limit, count=False, order_by_field="time").hits
+    return [int(key or 0) for key in searcher.fast_field_values("key", [a for _, a in hits])]

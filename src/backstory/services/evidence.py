@@ -1,0 +1,93 @@
+"""The recorded writes to a file, and the prompts behind them."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from backstory.index import provenance
+from backstory.index.catalogue import Location
+from backstory.index.index import Index
+from backstory.model import events as ev
+from backstory.model import layout
+from backstory.model.errors import IndexBehind
+from backstory.model.events import Event
+from backstory.model.sessions import Session
+from backstory.services.project import Project
+
+_ASSENT = frozenset(
+    """a ahead all alright and approved b both c carry continue do fine go going good great it keep
+    let lets lgtm looks next now ok okay on option perfect please proceed s sounds sure thanks that
+    them y yea yeah yep yes""".split()
+)
+_MOST_ASSENTS = 8
+_MOST_ANCESTORS = 16
+
+
+class Record(NamedTuple):
+    event: Event
+    place: Location
+
+    @property
+    def is_shared(self) -> bool:
+        """Not if its session is private, or its checkout shares only knowledge."""
+        return not self.place.path.startswith(layout.PRIVATE)
+
+
+class History:
+    """One reading of a project's index. Raises IndexBehind, so it belongs in `upkeep.read`."""
+
+    def __init__(self, project: Project, index: Index) -> None:
+        self.project, self.index, self.catalogue = project, index, index.catalogue
+        self._records: dict[int, Record] = {}
+        self._sessions: dict[str, Session | None] = {}
+
+    def records(self, keys: Iterable[int]) -> dict[int, Record]:
+        keys = list(keys)
+        missing = [key for key in keys if key not in self._records]
+        for key, place in self.catalogue.locate(missing).items() if missing else ():
+            line = self.project.store.read_part(place.path, place.offset, place.length)
+            event = ev.parse_event(line)
+            if event is None or ev.key_of(event.id) != key:
+                raise IndexBehind(f"{place.path} changed after it was indexed.")
+            self._records[key] = Record(event, place)
+        return {key: self._records[key] for key in keys if key in self._records}
+
+    def record(self, event_id: str) -> Record:
+        [found] = self.records([ev.key_of(event_id)]).values()
+        return found
+
+    def session(self, id_: str) -> Session | None:
+        if id_ not in self._sessions:
+            self._sessions[id_] = self.catalogue.session(id_)
+        return self._sessions[id_]
+
+    def lineage(self, id_: str) -> list[Session]:
+        """A session, then each that it came from."""
+        found: list[Session] = []
+        while len(found) < _MOST_ANCESTORS and id_ and (session := self.session(id_)):
+            found.append(session)
+            id_ = session.parent or ""
+        return found
+
+    def prompt_behind(self, record: Record) -> Record | None:
+        """A bare "yes, go on" stands for the prompt before it.
+
+        A subagent has no prompts, and a fork or a handoff may have none yet, so those of the
+        session that it came from count, up to when it began.
+        """
+        time, offset, assent = record.event.ts.timestamp(), record.place.offset, None
+        for session in self.lineage(record.place.session):
+            for key in provenance.prompts_before(
+                self.catalogue, session.id, time, offset, _MOST_ASSENTS
+            ):
+                prompt = self.records([key])[key]
+                if not is_assent(prompt.event.text):
+                    return prompt
+                assent = assent or prompt
+            time, offset = session.started.timestamp(), layout.MAX_FILE
+        return assent
+
+
+def is_assent(prompt: str) -> bool:
+    words = re.findall(r"\w+", prompt.lower()) if len(prompt) < 60 else [prompt]
+    return all(word in _ASSENT or word.isdigit() for word in words)

@@ -1,0 +1,166 @@
+"""Gathering the evidence for one version of a file, from git and from the index."""
+
+import os
+import re
+from bisect import bisect_left
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from functools import cached_property
+
+from backstory.attribution.code import Code, Commit
+from backstory.attribution.credit import (
+    ALIKE,
+    ELSEWHERE,
+    SAME,
+    SKEW,
+    Claim,
+    Credits,
+    Evidence,
+    Window,
+)
+from backstory.attribution.lines import Lines, keys_of
+from backstory.index import provenance
+from backstory.model import diffs
+from backstory.model.errors import BackstoryError
+from backstory.model.writes import SUBSTITUTION, writes_of
+from backstory.services.evidence import History
+from backstory.system.background import Background
+
+_NEVER = float("inf")
+_PLANS = (".md", ".mdx", ".txt", ".rst", ".patch", ".diff")
+# Bounds on the search for code that came from other files.
+_SEARCHES, _HITS, _SMALLEST_GAP = 16, 8, 60
+
+
+class Trace:
+    """`rows` are the lines that matter to the caller, if not all do."""
+
+    def __init__(
+        self,
+        history: History,
+        code: Code,
+        path: str,
+        commit: str | None,
+        rows: Collection[int] | None = None,
+    ) -> None:
+        self.history, self.code, self.path, self.commit = history, code, path, commit
+        self.texts = texts_of(code.text(path, commit))
+        self._rows = rows
+        self._seen: set[int] = set()
+        self._sources: dict[tuple[str, str | None], Lines] = {}
+        self.commits: dict[int, Commit] = {}
+        with Background() as background:
+            background.run(lambda: self.commits.update(code.blame(path, commit)))
+            self.evidence = list(evidence_for(history, code, path))
+        for name in {each.path for each in self.commits.values()} - {path}:
+            self.evidence += evidence_for(history, code, name)
+        self.evidence.sort(key=lambda each: each.time)
+
+    @cached_property
+    def claims(self) -> dict[int, Claim]:
+        """By row."""
+        credits = Credits(self.texts, self._windows())
+        latest = max((window.until for window in credits.windows), default=0) + SKEW
+        for evidence in self.evidence:
+            if evidence.time > latest:
+                break
+            if evidence.write.form == SUBSTITUTION:
+                credits.take(credits.substituted(evidence, self._earlier_keys(evidence)))
+            else:
+                credits.take(credits.claims_of(evidence))
+        self._look_elsewhere(credits)
+        return credits.by_row()
+
+    def _windows(self) -> list[Window]:
+        commits = set(self.commits.values())
+        times = [0.0, *sorted({commit.authored for commit in commits})]
+        windows: dict[Commit | None, Window] = {
+            commit: Window(
+                times[max(bisect_left(times, commit.authored) - 1, 0)],
+                commit.authored,
+                max(commit.authored, commit.committed),
+            )
+            for commit in commits
+        }
+        # Work can stay uncommitted while other commits come and go.
+        windows[None] = Window(0, _NEVER, _NEVER)
+        if self.commit and not commits:  # A partial clone can lack the file's earlier versions.
+            [last] = self.code.log("-1", self.commit)
+            windows[None] = Window(0, last.committed, last.committed)
+        return [windows[self.commits.get(row)] for row in range(len(self.texts))]
+
+    def _earlier_keys(self, substitution: Evidence) -> set[bytes]:
+        """The lines that the file may have had when a substitution ran."""
+        later = [c for c in self.commits.values() if c.committed + 1 >= substitution.time]
+        before = min(later, key=lambda c: c.committed).previous if later else f"HEAD:{self.path}"
+        commit, _, path = before.partition(":")
+        keys = set(self._source(path, commit).keys if before else ())
+        for evidence in self.evidence:
+            if evidence.time < substitution.time:
+                keys.update(keys_of("\n".join(diffs.signed(evidence.write.hunks, "+"))))
+        return keys
+
+    def _look_elsewhere(self, credits: Credits) -> None:
+        """Find code that was moved here, or first written out in a plan, by its longest lines."""
+        file, began = credits.file, provenance.first_time(self.history.catalogue) or _NEVER
+        self._seen.update(evidence.key for evidence in self.evidence)
+        tried: set[int] = set()
+        for _ in range(_SEARCHES):
+            gaps = [
+                [
+                    line
+                    for line in gap
+                    if line not in tried
+                    and credits.windows[line].until >= began
+                    and (self._rows is None or file.rows[line] in self._rows)
+                ]
+                for gap in credits.gaps()
+            ]
+            gap = max(gaps, key=lambda gap: sum(len(file.keys[line]) for line in gap), default=[])
+            if sum(len(file.keys[line]) for line in gap) < _SMALLEST_GAP:
+                return
+            from backstory.index.quotations import edits_holding
+
+            line = max(gap[:40], key=lambda line: len(set(re.findall(r"\w+", file.text(line)))))
+            tried.update(range(line - 2, line + 3))
+            keys = set(edits_holding(self.history.index, file.text(line), _HITS)) - self._seen
+            self._seen |= keys
+            for key, record in self.history.records(keys).items():
+                for write in writes_of(record.event):
+                    evidence = Evidence(key, record.event.ts.timestamp(), write, ELSEWHERE)
+                    if claims := credits.claims_of(evidence):
+                        credits.take(self._unless_copied(claims, file, write.path))
+
+    def _unless_copied(self, claims: dict[int, Claim], file: Lines, path: str) -> dict[int, Claim]:
+        """Code that is still in the other file was not moved, and may be mere boilerplate."""
+        if path.endswith(_PLANS) or path.startswith(("/", "../")):
+            return claims
+        there = self._source(path, self.commit).stream
+        copied = sum(len(file.keys[line]) for line in claims if file.keys[line] in there)
+        return {} if copied > 0.8 * sum(len(file.keys[line]) for line in claims) else claims
+
+    def _source(self, path: str, commit: str | None) -> Lines:
+        if (path, commit) not in self._sources:
+            self._sources[path, commit] = Lines([])
+            with suppress(BackstoryError, OSError, ValueError):
+                self._sources[path, commit] = Lines(texts_of(self.code.text(path, commit)))
+        return self._sources[path, commit]
+
+
+def texts_of(content: str) -> list[str]:
+    """Lines as git counts them."""
+    return content.replace("\r\n", "\n").removesuffix("\n").split("\n") if content else []
+
+
+def evidence_for(history: History, code: Code, path: str) -> Iterator[Evidence]:
+    found = provenance.writes_to(history.catalogue, path)
+    # `README.md` is no other name for `docs/README.md` while both are there.
+    names = {
+        name: SAME if name == path else ALIKE
+        for name in {name for name, _ in found}
+        if name == path or name.startswith("/") or not os.path.lexists(code.top / name)
+    }
+    for key, record in history.records(key for name, key in found if name in names).items():
+        for write in writes_of(record.event):
+            if write.path in names:
+                yield Evidence(key, record.event.ts.timestamp(), write, names[write.path])
