@@ -45,7 +45,7 @@ def runs_of(hunk: Hunk, file: Lines) -> list[Run]:
 
 
 def weight_of(run: Run, hunk: Hunk) -> int:
-    return hunk.starts[run[-1].end] - hunk.starts[run[0].start]
+    return sum(hunk.starts[link.end] - hunk.starts[link.start] for link in run)
 
 
 def _forward(hunk: Lines, file: Lines, line: int, place: int) -> Iterator[Link]:

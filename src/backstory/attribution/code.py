@@ -10,7 +10,6 @@ from backstory.model.errors import BadUsage, GitFailed, NotFound
 from backstory.system.git import Git, Output
 
 MAX_BYTES = 4 * 2**20
-_NEVER = float("inf")
 
 
 class Commit(NamedTuple):
@@ -19,10 +18,10 @@ class Commit(NamedTuple):
     id: str
     path: str
     """The file's name then."""
-    author: str = ""
-    subject: str = ""
-    authored: float = _NEVER
-    committed: float = _NEVER
+    author: str
+    subject: str
+    authored: float
+    committed: float
     previous: str = ""
     """The file before it, as `commit:path`."""
 
@@ -119,6 +118,11 @@ class Code:
             start = int(first) - 1
             rows.update(dict.fromkeys(range(start, start + int(count)), commits[id_, name]))
         return rows
+
+    def files_holding(self, texts: list[str], commit: str | None) -> list[str]:
+        patterns = "\n".join(text[:200] for text in texts).encode()
+        done = self.run("grep", "-FIlz", "-f", "-", commit or "--untracked", stdin=patterns)
+        return [name.removeprefix(f"{commit}:") for name in done.text.split("\0")[:-1]]
 
     def log(self, *arguments: str) -> list[Commit]:
         done = self.run("log", "-z", "--format=%H%n%an%n%at%n%ct%n%s", *arguments)

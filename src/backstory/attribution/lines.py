@@ -1,5 +1,6 @@
 """Lines as a formatter leaves them: their keys, in which layout and quoting play no part."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import accumulate
@@ -13,6 +14,8 @@ _LAYOUT = b" \t\r\f\v'\",;()\\"
 def keys_of(text: str) -> list[bytes]:
     """One for each line. An empty pair of brackets is a call, which no formatter adds."""
     data = text.encode(errors="replace").replace(b"()", b"\0")
+    if b"0x" in data:
+        data = re.sub(rb"0x\w+", lambda number: number[0].lower(), data)
     return data.translate(None, _LAYOUT).split(b"\n")
 
 

@@ -9,8 +9,8 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from backstory.attribution.claims import ELSEWHERE, SAME, Claim
 from backstory.attribution.code import Code
-from backstory.attribution.credit import ELSEWHERE, SAME, Claim
 from backstory.model import events as ev
 from backstory.model.errors import BadUsage
 from backstory.model.sessions import one_line

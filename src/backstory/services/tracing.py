@@ -7,17 +7,19 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cached_property
 
-from backstory.attribution.code import Code, Commit
-from backstory.attribution.credit import (
+from backstory.attribution.claims import (
     ALIKE,
     ELSEWHERE,
+    NEVER,
     SAME,
     SKEW,
     Claim,
-    Credits,
     Evidence,
     Window,
+    claims_of,
 )
+from backstory.attribution.code import Code, Commit
+from backstory.attribution.credit import Credits
 from backstory.attribution.lines import Lines, keys_of
 from backstory.index import provenance
 from backstory.model import diffs
@@ -26,10 +28,10 @@ from backstory.model.writes import SUBSTITUTION, writes_of
 from backstory.services.evidence import History
 from backstory.system.background import Background
 
-_NEVER = float("inf")
 _PLANS = (".md", ".mdx", ".txt", ".rst", ".patch", ".diff")
 # Bounds on the search for code that came from other files.
-_SEARCHES, _HITS, _SMALLEST_GAP = 16, 8, 60
+_SEARCHES, _HITS, _SMALLEST_GAP = 16, 16, 60
+_MOST = 0.8
 
 
 class Trace:
@@ -67,7 +69,7 @@ class Trace:
             if evidence.write.form == SUBSTITUTION:
                 credits.take(credits.substituted(evidence, self._earlier_keys(evidence)))
             else:
-                credits.take(credits.claims_of(evidence))
+                credits.take(claims_of(evidence, credits.file, credits.windows))
         self._look_elsewhere(credits)
         return credits.by_row()
 
@@ -83,7 +85,7 @@ class Trace:
             for commit in commits
         }
         # Work can stay uncommitted while other commits come and go.
-        windows[None] = Window(0, _NEVER, _NEVER)
+        windows[None] = Window(0, NEVER, NEVER)
         if self.commit and not commits:  # A partial clone can lack the file's earlier versions.
             [last] = self.code.log("-1", self.commit)
             windows[None] = Window(0, last.committed, last.committed)
@@ -102,7 +104,7 @@ class Trace:
 
     def _look_elsewhere(self, credits: Credits) -> None:
         """Find code that was moved here, or first written out in a plan, by its longest lines."""
-        file, began = credits.file, provenance.first_time(self.history.catalogue) or _NEVER
+        file, began = credits.file, provenance.first_time(self.history.catalogue) or NEVER
         self._seen.update(evidence.key for evidence in self.evidence)
         tried: set[int] = set()
         for _ in range(_SEARCHES):
@@ -123,21 +125,34 @@ class Trace:
 
             line = max(gap[:40], key=lambda line: len(set(re.findall(r"\w+", file.text(line)))))
             tried.update(range(line - 2, line + 3))
-            keys = set(edits_holding(self.history.index, file.text(line), _HITS)) - self._seen
+            until = credits.windows[line].until
+            keys = (
+                set(edits_holding(self.history.index, file.text(line), until, _HITS)) - self._seen
+            )
             self._seen |= keys
             for key, record in self.history.records(keys).items():
                 for write in writes_of(record.event):
                     evidence = Evidence(key, record.event.ts.timestamp(), write, ELSEWHERE)
-                    if claims := credits.claims_of(evidence):
+                    if claims := claims_of(evidence, credits.file, credits.windows):
                         credits.take(self._unless_copied(claims, file, write.path))
 
     def _unless_copied(self, claims: dict[int, Claim], file: Lines, path: str) -> dict[int, Claim]:
-        """Code that is still in the other file was not moved, and may be mere boilerplate."""
+        """Code that was still in the other file when it came here may be mere boilerplate."""
         if path.endswith(_PLANS) or path.startswith(("/", "../")):
             return claims
-        there = self._source(path, self.commit).stream
-        copied = sum(len(file.keys[line]) for line in claims if file.keys[line] in there)
-        return {} if copied > 0.8 * sum(len(file.keys[line]) for line in claims) else claims
+        commits = filter(None, (self.commits.get(file.rows[line]) for line in claims))
+        first = min(commits, key=lambda commit: commit.committed, default=None)
+        then, here = (first.id, first.path) if first else (self.commit, self.path)
+        keys, names = [file.keys[line] for line in claims], {path}
+        if not self._source(path, then).keys:  # It may have been renamed.
+            longest = sorted((file.text(line).strip() for line in claims), key=len)[-3:]
+            names = set(self.code.files_holding(longest, then)[:_HITS])
+        for name in names - {here}:
+            there = self._source(name, then).stream
+            copied = sum(len(key) for key in keys if key in there)
+            if not name.endswith(_PLANS) and copied > _MOST * sum(map(len, keys)):
+                return {}
+        return claims
 
     def _source(self, path: str, commit: str | None) -> Lines:
         if (path, commit) not in self._sources:

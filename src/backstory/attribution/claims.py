@@ -1,0 +1,163 @@
+"""The lines of a file that one write could have made, and how strong its claim to each is."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Final, NamedTuple
+
+from backstory.attribution.alignment import Link, Run, remains_of, runs_of, weight_of
+from backstory.attribution.lines import Hunk, Lines, hunks_in, keys_of
+from backstory.model import diffs
+from backstory.model.writes import DIFF, Write
+
+SAME: Final = 2
+"""The write was to a path that git knows this file by."""
+ALIKE: Final = 1
+"""To a path that ends like one."""
+ELSEWHERE: Final = 0
+
+NEVER: Final = float("inf")
+SKEW: Final = 300
+"""Seconds by which an agent's clock may be ahead of git's."""
+
+# Bytes of keys that a run needs before it is more than a coincidence.
+_TELLING, _TELLING_HERE, _TELLING_IF_FRESH = 60, 24, 8
+_CONTEXT = 3
+
+
+class Window(NamedTuple):
+    """When git says that a line was written, in Unix seconds."""
+
+    after: float
+    """The file's commit before the line's. An earlier write would usually have been in that."""
+    authored: float
+    until: float
+    """A rebase or an amendment makes this later than `authored`."""
+
+
+class Evidence(NamedTuple):
+    key: int
+    time: float
+    write: Write
+    place: int
+
+
+class Rank(NamedTuple):
+    """Of several claims to a line, the greatest wins."""
+
+    anchored: bool
+    place: int
+    is_new: bool
+    context: int
+    on_time: bool
+    order: float
+
+
+class Claim(NamedTuple):
+    rank: Rank
+    evidence: Evidence
+    reflowed: bool
+    source: tuple[Hunk, int] | None = None
+
+
+def claims_of(evidence: Evidence, file: Lines, windows: Sequence[Window]) -> dict[int, Claim]:
+    """Each line that a write added accounts for one place in the file, at most."""
+    bid = _Bid(evidence, file, windows)
+    for hunk in hunks_in(evidence.write.hunks):
+        bid.add(hunk)
+    bid.exchange_twins()
+    return bid.claims
+
+
+class _Bid:
+    def __init__(self, evidence: Evidence, file: Lines, windows: Sequence[Window]) -> None:
+        self.evidence, self.file, self.windows = evidence, file, windows
+        self.claims: dict[int, Claim] = {}
+        self.taken: set[int] = set()
+        self.too_old: list[bytes] = []
+        self.context: list[tuple[Hunk, Link]] = []
+
+    def add(self, hunk: Hunk) -> None:
+        used: set[int] = set()
+        accepted: list[Run] = []
+        for run in self._best_first(hunk):
+            free = [x for x in run if x.start not in used and x.file_start not in self.taken]
+            if not (free and self._is_telling(free, hunk, bool(accepted))):
+                continue
+            accepted.append(free)
+            from_start, to_end = not free[0].start, free[-1].end == len(hunk.keys)
+            for number, link in enumerate(free):
+                used.update(range(link.start, link.end))
+                self.taken.update(range(link.file_start, link.file_end))
+                context = _CONTEXT if from_start else min(number, _CONTEXT)
+                context += _CONTEXT if to_end else min(len(free) - 1 - number, _CONTEXT)
+                self._link(hunk, link, context if len(free) > 1 or (from_start and to_end) else 0)
+        for run in accepted:
+            ends = (run[0].start - 1, run[0].file_start - 1, -1), (run[-1].end, run[-1].file_end, 1)
+            for line, place, step in ends:
+                if 0 <= line < len(hunk.keys) and line not in used and hunk.adds(line):
+                    for at in set(remains_of(hunk, line, self.file, place, step)) - self.taken:
+                        self._claim(hunk, line, at, 0, reflowed=True)
+
+    def exchange_twins(self) -> None:
+        """Where a write repeats a line, its diff and git's can differ on which copy is new."""
+        for hunk, link in self.context if self.too_old else ():
+            key, window = hunk.keys[link.start], self.windows[link.file_start]
+            if key in self.too_old and window.after < self.evidence.time <= window.until + 1:
+                self.too_old.remove(key)
+                self._claim(hunk, link.start, link.file_start, 0, reflowed=False)
+
+    def _best_first(self, hunk: Hunk) -> list[Run]:
+        """Of two equal places, a write explains the one that was committed next."""
+
+        def order(run: Run) -> tuple[int, float]:
+            added = (link.file_start for link in run if hunk.adds(link.start))
+            waits = (self.windows[at].until + 1 - self.evidence.time for at in added)
+            return -weight_of(run, hunk), min((w for w in waits if w >= 0), default=NEVER)
+
+        runs = [run for run in runs_of(hunk, self.file) if self._is_telling(run, hunk, True)]
+        return sorted(runs, key=order) if len(runs) > 1 else runs
+
+    def _is_telling(self, run: Run, hunk: Hunk, has_company: bool) -> bool:
+        """Whether it is more than a coincidence. Less will do once the hunk is known to be here."""
+        weight, place = weight_of(run, hunk), SAME if has_company else self.evidence.place
+        is_whole = not run[0].start and run[-1].end == len(hunk.keys)
+        if weight >= _TELLING or (place == SAME and weight >= _TELLING_HERE and len(run) > 1):
+            return True
+        if place == ELSEWHERE or not (is_whole or weight >= _TELLING_IF_FRESH):
+            return False
+        is_alone = len(run) > 1 or len(self.file.by_key[self.file.keys[run[0].file_start]]) == 1
+        is_fresh = any(self.windows[x.file_start].after < self.evidence.time for x in run)
+        return (is_fresh and is_alone) or (is_whole and (is_fresh or is_alone))
+
+    def _link(self, hunk: Hunk, link: Link, context: int) -> None:
+        if link.end - link.start == 1 == link.file_end - link.file_start:
+            if hunk.adds(link.start):
+                differs = hunk.text(link.start).split() != self.file.text(link.file_start).split()
+                self._claim(hunk, link.start, link.file_start, context, differs)
+            else:
+                self.context.append((hunk, link))
+            return
+        shift = self.file.starts[link.file_start] - hunk.starts[link.start]
+        for line in filter(hunk.adds, range(link.start, link.end)):
+            start, end = hunk.starts[line] + shift, hunk.starts[line + 1] + shift
+            for at in range(link.file_start, link.file_end):
+                if self.file.starts[at] < end and start < self.file.starts[at + 1]:
+                    self._claim(hunk, line, at, context, reflowed=True)
+
+    def _claim(self, hunk: Hunk, line: int, at: int, context: int, reflowed: bool) -> None:
+        evidence, window = self.evidence, self.windows[at]
+        is_new = evidence.write.form == DIFF and hunk.keys[line] not in self._removed
+        # Git's times are cut to the second.
+        if evidence.time > window.until + (SKEW if is_new and evidence.place == SAME else 1):
+            self.too_old += [hunk.keys[line]] * is_new
+            return
+        on_time = evidence.time <= window.authored + 1
+        # The latest to add a line wrote it. Of those that only repeat it, the first did.
+        order = evidence.time if is_new else -evidence.time
+        rank = Rank(context > 0, evidence.place, is_new, context * is_new, on_time, order)
+        self.claims[at] = Claim(rank, evidence, reflowed, (hunk, line))
+
+    @cached_property
+    def _removed(self) -> set[bytes]:
+        """A line that is both removed and added was only moved or indented."""
+        return set(keys_of("\n".join(diffs.signed(self.evidence.write.hunks, "-"))))
