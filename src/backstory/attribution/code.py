@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,10 @@ class Commit(NamedTuple):
     committed: float
     previous: str = ""
     """The file before it, as `commit:path`."""
+
+    @property
+    def moment(self) -> datetime:
+        return datetime.fromtimestamp(min(self.authored, 2**37), UTC)
 
 
 class FileChange(NamedTuple):
@@ -132,23 +137,41 @@ class Code:
         return [Commit(e[0], "", e[1], e[4], float(e[2]), float(e[3])) for e in entries]
 
     def changes(self, base: str | None, head: str) -> list[FileChange]:
-        """With no base, what `head` changes in its first parent. White space is not a change."""
+        """With no base, `head` is a first commit. White space is not a change."""
         flags = "-r", "-p", "-U0", "-M", "-w", "--no-commit-id", "--root"
-        pair: Sequence[str] = (base, head) if base else ("--diff-merges=first-parent", head)
-        done = self.run("diff-tree", *flags, *pair)
+        done = self.run("diff-tree", *flags, *filter(None, [base]), head)
         if done.code:
             raise GitFailed(f"Git could not compare the commits: {done.err}", "Run `git fetch`.")
-        return [change for part in done.text.split("\ndiff --git ") if (change := _change(part))]
+        return [_change(*file) for file in _files_in(done.out)]
+
+    def uncommitted(self) -> dict[str, str]:
+        """The hunks of each tracked file that differs from the last commit."""
+        patch = self.run("diff-index", "-p", "-U2", "-M", "--ignore-cr-at-eol", "HEAD").out
+        return {path: hunks for path, _, hunks in _files_in(patch)}
+
+    def untracked(self, paths: Sequence[str]) -> list[str]:
+        """Those of these that git neither tracks nor ignores."""
+        flags = "-z", "--others", "--exclude-standard"
+        return self.run("ls-files", *flags, "--", *paths).text.split("\0")[:-1] if paths else []
+
+    def ever_had(self, path: str, text: str, since: datetime) -> bool:
+        """Whether a commit of this branch added or removed the text."""
+        wanted = f"--since=@{since.timestamp():.0f}", "--no-textconv", f"-S{text[:200]}"
+        return "\0" not in path + text and bool(self.log("-1", *wanted, "--", path))
 
 
-def _change(patch: str) -> FileChange | None:
-    if not (names := re.search(r"(?m)^--- (.*?)\t?\n\+\+\+ (.*?)\t?$", patch)):
-        return None
-    old, new = (None if name == "/dev/null" else _unquoted(name)[2:] for name in names.groups())
-    change = FileChange(new or old or "", old or new or "", [], [])
-    for at, count, new_at, new_count in re.findall(
-        r"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", patch
-    ):
+def _files_in(patch: bytes) -> Iterator[tuple[str, str, str]]:
+    """Each text file's path, its path before, and its hunks."""
+    for part in patch.decode(errors="replace").split("\ndiff --git "):
+        if names := re.search(r"(?m)^--- (.*?)\t?\n\+\+\+ (.*?)\t?\n", part):
+            old, new = ("" if n == "/dev/null" else _unquoted(n)[2:] for n in names.groups())
+            yield new or old, old or new, part[names.end() :].removesuffix("\n")
+
+
+def _change(path: str, old_path: str, hunks: str) -> FileChange:
+    change = FileChange(path, old_path, [], [])
+    headers = r"(?m)^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@"
+    for at, count, new_at, new_count in re.findall(headers, hunks):
         change.removed.extend(range(int(at), int(at) + int(count or 1)))
         change.added.extend(range(int(new_at), int(new_at) + int(new_count or 1)))
     return change
@@ -158,4 +181,4 @@ def _unquoted(name: str) -> str:
     """Git quotes a name as C would, if it holds a quotation mark or a control character."""
     if not name.startswith('"'):
         return name
-    return os.fsdecode(os.fsencode(name[1:-1]).decode("unicode_escape").encode("latin-1"))
+    return name[1:-1].encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")

@@ -10,8 +10,8 @@ from backstory.model import diffs
 class Credits:
     """The best claim so far to each line. The order in which evidence comes does not matter."""
 
-    def __init__(self, texts: list[str], windows: Sequence[Window]) -> None:
-        self.file = Lines(texts)
+    def __init__(self, file: Lines, windows: Sequence[Window]) -> None:
+        self.file = file
         self.windows = [windows[row] for row in self.file.rows]
         self.claims: dict[int, Claim] = {}
 

@@ -1,7 +1,7 @@
 """Lines as a formatter leaves them: their keys, in which layout and quoting play no part."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
 
@@ -79,3 +79,13 @@ def _places(values: list[bytes]) -> dict[bytes, list[int]]:
     for place, value in enumerate(values):
         places.setdefault(value, []).append(place)
     return places
+
+
+def spans(numbers: Iterable[int], texts: Sequence[str]) -> list[tuple[int, int]]:
+    """Ascending line numbers as first and last pairs, which blank lines do not divide."""
+    found: list[tuple[int, int]] = []
+    for number in numbers:
+        between = range(found[-1][1], number - 1) if found else ()
+        joins = found and all(row < len(texts) and not texts[row].strip() for row in between)
+        found.append((found.pop()[0] if joins else number, number))
+    return found

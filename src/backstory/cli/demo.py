@@ -22,6 +22,11 @@ _CODE = {
     "def refund(order):\n"
     '    provider.refund(order.charge_id, idempotency_key=f"refund-{order.id}")\n',
 }
+_COMMITTER = {
+    f"GIT_{role}_{name}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for name, value in {"NAME": "Alice", "EMAIL": "", "DATE": "2026-11-10T16:00:00Z"}.items()
+}
 
 
 class Teammate:
@@ -38,6 +43,9 @@ class Teammate:
         for path, content in _CODE.items():
             (self.checkout / path).parent.mkdir(exist_ok=True)
             (self.checkout / path).write_text(content)
+        git = Git(self.checkout / ".git", self.checkout)
+        git.run("add", *_CODE)
+        git.run("commit", "-m", "Fix refunds, retries and log-outs", env=_COMMITTER)
         for source in (SAMPLE / name).rglob("*.jsonl"):
             target = self.home / f".{source.relative_to(SAMPLE / name)}"
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -72,4 +80,5 @@ def demo_command() -> None:
         bob.run("", "sessions")
         prompt = "could a Redis lock fix the duplicate refunds?"
         bob.run("What his agent is told when he proposes Alice's dead end.", "recall", prompt)
+        bob.run("He wonders about a line that he did not write.", "why", "shop/refunds.py:6")
         bob.run("He asks about Alice's change.", "ask", "why is backoff 7 seconds?")

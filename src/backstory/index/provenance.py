@@ -69,3 +69,9 @@ def prompts_before(
     query = """SELECT key FROM prompts WHERE session = ? AND (time, offset) <= (?, ?)
                ORDER BY time DESC, offset DESC LIMIT ?"""
     return [key for (key,) in catalogue.db.execute(query, (session, time, offset, limit))]
+
+
+def knowledge_naming(catalogue: Database, *names: str) -> list[int]:
+    """The keys of the entities whose record has one of these anywhere, as a source or a file."""
+    query = f"SELECT key FROM knowledge WHERE {' OR '.join(['instr(entity, ?)'] * len(names))}"
+    return [key for (key,) in catalogue.db.execute(query, [name.encode() for name in names])]

@@ -63,7 +63,7 @@ def recalled(prompt: str, caller: str | None) -> str:
 
 
 def transcript(scope: Scope, prefix: str, page: int | None, around: str | None, full: bool) -> str:
-    _, is_muted = _opened(scope, prefix)
+    _, is_muted = opened(scope, prefix)
     whole = sessions.transcript(scope, prefix)
 
     def blocks() -> Iterator[Block]:
@@ -79,7 +79,7 @@ def transcript(scope: Scope, prefix: str, page: int | None, around: str | None, 
 
 
 def changes(scope: Scope, prefix: str, file: str | None, page: int) -> str:
-    session, is_muted = _opened(scope, prefix)
+    session, is_muted = opened(scope, prefix)
     found = sessions.changes(scope, prefix, _relative(file))
     found = [change for change in found if not is_muted(change.edit.actor)]
     if not found:
@@ -104,7 +104,7 @@ def changes(scope: Scope, prefix: str, file: str | None, page: int) -> str:
 
 def contributors(scope: Scope, prefix: str | None, page: int) -> str:
     if prefix:
-        _opened(scope, prefix)
+        opened(scope, prefix)
     blocks = [
         Block(
             f"{person.actor}: {counted(person.sessions, 'session')}, "
@@ -144,7 +144,7 @@ def remembered(scope: Scope, text: str, kind: str, caller: str | None) -> str:
     return "Remembered. The user can review it with `backstory kb list`."
 
 
-def _opened(scope: Scope, prefix: str) -> tuple[Session, Callable[[str], bool]]:
+def opened(scope: Scope, prefix: str) -> tuple[Session, Callable[[str], bool]]:
     """A session out of scope gets the same answer as one that does not exist."""
     try:
         project, session = sessions.locate(scope, prefix)

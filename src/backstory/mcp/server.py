@@ -14,7 +14,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from backstory.mcp import answers
+from backstory.mcp import answers, origins
 from backstory.mcp.answers import Scope
 from backstory.model.display import inert
 from backstory.model.errors import BackstoryError
@@ -23,13 +23,14 @@ from backstory.services import failures, registering, scoping
 
 # Codex shows only the start of the first line until a tool is looked up, so that must stand alone.
 INSTRUCTIONS = """\
-The team's memory of past coding sessions: `recall` before choosing an approach, `search` for why \
-code is as it is, `remember` a lasting lesson.
+The team's memory of past coding sessions: `recall` before choosing an approach, `why` for the \
+reason behind code, `search` for the rest, `remember` a lasting lesson.
 
 - Before choosing an approach to a non-trivial task, call `recall` with the task. A teammate may \
 have met the dead end already.
-- To learn why code is as it is, whether an error was seen before, or who worked on something, \
-call `search`, then `read_session` or `diffs` on a hit.
+- Before changing code whose purpose is unclear, call `why` with its file and line.
+- To learn whether an error was seen before, or who worked on something, call `search`, then \
+`read_session` or `diffs` on a hit. `handoff` briefs you to continue a session.
 - When you learn something lasting that the code does not show, such as a dead end or the reason \
 for a decision, call `remember`.
 
@@ -112,6 +113,34 @@ def diffs(session: SessionId, file: File = "", page: Page = 1) -> str:
     return _answered(lambda scope: answers.changes(scope, session, file, page))
 
 
+def why(
+    target: Annotated[
+        str,
+        Field(
+            min_length=1,
+            max_length=1000,
+            description="`path:line`, `path:first-last`, a file in this repository, or a commit.",
+        ),
+    ],
+    page: Page = 1,
+) -> str:
+    """Explain code: who prompted it, the agent's reasons, what was tried before, and later changes.
+
+    Call it before changing or removing code whose purpose is not clear. It follows lines through
+    rebases, renames and formatters, and says so if their origin is unknown.
+    """
+    return _answered(lambda scope: origins.why(scope[0], target, page))
+
+
+def handoff(session: SessionId, page: Page = 1) -> str:
+    """Get a brief for continuing a session of this repository, whoever ran it in whichever agent.
+
+    It has the goal, decisions, what failed, what is left and the uncommitted changes. `search`
+    with no query lists the latest sessions.
+    """
+    return _answered(lambda scope: origins.handoff(scope[0], session, page))
+
+
 def contributors(session: SessionId = "", page: Page = 1) -> str:
     """List who has worked here with an agent, how much and how lately; or only in one session."""
     return _answered(lambda scope: answers.contributors(scope, session, page))
@@ -152,7 +181,7 @@ def serve() -> None:
         version=version("backstory"),
         log_level="WARNING",
     )
-    for tool in (search, recall, read_session, diffs, contributors, status, remember):
+    for tool in (search, recall, why, handoff, read_session, diffs, contributors, status, remember):
         hints = ToolAnnotations(
             read_only_hint=tool is not remember, destructive_hint=False, open_world_hint=False
         )

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict
 
 from backstory.attribution.claims import ELSEWHERE, SAME, Claim
 from backstory.attribution.code import Code
@@ -25,12 +25,9 @@ Match = Literal["exact", "reformatted", "shell", "moved"]
 PROMPT_LENGTH = 300
 
 
-class Line(Struct, gc=False):
-    """With no evidence, all but the first three are None."""
+class Origin(Struct, gc=False, kw_only=True):
+    """Who asked for an edit. With no evidence, every field is None."""
 
-    line: int
-    text: str
-    commit: str | None
     session: str | None = None
     actor: str | None = None
     agent: str | None = None
@@ -42,6 +39,12 @@ class Line(Struct, gc=False):
     subagent: str | None = None
     """The session that holds the edit, if that is not `session`."""
     ts: datetime | None = None
+
+
+class Line(Origin, gc=False):
+    line: int
+    text: str
+    commit: str | None
     confidence: Confidence | None = None
     match: Match | None = None
 
@@ -97,7 +100,7 @@ def version_of(code: Code, path: str, revision: str | None) -> tuple[str | None,
 def lines_of(trace: Trace, rows: Iterable[int]) -> list[Line]:
     history, claims, lines = trace.history, trace.claims, []
     records = history.records({claim.evidence.key for claim in claims.values()})
-    origins: dict[int, Line] = {}
+    origins: dict[int, dict[str, Any]] = {}
     for row in rows:
         number, text = row + 1, trace.texts[row]
         commit = trace.commits[row].id if row in trace.commits else None
@@ -106,22 +109,19 @@ def lines_of(trace: Trace, rows: Iterable[int]) -> list[Line]:
             continue
         key = claim.evidence.key
         if key not in origins:
-            origins[key] = origin_of(history, records[key])
-        line = replace(origins[key], line=number, text=text, commit=commit)
-        line.confidence, line.match = _judged(claim, records[key])
-        lines.append(line)
+            origins[key] = asdict(origin_of(history, records[key]))
+        lines.append(Line(number, text, commit, *_judged(claim, records[key]), **origins[key]))
     return lines
 
 
-def origin_of(history: History, record: Record) -> Line:
-    """What all the lines of an edit have in common.
-
-    A subagent's work is that of the session in which a person asked for it.
-    """
+def origin_of(history: History, record: Record) -> Origin:
+    """A subagent's work is that of the session in which a person asked for it."""
     edit, holder = record.event, record.place.session
     lineage = history.lineage(holder)
     session = next((s for s in lineage if s.relation != ev.SUBAGENT), lineage[-1])
-    origin = Line(0, "", None, session.id, edit.actor, session.agent, edit_id=edit.id, ts=edit.ts)
+    origin = Origin(
+        session=session.id, actor=edit.actor, agent=session.agent, edit_id=edit.id, ts=edit.ts
+    )
     origin.subagent = holder if holder != session.id else None
     if prompt := history.prompt_behind(record):
         origin.prompt, origin.prompt_id = (

@@ -1,9 +1,9 @@
 """The recorded writes to a file, and the prompts behind them."""
 
-import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from backstory.attribution.turns import is_assent
 from backstory.index import provenance
 from backstory.index.catalogue import Location
 from backstory.index.index import Index
@@ -14,11 +14,6 @@ from backstory.model.events import Event
 from backstory.model.sessions import Session
 from backstory.services.project import Project
 
-_ASSENT = frozenset(
-    """a ahead all alright and approved b both c carry continue do fine go going good great it keep
-    let lets lgtm looks next now ok okay on option perfect please proceed s sounds sure thanks that
-    them y yea yeah yep yes""".split()
-)
 _MOST_ASSENTS = 8
 _MOST_ANCESTORS = 16
 
@@ -27,11 +22,6 @@ class Record(NamedTuple):
     event: Event
     place: Location
 
-    @property
-    def is_shared(self) -> bool:
-        """Not if its session is private, or its checkout shares only knowledge."""
-        return not self.place.path.startswith(layout.PRIVATE)
-
 
 class History:
     """One reading of a project's index. Raises IndexBehind, so it belongs in `upkeep.read`."""
@@ -39,6 +29,7 @@ class History:
     def __init__(self, project: Project, index: Index) -> None:
         self.project, self.index, self.catalogue = project, index, index.catalogue
         self._records: dict[int, Record] = {}
+        self._events: dict[str, list[Event]] = {}
         self._sessions: dict[str, Session | None] = {}
 
     def records(self, keys: Iterable[int]) -> dict[int, Record]:
@@ -60,6 +51,30 @@ class History:
         if id_ not in self._sessions:
             self._sessions[id_] = self.catalogue.session(id_)
         return self._sessions[id_]
+
+    def events(self, id_: str) -> list[Event]:
+        """A whole session, without its subagents."""
+        from backstory.services.sessions import Transcript
+
+        if id_ not in self._events:
+            session = self.session(id_)
+            whole = Transcript(self.project, self.index, session).events() if session else ()
+            self._events[id_] = list(whole)
+        return self._events[id_]
+
+    def events_with_subagents(self, session: Session) -> list[Event]:
+        from backstory.services.sessions import with_subagents
+
+        family = (s.id for s in with_subagents(self.index, session) if self.is_within(s, session))
+        return sorted((e for id_ in family for e in self.events(id_)), key=lambda event: event.ts)
+
+    def is_shared(self, session: str) -> bool:
+        """Not if it is private, or was captured by a checkout that shares only knowledge."""
+        return not any(path.startswith(layout.PRIVATE) for path in self.catalogue.paths(session))
+
+    def is_within(self, other: Session, session: Session) -> bool:
+        """Whether `other` may be told as part of `session`, without becoming less private."""
+        return self.is_shared(other.id) or not self.is_shared(session.id)
 
     def lineage(self, id_: str) -> list[Session]:
         """A session, then each that it came from."""
@@ -86,8 +101,3 @@ class History:
                 assent = assent or prompt
             time, offset = session.started.timestamp(), layout.MAX_FILE
         return assent
-
-
-def is_assent(prompt: str) -> bool:
-    words = re.findall(r"\w+", prompt.lower()) if len(prompt) < 60 else [prompt]
-    return all(word in _ASSENT or word.isdigit() for word in words)

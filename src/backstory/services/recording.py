@@ -10,7 +10,7 @@ from backstory.index.catalogue import Entry
 from backstory.index.index import damage_detected
 from backstory.index.indexer import Indexer, Row
 from backstory.model import events as ev
-from backstory.model import history, layout
+from backstory.model import handoff, history, layout
 from backstory.model.events import Event, Header
 from backstory.model.redact import MARK
 from backstory.services import set_aside, upkeep, usage_files
@@ -49,6 +49,9 @@ class Recorder:
             ev.FORMAT, self.project.id, session, agent, "", identity.parent, identity.relation
         )
         header = msgspec.structs.replace(header, writer=self.store.writer)
+        continued = _take_handoffs(events)
+        if continued and not known and not header.parent:
+            header.parent, header.relation = continued, ev.HANDOFF
         if self._is_forgotten(header):
             if session not in self._never_again:
                 set_aside.capture(self.project, header, events)
@@ -181,6 +184,18 @@ class Recorder:
                 self.indexer.commit()
             self.repository.commit(self._blobs | usage_files.refresh(self.project))
             upkeep.finish(self.project)
+
+
+def _take_handoffs(events: list[Event]) -> str | None:
+    """The session that these continue. The brief is no prompt, and its body is already gone."""
+    continued = None
+    for event in events:
+        if event.kind == ev.PROMPT and (found := handoff.opened(event.text)):
+            continued, event.text = continued or found[0], found[1]
+            if not event.text:
+                event.kind, event.about = ev.NOTE, ev.HANDOFF
+                event.text = f"Continues session {found[0]}."
+    return continued
 
 
 def _copy_event(session: str, holder: str, copies: list[Event]) -> Event:

@@ -47,7 +47,7 @@ class Trace:
     ) -> None:
         self.history, self.code, self.path, self.commit = history, code, path, commit
         self.texts = texts_of(code.text(path, commit))
-        self._rows = rows
+        self.file, self._rows = Lines(self.texts), rows
         self._seen: set[int] = set()
         self._sources: dict[tuple[str, str | None], Lines] = {}
         self.commits: dict[int, Commit] = {}
@@ -61,7 +61,7 @@ class Trace:
     @cached_property
     def claims(self) -> dict[int, Claim]:
         """By row."""
-        credits = Credits(self.texts, self._windows())
+        credits = Credits(self.file, self._windows())
         latest = max((window.until for window in credits.windows), default=0) + SKEW
         for evidence in self.evidence:
             if evidence.time > latest:
@@ -156,15 +156,20 @@ class Trace:
 
     def _source(self, path: str, commit: str | None) -> Lines:
         if (path, commit) not in self._sources:
-            self._sources[path, commit] = Lines([])
-            with suppress(BackstoryError, OSError, ValueError):
-                self._sources[path, commit] = Lines(texts_of(self.code.text(path, commit)))
+            self._sources[path, commit] = lines_in(self.code, path, commit)
         return self._sources[path, commit]
 
 
 def texts_of(content: str) -> list[str]:
     """Lines as git counts them."""
     return content.replace("\r\n", "\n").removesuffix("\n").split("\n") if content else []
+
+
+def lines_in(code: Code, path: str, commit: str | None) -> Lines:
+    """Empty unless a text file is there."""
+    with suppress(BackstoryError, OSError, ValueError):
+        return Lines(texts_of(code.text(path, commit)))
+    return Lines([])
 
 
 def evidence_for(history: History, code: Code, path: str) -> Iterator[Evidence]:

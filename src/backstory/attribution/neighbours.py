@@ -1,0 +1,108 @@
+"""The other writes to the place where some lines are: earlier tries, and later changes."""
+
+from collections.abc import Collection, Iterator, Sequence
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from backstory.attribution.claims import Evidence
+from backstory.attribution.lines import Lines, keys_of
+from backstory.model import diffs
+
+_NEAR = 3
+_TELLING = 6
+_FEW = 5
+
+
+class Block(NamedTuple):
+    """Consecutive changed lines of a diff."""
+
+    removed: list[str]
+    added: list[str]
+    context: list[str]
+
+
+class Nearby(NamedTuple):
+    evidence: Evidence
+    removed: list[str]
+    added: list[str]
+    is_here: bool
+
+
+def blocks_in(hunks: str) -> Iterator[Block]:
+    rows, start = hunks.split("\n"), None
+    for at, row in enumerate([*rows, ""]):
+        if row.startswith(("+", "-", "\\")):
+            start = at if start is None else start
+        elif start is not None:
+            changed = "\n".join(rows[start:at])
+            near = rows[max(start - _NEAR, 0) : start] + rows[at : at + _NEAR]
+            context = diffs.signed("\n".join(near), " ")
+            yield Block(diffs.signed(changed, "-"), diffs.signed(changed, "+"), context)
+            start = None
+
+
+class Place:
+    """Some rows of a file."""
+
+    def __init__(self, file: Lines, rows: Collection[int]) -> None:
+        self.file, self.texts = file, [file.texts[row] for row in rows]
+        self.keys = _keys(self.texts)
+        # A line that is in the file twice says nothing of which place a diff is about.
+        self.unique = {key for key in self.keys if len(file.by_key[key]) == 1}
+
+    def earlier(self, evidence: Sequence[Evidence], maker: Evidence | None) -> list[Nearby]:
+        """Back along the chain of lines that each write replaced. `evidence` is oldest first."""
+        replaced: set[bytes] = set()
+        for block in blocks_in(maker.write.hunks if maker else ""):
+            if self.keys & _keys(block.added):
+                replaced |= _keys(block.removed)
+        found: list[Nearby] = []
+        for each in reversed(evidence):
+            if each is maker or (maker and each.time > maker.time):
+                continue
+            gone, removed = [], []
+            for block in blocks_in(each.write.hunks):
+                absent = [text for text in block.added if self._is_gone(text)]
+                lines = [text for text in absent if _keys([text]) & replaced]
+                if not maker and not found:
+                    lines = self._alike(absent)
+                if lines or (absent and self.unique & _keys(block.context)):
+                    gone += lines or absent
+                    removed += block.removed
+            if gone:
+                replaced = (replaced - _keys(gone)) | _keys(removed)
+                found.append(Nearby(each, [], gone, False))
+        return found[::-1]
+
+    def later(self, evidence: Sequence[Evidence], maker: Evidence) -> Iterator[Nearby]:
+        """Writes that changed these lines on another branch, or changed the lines next to them."""
+        for each in evidence:
+            blocks = [
+                block
+                for block in blocks_in(each.write.hunks if each.time > maker.time else "")
+                if self.unique & _keys(block.removed + block.context)
+            ]
+            if blocks:
+                removed = [text for block in blocks for text in block.removed]
+                added = [text for block in blocks for text in block.added]
+                new, old = _keys(added) - _keys(removed), _keys(removed) - _keys(added)
+                here = self.file.stream.__contains__
+                yield Nearby(
+                    each, removed, added, any(map(here, new)) if new else not any(map(here, old))
+                )
+
+    def _is_gone(self, text: str) -> bool:
+        return any(
+            key not in self.file.by_key and (len(key) < 40 or key not in self.file.stream)
+            for key in _keys([text])
+        )
+
+    def _alike(self, candidates: list[str]) -> list[str]:
+        """What a line was before it was changed by hand."""
+        stripped = {text.strip(): text for text in candidates}
+        wanted = (text.strip() for text in self.texts if len(self.texts) <= _FEW)
+        return [stripped[s] for text in wanted for s in get_close_matches(text, stripped, 1, 0.75)]
+
+
+def _keys(texts: list[str]) -> set[bytes]:
+    return {key for key in keys_of("\n".join(texts)) if len(key) >= _TELLING}
