@@ -1,4 +1,7 @@
-"""A seeded history whose authorship is known: agents and a person edit real code, a formatter
+#!/usr/bin/env python3
+"""Score `backstory blame` on simulated histories: authorship.py [--seeds N] [--branches N]
+
+Each is a seeded history whose authorship is known: agents and a person edit real code, a formatter
 rewrites it, and git squashes, rebases, cherry-picks and renames.
 
 The truth follows each line's words through ruff, and shares no code with the product's matching.
@@ -6,6 +9,7 @@ The truth follows each line's words through ruff, and shares no code with the pr
 
 from __future__ import annotations
 
+import argparse
 import ast
 import difflib
 import json
@@ -14,13 +18,18 @@ import re
 import subprocess
 import sys
 import sysconfig
+import tempfile
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+from machine import Machine
+
 PERSON = "a person"
+_HUNK_NUMBERS = "oldStart", "oldLines", "newStart", "newLines"
 Row = tuple[str, frozenset[str]]
 """A line, and who wrote its words: a formatter can join the lines of two authors."""
 
@@ -41,7 +50,8 @@ def functions(rng: random.Random) -> Iterator[list[str]]:
 
 def parses(lines: list[str]) -> bool:
     try:
-        compile("\n".join(lines), "", "exec", dont_inherit=True)
+        with warnings.catch_warnings(action="ignore"):
+            compile("\n".join(lines), "", "exec", dont_inherit=True)
     except SyntaxError:
         return False
     return True
@@ -82,7 +92,7 @@ class Transcript:
         hunks: list[dict[str, Any]] = []
         for row in list(difflib.unified_diff(before, after, lineterm=""))[2:]:
             if row.startswith("@@"):
-                hunks.append(dict(oldStart=1, oldLines=1, newStart=1, newLines=1, lines=[]))  # noqa: C408
+                hunks.append(dict.fromkeys(_HUNK_NUMBERS, 1) | {"lines": []})
             else:
                 hunks[-1]["lines"].append(row)
         self.use(now, "Edit", {"file_path": f"{self.repo}/{path}"}, "", {"structuredPatch": hunks})
@@ -283,3 +293,32 @@ def percentages(tally: Counter[str]) -> dict[str, float]:
         "precision": round(100 * tally["right"] / tally["credited"], 2),
         "recall": round(100 * tally["found"] / tally["by agents"], 2),
     }
+
+
+def scored(seed: int, branches: int) -> tuple[Counter[str], Counter[str]]:
+    with tempfile.TemporaryDirectory() as home:
+        machine = Machine(Path(home))
+        repo = machine.checkout("shop")
+        simulation = Simulation(machine.home, repo, machine.env, seed)
+        simulation.run(branches)
+        machine.init_local(repo)
+        machine.run(repo, "backstory", "import")
+        return simulation.score(lambda p: machine.ask(repo, "blame", p)["lines"]), simulation.done
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--first-seed", type=int, default=101)
+    parser.add_argument("--branches", type=int, default=12)
+    chosen = parser.parse_args()
+    total, happened = Counter[str](), Counter[str]()
+    for seed in range(chosen.first_seed, chosen.first_seed + chosen.seeds):
+        tally, done = scored(seed, chosen.branches)
+        print(f"seed {seed}: {percentages(tally)}", flush=True)
+        total, happened = total + tally, happened + done
+    print(json.dumps(percentages(total) | {"after": happened}))
+
+
+if __name__ == "__main__":
+    main()

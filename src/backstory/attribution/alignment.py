@@ -1,15 +1,18 @@
 """Finding where the lines of a hunk are in a file now, however they have been wrapped since."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from backstory.attribution.lines import Hunk, Lines
 
 _TRIES_A_LINE, _SPARE_TRIES = 4, 200
 _LONGEST_STATEMENT = 24
+# The lines of so long a run need not be sought again elsewhere.
+_SETTLES = 8
 
 
-class Link(NamedTuple):
+class Link(Struct, gc=False):
     """Lines of the hunk and lines of the file whose keys, joined, are equal. Ends are excluded."""
 
     start: int
@@ -33,12 +36,17 @@ def runs_of(hunk: Hunk, file: Lines) -> list[Run]:
     runs: list[Run] = []
     seen: set[tuple[int, int]] = set()
     tries = _TRIES_A_LINE * len(hunk.keys) + _SPARE_TRIES
+    settled: set[int] = set()
     for count, line, places in seeds:
+        if line in settled:
+            continue
         for place in places[:tries]:
             if (line, place) not in seen and (run := list(_forward(hunk, file, line, place))):
                 run[:0] = reversed(list(_backward(hunk, file, line, place)))
                 seen.update((link.start, link.file_start) for link in run)
                 runs.append(run)
+                if len(run) >= _SETTLES:
+                    settled.update(range(run[0].start, run[-1].end))
         if (tries := tries - count) <= 0:
             break
     return runs

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Final, NamedTuple
 
+from msgspec import Struct
+
 from backstory.attribution.alignment import Link, Run, remains_of, runs_of, weight_of
 from backstory.attribution.lines import Hunk, Lines, hunks_in, keys_of
 from backstory.model import diffs
@@ -20,8 +22,9 @@ SKEW: Final = 300
 """Seconds by which an agent's clock may be ahead of git's."""
 
 # Bytes of keys that a run needs before it is more than a coincidence.
-_TELLING, _TELLING_HERE, _TELLING_IF_FRESH = 60, 24, 8
+TELLING, _TELLING_HERE, _TELLING_IF_FRESH = 60, 24, 8
 _CONTEXT = 3
+_GAP, _FILE_GAP = 2, 5
 
 
 class Window(NamedTuple):
@@ -41,7 +44,7 @@ class Evidence(NamedTuple):
     place: int
 
 
-class Rank(NamedTuple):
+class Rank(Struct, order=True, gc=False):
     """Of several claims to a line, the greatest wins."""
 
     anchored: bool
@@ -52,7 +55,7 @@ class Rank(NamedTuple):
     order: float
 
 
-class Claim(NamedTuple):
+class Claim(Struct, gc=False):
     rank: Rank
     evidence: Evidence
     reflowed: bool
@@ -77,26 +80,29 @@ class _Bid:
         self.context: list[tuple[Hunk, Link]] = []
 
     def add(self, hunk: Hunk) -> None:
-        used: set[int] = set()
+        placed: dict[int, Link] = {}
         accepted: list[Run] = []
         for run in self._best_first(hunk):
-            free = [x for x in run if x.start not in used and x.file_start not in self.taken]
-            if not (free and self._is_telling(free, hunk, bool(accepted))):
-                continue
-            accepted.append(free)
-            from_start, to_end = not free[0].start, free[-1].end == len(hunk.keys)
-            for number, link in enumerate(free):
-                used.update(range(link.start, link.end))
-                self.taken.update(range(link.file_start, link.file_end))
-                context = _CONTEXT if from_start else min(number, _CONTEXT)
-                context += _CONTEXT if to_end else min(len(free) - 1 - number, _CONTEXT)
-                self._link(hunk, link, context if len(free) > 1 or (from_start and to_end) else 0)
+            free = [x for x in run if x.start not in placed and x.file_start not in self.taken]
+            if free and (_is_beside(free, placed) or self._is_telling(free, hunk, bool(placed))):
+                accepted.append(free)
+                self._accept(hunk, free, placed)
         for run in accepted:
             ends = (run[0].start - 1, run[0].file_start - 1, -1), (run[-1].end, run[-1].file_end, 1)
             for line, place, step in ends:
-                if 0 <= line < len(hunk.keys) and line not in used and hunk.adds(line):
+                if 0 <= line < len(hunk.keys) and line not in placed and hunk.adds(line):
                     for at in set(remains_of(hunk, line, self.file, place, step)) - self.taken:
                         self._claim(hunk, line, at, 0, reflowed=True)
+
+    def _accept(self, hunk: Hunk, run: Run, placed: dict[int, Link]) -> None:
+        """A line's context is how many of its neighbours still match, the hunk's ends aside."""
+        from_start, to_end = not run[0].start, run[-1].end == len(hunk.keys)
+        for number, link in enumerate(run):
+            placed.update(dict.fromkeys(range(link.start, link.end), link))
+            self.taken.update(range(link.file_start, link.file_end))
+            context = _CONTEXT if from_start else min(number, _CONTEXT)
+            context += _CONTEXT if to_end else min(len(run) - 1 - number, _CONTEXT)
+            self._link(hunk, link, context if len(run) > 1 or (from_start and to_end) else 0)
 
     def exchange_twins(self) -> None:
         """Where a write repeats a line, its diff and git's can differ on which copy is new."""
@@ -114,14 +120,16 @@ class _Bid:
             waits = (self.windows[at].until + 1 - self.evidence.time for at in added)
             return -weight_of(run, hunk), min((w for w in waits if w >= 0), default=NEVER)
 
-        runs = [run for run in runs_of(hunk, self.file) if self._is_telling(run, hunk, True)]
+        runs = runs_of(hunk, self.file)
+        if not any(self._is_telling(run, hunk, False) for run in runs):
+            return []
         return sorted(runs, key=order) if len(runs) > 1 else runs
 
     def _is_telling(self, run: Run, hunk: Hunk, has_company: bool) -> bool:
         """Whether it is more than a coincidence. Less will do once the hunk is known to be here."""
         weight, place = weight_of(run, hunk), SAME if has_company else self.evidence.place
         is_whole = not run[0].start and run[-1].end == len(hunk.keys)
-        if weight >= _TELLING or (place == SAME and weight >= _TELLING_HERE and len(run) > 1):
+        if weight >= TELLING or (place == SAME and weight >= _TELLING_HERE and len(run) > 1):
             return True
         if place == ELSEWHERE or not (is_whole or weight >= _TELLING_IF_FRESH):
             return False
@@ -132,7 +140,8 @@ class _Bid:
     def _link(self, hunk: Hunk, link: Link, context: int) -> None:
         if link.end - link.start == 1 == link.file_end - link.file_start:
             if hunk.adds(link.start):
-                differs = hunk.text(link.start).split() != self.file.text(link.file_start).split()
+                then, now = hunk.text(link.start), self.file.text(link.file_start)
+                differs = then != now and then.split() != now.split()
                 self._claim(hunk, link.start, link.file_start, context, differs)
             else:
                 self.context.append((hunk, link))
@@ -161,3 +170,15 @@ class _Bid:
     def _removed(self) -> set[bytes]:
         """A line that is both removed and added was only moved or indented."""
         return set(keys_of("\n".join(diffs.signed(self.evidence.write.hunks, "-"))))
+
+
+def _is_beside(run: Run, placed: dict[int, Link]) -> bool:
+    """Whether only a changed line or two divides it from a part of its hunk that was found."""
+    first, last = run[0], run[-1]
+    for gap in range(_GAP + 1) if placed else ():
+        before, after = placed.get(first.start - 1 - gap), placed.get(last.end + gap)
+        if before and 0 <= first.file_start - before.file_end <= _FILE_GAP:
+            return True
+        if after and 0 <= after.file_start - last.file_end <= _FILE_GAP:
+            return True
+    return False

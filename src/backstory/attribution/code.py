@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -79,9 +80,10 @@ class Code:
     def text(self, path: str, commit: str | None) -> str:
         """With no commit, the file on disk."""
         if commit:
-            name = f"{commit}:{path}"
-            about = self.run("cat-file", "--batch-check", stdin=os.fsencode(name) + b"\n").out
-            kind, size = [b"", b"", *about.split()][-2:]
+            name = os.fsencode(f"{commit}:{path}\n")
+            kind, size = [b"", b"", *self.run("cat-file", "--batch-check", stdin=name).out.split()][
+                -2:
+            ]
             is_there, is_file = size.isdigit(), kind == b"blob"
         else:
             is_there, is_file = os.path.exists(self.top / path), os.path.isfile(self.top / path)
@@ -94,10 +96,23 @@ class Code:
         instead = "`backstory sessions --file PATH` lists the sessions that edited it."
         if int(size) > MAX_BYTES:
             raise BadUsage(f"{path} is over {MAX_BYTES >> 20} MiB.", hint=instead)
-        data = self.run("cat-file", "blob", name).out if commit else (self.top / path).read_bytes()
-        if b"\0" in data[:8000]:  # As git tells.
+        if (text := _decoded(self._content(path, commit))) is None:
             raise BadUsage(f"{path} is binary, so it has no lines.", hint=instead)
-        return data.decode("utf-8-sig", errors="replace")
+        return text
+
+    def text_if_any(self, path: str, commit: str | None) -> str:
+        """For a path from history, which may be anything, and must not lead out of the checkout."""
+        with suppress(OSError, ValueError):
+            full = (self.top / path).resolve()
+            if commit or (full.is_relative_to(self.top) and full.is_file()):
+                return _decoded(self._content(path, commit)) or ""
+        return ""
+
+    def _content(self, path: str, commit: str | None) -> bytes:
+        if commit:
+            return self.run("cat-file", "blob", f"{commit}:{path}").out[:MAX_BYTES]
+        with open(self.top / path, "rb") as file:
+            return file.read(MAX_BYTES)
 
     def blame(self, path: str, commit: str | None) -> dict[int, Commit]:
         """By row. Lines that are not committed, or that git cannot trace, are left out."""
@@ -158,6 +173,11 @@ class Code:
         """Whether a commit of this branch added or removed the text."""
         wanted = f"--since=@{since.timestamp():.0f}", "--no-textconv", f"-S{text[:200]}"
         return "\0" not in path + text and bool(self.log("-1", *wanted, "--", path))
+
+
+def _decoded(data: bytes) -> str | None:
+    """None for what git would call binary."""
+    return None if b"\0" in data[:8000] else data.decode("utf-8-sig", errors="replace")
 
 
 def _files_in(patch: bytes) -> Iterator[tuple[str, str, str]]:

@@ -1,9 +1,9 @@
 """Deciding, for each line of a file, which of the writes that could have made it did."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 
-from backstory.attribution.claims import Claim, Evidence, Rank, Window
-from backstory.attribution.lines import Lines, keys_of
+from backstory.attribution.claims import TELLING, Claim, Evidence, Rank, Window
+from backstory.attribution.lines import Lines, keys_of, spans
 from backstory.model import diffs
 
 
@@ -15,10 +15,12 @@ class Credits:
         self.windows = [windows[row] for row in self.file.rows]
         self.claims: dict[int, Claim] = {}
 
+    def better(self, claims: dict[int, Claim]) -> dict[int, Claim]:
+        held = self.claims
+        return {at: c for at, c in claims.items() if at not in held or c.rank > held[at].rank}
+
     def take(self, claims: dict[int, Claim]) -> None:
-        for line, claim in claims.items():
-            if line not in self.claims or claim.rank > self.claims[line].rank:
-                self.claims[line] = claim
+        self.claims |= self.better(claims)
 
     def substituted(self, evidence: Evidence, earlier: Set[bytes]) -> dict[int, Claim]:
         """Lines that a substitution would have made of ones whose keys are in `earlier`."""
@@ -32,14 +34,15 @@ class Credits:
             and keys_of(text.replace(new, old))[0] in earlier
         }
 
-    def gaps(self) -> Iterator[range]:
-        """Stretches of lines that nothing accounts for well."""
-        start = 0
-        anchored = (line for line, claim in self.claims.items() if claim.rank.anchored)
-        for line in [*sorted(anchored), len(self.windows)]:
-            if line > start:
-                yield range(start, line)
-            start = line + 1
+    def gaps(self, lines: Iterable[int]) -> list[range]:
+        """The stretches of these that nothing accounts for well.
+
+        Those too short to be told from a coincidence are left out.
+        """
+        starts, claims = self.file.starts, self.claims
+        open_ = (line for line in lines if line not in claims or not claims[line].rank.anchored)
+        gaps = (range(first, last + 1) for first, last in spans(open_, ()))
+        return [gap for gap in gaps if starts[gap.stop] - starts[gap.start] >= TELLING]
 
     def by_row(self) -> dict[int, Claim]:
         """For all of the file's lines. One with no key goes with the line that it came with."""

@@ -18,16 +18,16 @@ _ASSENT = frozenset(
     them y yea yeah yep yes""".split()
 )
 _CHECK = r"""(?x) (?: ^ | && | ; ) \s*
-    (?: (?: \w+=\S* | timeout\ \w+ | time | env | npx | bunx | uvx | python[\d.]*\ -m
-          | (?: uv | poetry | pdm | pipenv | hatch | bundle | pnpm | yarn )\ (?: run | exec ) ) \s+ )*
-    (?: [\w.~/-]{0,80} / )?
-    (?: pytest | unittest | tox | nox | mypy | pyright | ruff\ check | flake8 | pylint | jest | vitest
-      | mocha | tsc | eslint | biome | playwright\ test | rspec | rubocop | phpunit | phpstan | ctest
-      | golangci-lint | staticcheck | shellcheck | pre-commit\ run
-      | (?: npm | pnpm | yarn | bun | deno | go | cargo | make | just | mise | task | mvnw? | gradlew?
-          | dotnet | swift | mix | rake | bazel | zig ) (?: \ run | \ -\S+ )* \ (?: [\w-]+: )?
-        (?: test | lint | check | typecheck | build | vet | clippy | verify | nextest ) \w*
-    ) \b"""
+  (?: (?: \w+=\S* | timeout\ \w+ | time | env | npx | bunx | uvx | python[\d.]*\ -m
+        | (?: uv | poetry | pdm | pipenv | hatch | bundle | pnpm | yarn )\ (?: run | exec ) ) \s+ )*
+  (?: [\w.~/-]{0,80} / )?
+  (?: pytest | unittest | tox | nox | mypy | pyright | ruff\ check | flake8 | pylint | jest | vitest
+    | mocha | tsc | eslint | biome | playwright\ test | rspec | rubocop | phpunit | phpstan | ctest
+    | golangci-lint | staticcheck | shellcheck | pre-commit\ run
+    | (?: npm | pnpm | yarn | bun | deno | go | cargo | make | just | mise | task | mvnw? | gradlew?
+        | dotnet | swift | mix | rake | bazel | zig ) (?: \ run | \ -\S+ )* \ (?: [\w-]+: )?
+      (?: test | lint | check | typecheck | build | vet | clippy | verify | nextest ) \w*
+  ) \b"""
 _TRIMMINGS = r" 2>&1|^cd \S+ && "
 _FILTERS = r" *\| *(?:head|tail|grep|rg|sed|tee|cat)\b[^&]*$"
 _COMMON = frozenset(

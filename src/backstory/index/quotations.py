@@ -1,17 +1,12 @@
 """Finding the edits that hold a line, whichever file they were to."""
 
-from datetime import UTC, datetime
-
-from tantivy import Occur, Query
+from tantivy import FieldType, Occur, Query
 
 from backstory.index import text
-from backstory.index.catalogue import Filters
 from backstory.index.index import Index
-from backstory.index.keywords import restrictions
 from backstory.model import events as ev
 
 _MOST_TERMS = 12
-_LAST = datetime(ev.YEARS.stop, 1, 1, tzinfo=UTC).timestamp()
 
 
 def edits_holding(index: Index, line: str, until: float, limit: int) -> list[int]:
@@ -20,10 +15,12 @@ def edits_holding(index: Index, line: str, until: float, limit: int) -> list[int
     if len(terms) < 2:
         return []
     schema, searcher = index.fulltext.schema, index.fulltext.searcher()
-    end = datetime.fromtimestamp(min(until + 1, _LAST), UTC)
+    # A set of terms would first list every edit in the project.
+    kinds = (Query.term_query(schema, text.TAGS, text.tag("kind", k)) for k in (ev.EDIT, ev.CALL))
     wanted = (
         Query.phrase_query(schema, text.CODE, [*terms]),
-        *restrictions(schema, index.catalogue, Filters(kinds=(ev.EDIT, ev.CALL), until=end)),
+        Query.boolean_query([(Occur.Should, kind) for kind in kinds]),
+        Query.range_query(schema, "time", FieldType.Integer, 0, int(min(until, 2**62))),
     )
     query = Query.boolean_query([(Occur.Must, each) for each in wanted])
     hits = searcher.search(query, limit, count=False, order_by_field="time").hits

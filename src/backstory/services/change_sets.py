@@ -10,7 +10,6 @@ from backstory.attribution.lines import Lines, keys_of
 from backstory.index import provenance
 from backstory.model import diffs
 from backstory.model.errors import BadUsage, NotFound
-from backstory.model.writes import DIFF
 from backstory.services.blaming import Line, Origin, lines_of, origin_of
 from backstory.services.evidence import History
 from backstory.services.tracing import Trace, evidence_for, lines_in
@@ -25,7 +24,7 @@ class ChangedFile(NamedTuple):
     lines: list[Line]
     """Those added, but for blank ones and those that an earlier change wrote."""
     removers: list[Origin]
-    """The edits that took out the lines which are gone."""
+    """The edits that took out more than they put in, of the lines that are gone."""
 
 
 def changed_files(
@@ -65,7 +64,8 @@ def _removers(
     windows = [Window(head.committed, head.committed, head.committed)] * len(before.keys)
     evidence = evidence_for(history, code, change.old_path) if before.keys else ()
     for each in sorted(evidence, key=lambda each: -each.time):
-        if each.write.form == DIFF and gone:
+        added, removed = diffs.line_counts(each.write.hunks)
+        if gone and removed > added:
             undone = each._replace(write=each.write._replace(hunks=diffs.undone(each.write.hunks)))
             if rows := gone & {before.rows[line] for line in claims_of(undone, before, windows)}:
                 gone -= rows

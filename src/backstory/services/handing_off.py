@@ -14,8 +14,8 @@ from backstory.index import provenance
 from backstory.index.index import Index
 from backstory.learning import insights
 from backstory.learning.extraction import insights_in
-from backstory.model import events as ev
 from backstory.model import diffs, handoff
+from backstory.model import events as ev
 from backstory.model.display import counted, stamp
 from backstory.model.events import Event
 from backstory.model.quoting import quoted

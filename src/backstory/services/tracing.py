@@ -4,8 +4,8 @@ import os
 import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 
 from backstory.attribution.claims import (
     ALIKE,
@@ -23,14 +23,13 @@ from backstory.attribution.credit import Credits
 from backstory.attribution.lines import Lines, keys_of
 from backstory.index import provenance
 from backstory.model import diffs
-from backstory.model.errors import BackstoryError
 from backstory.model.writes import SUBSTITUTION, writes_of
 from backstory.services.evidence import History
 from backstory.system.background import Background
 
 _PLANS = (".md", ".mdx", ".txt", ".rst", ".patch", ".diff")
 # Bounds on the search for code that came from other files.
-_SEARCHES, _HITS, _SMALLEST_GAP = 16, 16, 60
+_SEARCHES, _HITS, _STRIDE = 16, 12, 16
 _MOST = 0.8
 
 
@@ -48,7 +47,6 @@ class Trace:
         self.history, self.code, self.path, self.commit = history, code, path, commit
         self.texts = texts_of(code.text(path, commit))
         self.file, self._rows = Lines(self.texts), rows
-        self._seen: set[int] = set()
         self._sources: dict[tuple[str, str | None], Lines] = {}
         self.commits: dict[int, Commit] = {}
         with Background() as background:
@@ -103,61 +101,67 @@ class Trace:
         return keys
 
     def _look_elsewhere(self, credits: Credits) -> None:
-        """Find code that was moved here, or first written out in a plan, by its longest lines."""
-        file, began = credits.file, provenance.first_time(self.history.catalogue) or NEVER
-        self._seen.update(evidence.key for evidence in self.evidence)
-        tried: set[int] = set()
+        """Find code that was moved here, or first written out in a plan, by a line of each gap."""
+        file, began = self.file, provenance.first_time(self.history.catalogue) or NEVER
+        gaps = credits.gaps(
+            line
+            for line, window in enumerate(credits.windows)
+            if window.until >= began and (self._rows is None or file.rows[line] in self._rows)
+        )
+        seen = {evidence.key for evidence in self.evidence}
         for _ in range(_SEARCHES):
-            gaps = [
-                [
-                    line
-                    for line in gap
-                    if line not in tried
-                    and credits.windows[line].until >= began
-                    and (self._rows is None or file.rows[line] in self._rows)
-                ]
-                for gap in credits.gaps()
-            ]
-            gap = max(gaps, key=lambda gap: sum(len(file.keys[line]) for line in gap), default=[])
-            if sum(len(file.keys[line]) for line in gap) < _SMALLEST_GAP:
+            if not gaps:
                 return
-            from backstory.index.quotations import edits_holding
+            gaps.remove(gap := max(gaps, key=len))
+            line = max(gap[:_STRIDE], key=lambda line: len(re.findall(r"\w+", file.text(line))))
+            if self._found_by(line, credits, seen):
+                # The rest of the stride may be from yet another edit.
+                gaps = credits.gaps(sorted({*chain(gap, *gaps)} - {line}))
+            else:
+                gaps += credits.gaps(gap[_STRIDE:])
 
-            line = max(gap[:40], key=lambda line: len(set(re.findall(r"\w+", file.text(line)))))
-            tried.update(range(line - 2, line + 3))
-            until = credits.windows[line].until
-            keys = (
-                set(edits_holding(self.history.index, file.text(line), until, _HITS)) - self._seen
-            )
-            self._seen |= keys
-            for key, record in self.history.records(keys).items():
-                for write in writes_of(record.event):
+    def _found_by(self, line: int, credits: Credits, seen: set[int]) -> bool:
+        from backstory.index.quotations import edits_holding
+
+        text, until, found = self.file.text(line), credits.windows[line].until, False
+        keys = set(edits_holding(self.history.index, text, until, _HITS)) - seen
+        for key, record in self.history.records(sorted(keys)).items():
+            for write in writes_of(record.event):
+                if _is_draft(write.path) or not self._holds(write.path, self.commit, [line]):
+                    seen.add(key)
                     evidence = Evidence(key, record.event.ts.timestamp(), write, ELSEWHERE)
-                    if claims := claims_of(evidence, credits.file, credits.windows):
-                        credits.take(self._unless_copied(claims, file, write.path))
+                    claims = credits.better(claims_of(evidence, self.file, credits.windows))
+                    if claims and not self._is_copy(list(claims), write.path):
+                        credits.take(claims)
+                        found = True
+        return found
 
-    def _unless_copied(self, claims: dict[int, Claim], file: Lines, path: str) -> dict[int, Claim]:
+    def _is_copy(self, lines: list[int], path: str) -> bool:
         """Code that was still in the other file when it came here may be mere boilerplate."""
-        if path.endswith(_PLANS) or path.startswith(("/", "../")):
-            return claims
-        commits = filter(None, (self.commits.get(file.rows[line]) for line in claims))
+        if _is_draft(path):
+            return False
+        commits = filter(None, (self.commits.get(self.file.rows[line]) for line in lines))
         first = min(commits, key=lambda commit: commit.committed, default=None)
         then, here = (first.id, first.path) if first else (self.commit, self.path)
-        keys, names = [file.keys[line] for line in claims], {path}
+        names = {path}
         if not self._source(path, then).keys:  # It may have been renamed.
-            longest = sorted((file.text(line).strip() for line in claims), key=len)[-3:]
+            longest = sorted((self.file.text(line).strip() for line in lines), key=len)[-3:]
             names = set(self.code.files_holding(longest, then)[:_HITS])
-        for name in names - {here}:
-            there = self._source(name, then).stream
-            copied = sum(len(key) for key in keys if key in there)
-            if not name.endswith(_PLANS) and copied > _MOST * sum(map(len, keys)):
-                return {}
-        return claims
+        return any(self._holds(name, then, lines) for name in names - {here} if not _is_draft(name))
+
+    def _holds(self, path: str, commit: str | None, lines: list[int]) -> bool:
+        keys, there = [self.file.keys[line] for line in lines], self._source(path, commit).stream
+        return sum(len(key) for key in keys if key in there) > _MOST * sum(map(len, keys))
 
     def _source(self, path: str, commit: str | None) -> Lines:
         if (path, commit) not in self._sources:
             self._sources[path, commit] = lines_in(self.code, path, commit)
         return self._sources[path, commit]
+
+
+def _is_draft(path: str) -> bool:
+    """A plan, or a file outside the repository. Either stays as it is when its code is used."""
+    return path.endswith(_PLANS) or path.startswith(("/", "../"))
 
 
 def texts_of(content: str) -> list[str]:
@@ -167,9 +171,7 @@ def texts_of(content: str) -> list[str]:
 
 def lines_in(code: Code, path: str, commit: str | None) -> Lines:
     """Empty unless a text file is there."""
-    with suppress(BackstoryError, OSError, ValueError):
-        return Lines(texts_of(code.text(path, commit)))
-    return Lines([])
+    return Lines(texts_of(code.text_if_any(path, commit)))
 
 
 def evidence_for(history: History, code: Code, path: str) -> Iterator[Evidence]:
