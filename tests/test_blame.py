@@ -173,6 +173,7 @@ def test_reading_rewriting_and_copying_earn_nothing_but_moving_and_the_shell_do(
     assert owners(alice, "old.py") == [None, None, None, "s2", "s1", None]
     assert owners(alice, "copy.py") == [None] * 4
     assert owners(alice, "moved.py") == ["s1"] * moved.count("\n")
+    assert alice.ask("why", "moved.py:2")["stories"][0]["match"] == "moved"
     alice.run("forget", "s1", "--yes")
     assert owners(alice, "a.py") == [None] * 4
 
@@ -209,6 +210,7 @@ def test_awkward_files_get_an_answer_or_a_reason(alice):
         ("logo.png",): "binary",
         ("huge.txt",): "over 4 MiB",
         ("folder",): "not a file",
+        ("x" * 5000,): "not a path",
         ("never.py",): "no file never.py",
         ("../.gitconfig",): "not a path in this repository",
         ("empty", "--rev=--output=x"): "no commit",

@@ -80,10 +80,8 @@ class Code:
     def text(self, path: str, commit: str | None) -> str:
         """With no commit, the file on disk."""
         if commit:
-            name = os.fsencode(f"{commit}:{path}\n")
-            kind, size = [b"", b"", *self.run("cat-file", "--batch-check", stdin=name).out.split()][
-                -2:
-            ]
+            about = self.run("cat-file", "--batch-check", stdin=os.fsencode(f"{commit}:{path}\n"))
+            kind, size = [b"", b"", *about.out.split()][-2:]
             is_there, is_file = size.isdigit(), kind == b"blob"
         else:
             is_there, is_file = os.path.exists(self.top / path), os.path.isfile(self.top / path)

@@ -1,6 +1,6 @@
 """Deciding, for each line of a file, which of the writes that could have made it did."""
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 
 from backstory.attribution.claims import TELLING, Claim, Evidence, Rank, Window
 from backstory.attribution.lines import Lines, keys_of, spans
@@ -22,17 +22,20 @@ class Credits:
     def take(self, claims: dict[int, Claim]) -> None:
         self.claims |= self.better(claims)
 
-    def substituted(self, evidence: Evidence, earlier: Set[bytes]) -> dict[int, Claim]:
-        """Lines that a substitution would have made of ones whose keys are in `earlier`."""
+    def substituted(
+        self, evidence: Evidence, keys_before: Callable[[Evidence], Set[bytes]]
+    ) -> dict[int, Claim]:
+        """Lines that a substitution would have made of ones that the file had before it."""
         [old], [new] = (diffs.signed(evidence.write.hunks, sign) for sign in "-+")
-        rank = Rank(True, evidence.place, True, 0, True, evidence.time)
-        return {
-            line: Claim(rank, evidence, False)
+        undone = {
+            line: keys_of(text.replace(new, old))[0]
             for line, window in enumerate(self.windows)
             if window.after < evidence.time <= window.until + 1
             and new in (text := self.file.text(line))
-            and keys_of(text.replace(new, old))[0] in earlier
         }
+        earlier = keys_before(evidence) if undone else set()
+        claim = Claim(Rank(True, evidence.place, True, 0, True, evidence.time), evidence, False)
+        return {line: claim for line, key in undone.items() if key in earlier}
 
     def gaps(self, lines: Iterable[int]) -> list[range]:
         """The stretches of these that nothing accounts for well.

@@ -59,13 +59,15 @@ def _rows(found: Why, shorten: Shorten, is_whole: bool) -> Iterator[str]:
 
 
 def _story(story: Story, shorten: Shorten) -> Iterator[str]:
-    for place in why_text.places(story.places):
-        yield from prose(line(place), "", fg="yellow", bold=True)
+    first, *others = why_text.places(story.places)
+    yield from prose(line(first), "", fg="yellow", bold=True)
     digits = len(str(story.code[-1][0])) if story.code else 0
     texts = dedent("\n".join(text.expandtabs(4) for _, text in story.code)).split("\n")
     for (number, _), text in zip(story.code, texts, strict=False):
         shown = output.clipped(line(text), output.size().columns - digits - 2)
         yield f"{styled(f'{number:>{digits}}', dim=True)}  {shown}"
+    for place in others:
+        yield from prose(line(place), "", fg="yellow")
     yield ""
     if story.session:
         bar = styled("▌ ", fg="blue")

@@ -17,7 +17,7 @@ SUBSTITUTION: Final = "substitution"
 """Its one removed and one added line are parts of lines, replaced wherever they were."""
 
 _TYPED_BY_PERSON = "user_shell"
-_PATH = r"""("[^"\n]+"|'[^'\n]+'|[^\s;&|<>()'"]+)"""
+_PATH = r"""("[^"\n]{1,500}"|'[^'\n]{1,500}'|[^\s;&|<>()'"]{1,500})"""
 _OPENING = r"""(?<!<)<<-? ?\\?['"]?(\w+)"""
 _TARGET = rf"(?:(?<![\d&>])(>>?)|\btee( -a| --append)? ) *{_PATH}"
 _ECHO = rf"""\b(?:echo|printf)(?: -\w+| ['"]%s\\n['"])? ('[^']*'|"[^"]*") *(>>?) *{_PATH}"""
@@ -63,7 +63,8 @@ def writes_of(event: Event) -> list[Write]:
 def _placed(word: str, folder: str) -> str:
     """What follows a variable is all that is known of the path."""
     path = posixpath.normpath(posixpath.join(folder, word.strip("'\"")))
-    return re.sub(r".*[$~][^/]*/", "/", path) if "$" in path or "~" in path else path
+    slash = path.find("/", variable) if (variable := max(map(path.rfind, "$~"))) >= 0 else 0
+    return path[max(slash, 0) :]
 
 
 def _in_command(command: str) -> Iterator[Write]:

@@ -81,7 +81,7 @@ def located(typed: str, cwd: Path) -> tuple[Path, str]:
         if not os.path.exists(path) and os.path.exists(top / typed):
             path = (top / typed).resolve()
         return top, path.relative_to(top).as_posix()
-    except ValueError:
+    except (ValueError, OSError, RuntimeError):  # The last is a loop of links.
         shown = os.fsencode(typed[:200]).decode(errors="replace")
         raise BadUsage(
             f"{shown!r} is not a path in this repository.", hint="Check the path, or pass --cwd."

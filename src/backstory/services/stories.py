@@ -26,7 +26,7 @@ from backstory.services.evidence import History, Record
 from backstory.services.tracing import Trace
 
 _PROMPT, _SAID = 1200, 480
-_MOST_LINES, _MOST_NEARBY, _MOST_LESSONS = 6, 3, 3
+_MOST_LINES, _FEW_LINES = 6, 10
 
 
 class Other(Origin):
@@ -60,7 +60,7 @@ class Story(Origin):
     """For lines of unknown origin, only git and the edits before can say anything."""
 
     places: dict[str, list[tuple[int, int]]]
-    """First and last lines, by file. None for a file from which lines were only removed."""
+    """First and last lines, by file. Empty for a file from which lines were only removed."""
     code: list[tuple[int, str]] = field(default_factory=list)
     """The first few."""
     commit: GitCommit | None = None
@@ -103,15 +103,16 @@ class Teller:
         maker = trace.claims[line.line - 1].evidence if is_known else None
         until = trace.commits[line.line - 1].committed + 1 if story.commit else float("inf")
         earlier = place.earlier([each for each in trace.evidence if each.time <= until], maker)
-        story.tried = self._others(earlier)
+        # Much is near a large block, and little of it explains the whole.
+        most = 3 if len(lines) <= _FEW_LINES else 1
+        story.tried = self._others(earlier, most)
         for other in story.tried:
             other.failed, other.remark = self._fate(self.history.record(other.edit_id or ""))
         if maker:
             story.confidence, story.match = line.confidence, line.match
             self._add_words(story, terms)
-            later = self._others(place.later(trace.evidence, maker))
-            story.later = [other for other in later if other.prompt_id != line.prompt_id]
-        story.knowledge = self._lessons(story, trace.path, terms)
+            story.later = self._others(place.later(trace.evidence, maker), most, but=line.prompt_id)
+        story.knowledge = self._lessons(story, trace.path, terms, most)
         return story
 
     def of_removal(self, path: str, origin: Origin) -> Story:
@@ -146,16 +147,16 @@ class Teller:
         is_told = any(one_line(other.prompt or "") == session.title for other in story.tried)
         return None if is_told else session.title
 
-    def _others(self, nearby: Iterable[Nearby]) -> list[Other]:
+    def _others(self, nearby: Iterable[Nearby], most: int, but: str | None = "") -> list[Other]:
         """The latest few, and one for each prompt."""
         found: dict[str | None, Other] = {}
         for each in reversed(list(nearby)):
             record = self.history.records([each.evidence.key])[each.evidence.key]
             origin = origin_of(self.history, record)
-            if origin.prompt_id not in found and self.may_tell(origin):
+            if origin.prompt_id not in (but, *found) and self.may_tell(origin):
                 sides = _shown(each.removed), _shown(each.added)
                 found[origin.prompt_id] = Other(*sides, each.is_here, **_fields(origin))
-            if len(found) == _MOST_NEARBY:
+            if len(found) == most:
                 break
         return list(reversed(found.values()))
 
@@ -171,7 +172,7 @@ class Teller:
         said = (event for event in after[at : at + 4] if event.kind in (ev.ANSWER, ev.REASONING))
         return one_line(command, 160), next((one_line(event.text, 240) for event in said), None)
 
-    def _lessons(self, story: Story, path: str, terms: set[str]) -> list[Lesson]:
+    def _lessons(self, story: Story, path: str, terms: set[str], most: int) -> list[Lesson]:
         """Those that share words with the code, and come from its session or name its file."""
         catalogue, session = self.history.catalogue, story.session
         said = " ".join(f"{story.prompt} {story.reasoning} {story.answer}".split())
@@ -182,9 +183,9 @@ class Teller:
             ties = (session in entity.sources) + (path in files_of(entity) or path in entity.text)
             score = ties and ties + min(len(terms & turns.terms_of(entity.text)), 3)
             is_told = entity.id in self._told or entity.text in said
-            if score > 1 and not (entity.is_retired or is_muted or is_told):
+            if score > 2 and not (entity.is_retired or is_muted or is_told):
                 scored.append((score, entity.updated, entity.id, entity))
-        best = [entity for *_, entity in sorted(scored, reverse=True)[:_MOST_LESSONS]]
+        best = [entity for *_, entity in sorted(scored, reverse=True)[:most]]
         self._told.update(entity.id for entity in best)
         project = self.history.project
         return [Lesson(e.id, e.kind, e.text, e.actor, standing.why_stale(project, e)) for e in best]

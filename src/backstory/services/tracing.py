@@ -3,7 +3,7 @@
 import os
 import re
 from bisect import bisect_left
-from collections.abc import Collection, Iterator
+from collections.abc import Container, Iterator
 from functools import cached_property
 from itertools import chain
 
@@ -27,10 +27,13 @@ from backstory.model.writes import SUBSTITUTION, writes_of
 from backstory.services.evidence import History
 from backstory.system.background import Background
 
+# A plan stays as it is when its code is used.
 _PLANS = (".md", ".mdx", ".txt", ".rst", ".patch", ".diff")
+_PLANS_LAST = 7 * 86_400
 # Bounds on the search for code that came from other files.
 _SEARCHES, _HITS, _STRIDE = 16, 12, 16
 _MOST = 0.8
+"""The share of some lines that a file must have, to hold them."""
 
 
 class Trace:
@@ -42,7 +45,7 @@ class Trace:
         code: Code,
         path: str,
         commit: str | None,
-        rows: Collection[int] | None = None,
+        rows: Container[int] | None = None,
     ) -> None:
         self.history, self.code, self.path, self.commit = history, code, path, commit
         self.texts = texts_of(code.text(path, commit))
@@ -65,9 +68,9 @@ class Trace:
             if evidence.time > latest:
                 break
             if evidence.write.form == SUBSTITUTION:
-                credits.take(credits.substituted(evidence, self._earlier_keys(evidence)))
+                credits.take(credits.substituted(evidence, self._earlier_keys))
             else:
-                credits.take(claims_of(evidence, credits.file, credits.windows))
+                credits.take(claims_of(evidence, self.file, credits.windows))
         self._look_elsewhere(credits)
         return credits.by_row()
 
@@ -103,11 +106,12 @@ class Trace:
     def _look_elsewhere(self, credits: Credits) -> None:
         """Find code that was moved here, or first written out in a plan, by a line of each gap."""
         file, began = self.file, provenance.first_time(self.history.catalogue) or NEVER
-        gaps = credits.gaps(
-            line
-            for line, window in enumerate(credits.windows)
-            if window.until >= began and (self._rows is None or file.rows[line] in self._rows)
-        )
+        lines = [line for line, window in enumerate(credits.windows) if window.until >= began]
+        if self._rows is not None:  # It takes a line's neighbours to find it.
+            asked = (line for line in lines if file.rows[line] in self._rows)
+            near = {line + step for line in asked for step in range(-_STRIDE // 2, _STRIDE // 2)}
+            lines = [line for line in lines if line in near]
+        gaps = credits.gaps(lines)
         seen = {evidence.key for evidence in self.evidence}
         for _ in range(_SEARCHES):
             if not gaps:
@@ -123,23 +127,24 @@ class Trace:
     def _found_by(self, line: int, credits: Credits, seen: set[int]) -> bool:
         from backstory.index.quotations import edits_holding
 
-        text, until, found = self.file.text(line), credits.windows[line].until, False
-        keys = set(edits_holding(self.history.index, text, until, _HITS)) - seen
-        for key, record in self.history.records(sorted(keys)).items():
+        window, found = credits.windows[line], False
+        keys = set(edits_holding(self.history.index, self.file.text(line), window.until, _HITS))
+        for key, record in self.history.records(sorted(keys - seen)).items():
+            time = record.event.ts.timestamp()
+            is_recent = window.authored == NEVER or window.authored - time < _PLANS_LAST
             for write in writes_of(record.event):
-                if _is_draft(write.path) or not self._holds(write.path, self.commit, [line]):
+                is_plan = is_recent and write.path.endswith(_PLANS)
+                if is_plan or not self._holds(write.path, self.commit, [line]):
                     seen.add(key)
-                    evidence = Evidence(key, record.event.ts.timestamp(), write, ELSEWHERE)
+                    evidence = Evidence(key, time, write, ELSEWHERE)
                     claims = credits.better(claims_of(evidence, self.file, credits.windows))
-                    if claims and not self._is_copy(list(claims), write.path):
+                    if claims and (is_plan or not self._is_copy(list(claims), write.path)):
                         credits.take(claims)
                         found = True
         return found
 
     def _is_copy(self, lines: list[int], path: str) -> bool:
         """Code that was still in the other file when it came here may be mere boilerplate."""
-        if _is_draft(path):
-            return False
         commits = filter(None, (self.commits.get(self.file.rows[line]) for line in lines))
         first = min(commits, key=lambda commit: commit.committed, default=None)
         then, here = (first.id, first.path) if first else (self.commit, self.path)
@@ -147,7 +152,7 @@ class Trace:
         if not self._source(path, then).keys:  # It may have been renamed.
             longest = sorted((self.file.text(line).strip() for line in lines), key=len)[-3:]
             names = set(self.code.files_holding(longest, then)[:_HITS])
-        return any(self._holds(name, then, lines) for name in names - {here} if not _is_draft(name))
+        return any(self._holds(name, then, lines) for name in names - {here})
 
     def _holds(self, path: str, commit: str | None, lines: list[int]) -> bool:
         keys, there = [self.file.keys[line] for line in lines], self._source(path, commit).stream
@@ -157,11 +162,6 @@ class Trace:
         if (path, commit) not in self._sources:
             self._sources[path, commit] = lines_in(self.code, path, commit)
         return self._sources[path, commit]
-
-
-def _is_draft(path: str) -> bool:
-    """A plan, or a file outside the repository. Either stays as it is when its code is used."""
-    return path.endswith(_PLANS) or path.startswith(("/", "../"))
 
 
 def texts_of(content: str) -> list[str]:
