@@ -7,7 +7,7 @@ import pytest
 from authorship import Simulation, percentages
 from support import on_terminal
 
-from backstory.attribution.claims import NEVER, SAME, Evidence, Window, claims_of
+from backstory.attribution.claims import NEVER, SAME, Bid, Evidence, Window
 from backstory.attribution.credit import Credits
 from backstory.attribution.lines import Lines
 from backstory.model.events import Event
@@ -49,7 +49,7 @@ def credited(now, *hunks):
     for number, text in enumerate(hunks):
         form = RESTATED if text.startswith("@@ whole") else DIFF
         evidence = Evidence(number, number + 1, Write("f", text, form), SAME)
-        credits.take(claims_of(evidence, file, credits.windows))
+        credits.take(Bid(evidence, file).within(credits.windows))
     rows = credits.by_row()
     return "".join(str(rows[r].evidence.key) if r in rows else "." for r in range(len(file.texts)))
 

@@ -1,12 +1,15 @@
 """Finding where the lines of a hunk are in a file now, however they have been wrapped since."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from msgspec import Struct
 
 from backstory.attribution.lines import Hunk, Lines
 
 _TRIES_A_LINE, _SPARE_TRIES = 4, 200
+_DISTINCT = 12
+_GAPS = sorted(product(range(3), range(6)), key=sum)
 _LONGEST_STATEMENT = 24
 # The lines of so long a run need not be sought again elsewhere.
 _SETTLES = 8
@@ -26,23 +29,23 @@ Run = list[Link]
 
 
 def runs_of(hunk: Hunk, file: Lines) -> list[Run]:
-    """Every run that the two share, but for a bound on the work in a file that repeats itself."""
-    seeds = [
+    """The runs that the two share, from the hunk's rarest lines outwards."""
+    seeds = sorted(
         (len(places), line, places)
         for line, key in enumerate(hunk.keys)
         if (places := file.by_key.get(key) or file.by_opening.get(hunk.opening(line)))
-    ]
-    seeds.sort()
+    )
     runs: list[Run] = []
     seen: set[tuple[int, int]] = set()
-    tries = _TRIES_A_LINE * len(hunk.keys) + _SPARE_TRIES
     settled: set[int] = set()
+    is_plain = max(map(len, hunk.keys), default=0) < _DISTINCT
+    tries = _TRIES_A_LINE * len(hunk.keys) + _SPARE_TRIES
     for count, line, places in seeds:
-        if line in settled:
+        # A line such as `else:` is reached from its neighbours, if it has any to speak of.
+        if line in settled or (count > 1 and len(hunk.keys[line]) < _DISTINCT and not is_plain):
             continue
         for place in places[:tries]:
-            if (line, place) not in seen and (run := list(_forward(hunk, file, line, place))):
-                run[:0] = reversed(list(_backward(hunk, file, line, place)))
+            if (line, place) not in seen and (run := _run_through(hunk, file, line, place)):
                 seen.update((link.start, link.file_start) for link in run)
                 runs.append(run)
                 if len(run) >= _SETTLES:
@@ -52,8 +55,26 @@ def runs_of(hunk: Hunk, file: Lines) -> list[Run]:
     return runs
 
 
+def runs_beside(run: Run, hunk: Hunk, file: Lines) -> Iterator[Run]:
+    """On each side, the nearest run that only a changed line or two divides from this one."""
+    first, last = run[0], run[-1]
+    ends = (first.start - 1, first.file_start - 1, -1), (last.end, last.file_end, 1)
+    for edge, file_edge, step in ends:
+        for gap, file_gap in _GAPS if 0 <= edge < len(hunk.keys) else ():
+            line, place = edge + step * gap, file_edge + step * file_gap
+            is_inside = 0 <= line < len(hunk.keys) and 0 <= place < len(file.keys)
+            if is_inside and hunk.keys[line] == file.keys[place]:
+                yield _run_through(hunk, file, line, place)
+                break
+
+
 def weight_of(run: Run, hunk: Hunk) -> int:
-    return sum(hunk.starts[link.end] - hunk.starts[link.start] for link in run)
+    return hunk.starts[run[-1].end] - hunk.starts[run[0].start]
+
+
+def _run_through(hunk: Hunk, file: Lines, line: int, place: int) -> Run:
+    onward = list(_forward(hunk, file, line, place))
+    return [*reversed(list(_backward(hunk, file, line, place))), *onward] if onward else []
 
 
 def _forward(hunk: Lines, file: Lines, line: int, place: int) -> Iterator[Link]:

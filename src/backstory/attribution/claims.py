@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import groupby
 from typing import Final, NamedTuple
 
 from msgspec import Struct
 
-from backstory.attribution.alignment import Link, Run, remains_of, runs_of, weight_of
+from backstory.attribution.alignment import Link, Run, remains_of, runs_beside, runs_of, weight_of
 from backstory.attribution.lines import Hunk, Lines, hunks_in, keys_of
 from backstory.model import diffs
 from backstory.model.writes import DIFF, Write
@@ -24,7 +25,6 @@ SKEW: Final = 300
 # Bytes of keys that a run needs before it is more than a coincidence.
 TELLING, _TELLING_HERE, _TELLING_IF_FRESH = 60, 24, 8
 _CONTEXT = 3
-_GAP, _FILE_GAP = 2, 5
 
 
 class Window(NamedTuple):
@@ -62,29 +62,43 @@ class Claim(Struct, gc=False):
     source: tuple[Hunk, int] | None = None
 
 
-def claims_of(evidence: Evidence, file: Lines, windows: Sequence[Window]) -> dict[int, Claim]:
-    """Each line that a write added accounts for one place in the file, at most."""
-    bid = _Bid(evidence, file, windows)
-    for hunk in hunks_in(evidence.write.hunks):
-        bid.add(hunk)
-    bid.exchange_twins()
-    return bid.claims
+class Bid:
+    """One write's claims. Each line that it added accounts for one place in the file, at most.
 
+    Making one finds its hunks in the file, which needs nothing from git.
+    """
 
-class _Bid:
-    def __init__(self, evidence: Evidence, file: Lines, windows: Sequence[Window]) -> None:
-        self.evidence, self.file, self.windows = evidence, file, windows
+    def __init__(self, evidence: Evidence, file: Lines) -> None:
+        self.evidence, self.file = evidence, file
+        self.found = [(hunk, runs_of(hunk, file)) for hunk in hunks_in(evidence.write.hunks)]
+        self.windows: Sequence[Window] = ()
         self.claims: dict[int, Claim] = {}
         self.taken: set[int] = set()
         self.too_old: list[bytes] = []
         self.context: list[tuple[Hunk, Link]] = []
 
-    def add(self, hunk: Hunk) -> None:
-        placed: dict[int, Link] = {}
+    def within(self, windows: Sequence[Window]) -> dict[int, Claim]:
+        self.windows = windows
+        for hunk, runs in self.found:
+            if any(self._is_telling(run, hunk, False) for run in runs):
+                self._place(hunk, runs)
+        self._exchange_twins()
+        return self.claims
+
+    def _place(self, hunk: Hunk, runs: list[Run]) -> None:
+        placed: set[int] = set()
         accepted: list[Run] = []
-        for run in self._best_first(hunk):
-            free = [x for x in run if x.start not in placed and x.file_start not in self.taken]
-            if free and (_is_beside(free, placed) or self._is_telling(free, hunk, bool(placed))):
+
+        def free_part(run: Run) -> Run:
+            parts = groupby(run, lambda x: x.start not in placed and x.file_start not in self.taken)
+            return max((list(part) for is_free, part in parts if is_free), key=len, default=[])
+
+        for run in self._best_first(hunk, runs):
+            if (free := free_part(run)) and self._is_telling(free, hunk, bool(placed)):
+                accepted.append(free)
+                self._accept(hunk, free, placed)
+        for run in accepted:  # It grows meanwhile.
+            for free in filter(None, map(free_part, runs_beside(run, hunk, self.file))):
                 accepted.append(free)
                 self._accept(hunk, free, placed)
         for run in accepted:
@@ -94,17 +108,17 @@ class _Bid:
                     for at in set(remains_of(hunk, line, self.file, place, step)) - self.taken:
                         self._claim(hunk, line, at, 0, reflowed=True)
 
-    def _accept(self, hunk: Hunk, run: Run, placed: dict[int, Link]) -> None:
+    def _accept(self, hunk: Hunk, run: Run, placed: set[int]) -> None:
         """A line's context is how many of its neighbours still match, the hunk's ends aside."""
         from_start, to_end = not run[0].start, run[-1].end == len(hunk.keys)
         for number, link in enumerate(run):
-            placed.update(dict.fromkeys(range(link.start, link.end), link))
+            placed.update(range(link.start, link.end))
             self.taken.update(range(link.file_start, link.file_end))
             context = _CONTEXT if from_start else min(number, _CONTEXT)
             context += _CONTEXT if to_end else min(len(run) - 1 - number, _CONTEXT)
             self._link(hunk, link, context if len(run) > 1 or (from_start and to_end) else 0)
 
-    def exchange_twins(self) -> None:
+    def _exchange_twins(self) -> None:
         """Where a write repeats a line, its diff and git's can differ on which copy is new."""
         for hunk, link in self.context if self.too_old else ():
             key, window = hunk.keys[link.start], self.windows[link.file_start]
@@ -112,7 +126,7 @@ class _Bid:
                 self.too_old.remove(key)
                 self._claim(hunk, link.start, link.file_start, 0, reflowed=False)
 
-    def _best_first(self, hunk: Hunk) -> list[Run]:
+    def _best_first(self, hunk: Hunk, runs: list[Run]) -> list[Run]:
         """Of two equal places, a write explains the one that was committed next."""
 
         def order(run: Run) -> tuple[int, float]:
@@ -120,9 +134,6 @@ class _Bid:
             waits = (self.windows[at].until + 1 - self.evidence.time for at in added)
             return -weight_of(run, hunk), min((w for w in waits if w >= 0), default=NEVER)
 
-        runs = runs_of(hunk, self.file)
-        if not any(self._is_telling(run, hunk, False) for run in runs):
-            return []
         return sorted(runs, key=order) if len(runs) > 1 else runs
 
     def _is_telling(self, run: Run, hunk: Hunk, has_company: bool) -> bool:
@@ -170,15 +181,3 @@ class _Bid:
     def _removed(self) -> set[bytes]:
         """A line that is both removed and added was only moved or indented."""
         return set(keys_of("\n".join(diffs.signed(self.evidence.write.hunks, "-"))))
-
-
-def _is_beside(run: Run, placed: dict[int, Link]) -> bool:
-    """Whether only a changed line or two divides it from a part of its hunk that was found."""
-    first, last = run[0], run[-1]
-    for gap in range(_GAP + 1) if placed else ():
-        before, after = placed.get(first.start - 1 - gap), placed.get(last.end + gap)
-        if before and 0 <= first.file_start - before.file_end <= _FILE_GAP:
-            return True
-        if after and 0 <= after.file_start - last.file_end <= _FILE_GAP:
-            return True
-    return False

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
+from shlex import quote
 
 import click
 
 from backstory.cli import options, output
 from backstory.cli.output import line, styled
-from backstory.model.display import counted, stamp
+from backstory.model.display import counted, inert, stamp
 from backstory.services import blaming
 from backstory.services.blaming import Blame, Line
 from backstory.services.project import Project, project_at
@@ -49,9 +51,8 @@ def _rows(project: Project, found: Blame, typed: str) -> Iterator[str]:
                 headings[origin] = _heading(project, each, digits, colour)
             yield headings[origin]
         last = origin if each.session else last if not each.text.strip() else None
-        bar = styled(_BARS[each.confidence], fg=colour) if each.confidence else " "
-        number = styled(f"{each.line:>{digits}}", dim=True)
-        yield f"{number} {bar} {styled(each.text.expandtabs(4))}".rstrip()
+        margin = _margin(each.confidence, colour) % f"{each.line:>{digits}}"
+        yield f"{margin} {inert(each.text.expandtabs(4))}".rstrip()
     yield ""
     written = [each for each in found.lines if each.text.strip()]
     people = Counter(each.actor for each in written if each.session)
@@ -64,12 +65,16 @@ def _rows(project: Project, found: Blame, typed: str) -> Iterator[str]:
     if found.note:
         yield line(found.note)
     if first := next((each for each in written if each.session), None):
-        from shlex import quote
-
         more = f" --rev {found.revision[:8]}" if found.revision else ""
         yield line(
             f"For the reasons: backstory why {quote(f'{typed}:{first.line}')}{more}", dim=True
         )
+
+
+@cache
+def _margin(confidence: str | None, colour: str) -> str:
+    """With a place for the line's number."""
+    return f"{styled('%s', dim=True)} {styled(_BARS[confidence], fg=colour) if confidence else ' '}"
 
 
 def _heading(project: Project, first: Line, digits: int, colour: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from backstory.attribution.claims import Window, claims_of
+from backstory.attribution.claims import Bid, Window
 from backstory.attribution.code import Code, Commit, FileChange
 from backstory.attribution.lines import Lines, keys_of
 from backstory.index import provenance
@@ -67,6 +67,6 @@ def _removers(
         added, removed = diffs.line_counts(each.write.hunks)
         if gone and removed > added:
             undone = each._replace(write=each.write._replace(hunks=diffs.undone(each.write.hunks)))
-            if rows := gone & {before.rows[line] for line in claims_of(undone, before, windows)}:
+            if rows := gone & {before.rows[line] for line in Bid(undone, before).within(windows)}:
                 gone -= rows
                 yield origin_of(history, history.records([each.key])[each.key])

@@ -12,11 +12,10 @@ from backstory.attribution.claims import (
     ELSEWHERE,
     NEVER,
     SAME,
-    SKEW,
+    Bid,
     Claim,
     Evidence,
     Window,
-    claims_of,
 )
 from backstory.attribution.code import Code, Commit
 from backstory.attribution.credit import Credits
@@ -54,23 +53,20 @@ class Trace:
         self.commits: dict[int, Commit] = {}
         with Background() as background:
             background.run(lambda: self.commits.update(code.blame(path, commit)))
-            self.evidence = list(evidence_for(history, code, path))
+            self._bids = [Bid(each, self.file) for each in evidence_for(history, code, path)]
         for name in {each.path for each in self.commits.values()} - {path}:
-            self.evidence += evidence_for(history, code, name)
-        self.evidence.sort(key=lambda each: each.time)
+            self._bids += [Bid(each, self.file) for each in evidence_for(history, code, name)]
+        self.evidence = sorted((bid.evidence for bid in self._bids), key=lambda each: each.time)
 
     @cached_property
     def claims(self) -> dict[int, Claim]:
         """By row."""
         credits = Credits(self.file, self._windows())
-        latest = max((window.until for window in credits.windows), default=0) + SKEW
-        for evidence in self.evidence:
-            if evidence.time > latest:
-                break
-            if evidence.write.form == SUBSTITUTION:
-                credits.take(credits.substituted(evidence, self._earlier_keys))
+        for bid in self._bids:
+            if bid.evidence.write.form == SUBSTITUTION:
+                credits.take(credits.substituted(bid.evidence, self._earlier_keys))
             else:
-                credits.take(claims_of(evidence, self.file, credits.windows))
+                credits.take(bid.within(credits.windows))
         self._look_elsewhere(credits)
         return credits.by_row()
 
@@ -137,7 +133,7 @@ class Trace:
                 if is_plan or not self._holds(write.path, self.commit, [line]):
                     seen.add(key)
                     evidence = Evidence(key, time, write, ELSEWHERE)
-                    claims = credits.better(claims_of(evidence, self.file, credits.windows))
+                    claims = credits.better(Bid(evidence, self.file).within(credits.windows))
                     if claims and (is_plan or not self._is_copy(list(claims), write.path)):
                         credits.take(claims)
                         found = True
@@ -149,7 +145,7 @@ class Trace:
         first = min(commits, key=lambda commit: commit.committed, default=None)
         then, here = (first.id, first.path) if first else (self.commit, self.path)
         names = {path}
-        if not self._source(path, then).keys:  # It may have been renamed.
+        if not self._source(path, self.commit).keys:  # It may have been renamed.
             longest = sorted((self.file.text(line).strip() for line in lines), key=len)[-3:]
             names = set(self.code.files_holding(longest, then)[:_HITS])
         return any(self._holds(name, then, lines) for name in names - {here})
