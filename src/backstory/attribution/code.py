@@ -12,6 +12,7 @@ from backstory.model.errors import BadUsage, GitFailed, NotFound
 from backstory.system.git import Git, Output
 
 MAX_BYTES = 4 * 2**20
+_MOST_RENAMES = 8
 
 
 class Commit(NamedTuple):
@@ -137,10 +138,20 @@ class Code:
             rows.update(dict.fromkeys(range(start, start + int(count)), commits[id_, name]))
         return rows
 
-    def files_holding(self, texts: list[str], commit: str | None) -> list[str]:
-        patterns = "\n".join(text[:200] for text in texts).encode()
-        done = self.run("grep", "-FIlz", "-f", "-", commit or "--untracked", stdin=patterns)
-        return [name.removeprefix(f"{commit}:") for name in done.text.split("\0")[:-1]]
+    def name_in(self, commit: str, path: str, since: float) -> str | None:
+        """What a file that was there at some time was last called, up to a later commit."""
+        for _ in range(0 if "\0" in path else _MOST_RENAMES):
+            last = self.run("rev-list", "-1", f"--since=@{since:.0f}", commit, "--", path).text
+            if not last:
+                break
+            listed = self.run(
+                "diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", last
+            )
+            fields = listed.text.split("\0")
+            if not (renamed := dict(zip(fields[2::3], fields[3::3], strict=False)).get(path)):
+                return path
+            path = renamed
+        return None
 
     def log(self, *arguments: str) -> list[Commit]:
         done = self.run("log", "-z", "--format=%H%n%an%n%at%n%ct%n%s", *arguments)

@@ -121,34 +121,40 @@ class Trace:
                 gaps += credits.gaps(gap[_STRIDE:])
 
     def _found_by(self, line: int, credits: Credits, seen: set[int]) -> bool:
+        """The latest write that has the line in its context decides."""
+        for evidence, is_plan in self._sources_of(line, credits.windows[line], seen):
+            claims = credits.better(Bid(evidence, self.file).within(credits.windows))
+            if line in claims:
+                if not is_plan and self._is_copy(list(claims), evidence):
+                    return False
+                seen.add(evidence.key)
+                credits.take(claims)
+                return True
+        return False
+
+    def _sources_of(
+        self, line: int, window: Window, seen: set[int]
+    ) -> Iterator[tuple[Evidence, bool]]:
         from backstory.index.quotations import edits_holding
 
-        window, found = credits.windows[line], False
-        keys = set(edits_holding(self.history.index, self.file.text(line), window.until, _HITS))
-        for key, record in self.history.records(sorted(keys - seen)).items():
-            time = record.event.ts.timestamp()
-            is_recent = window.authored == NEVER or window.authored - time < _PLANS_LAST
-            for write in writes_of(record.event):
-                is_plan = is_recent and write.path.endswith(_PLANS)
-                if is_plan or not self._holds(write.path, self.commit, [line]):
-                    seen.add(key)
-                    evidence = Evidence(key, time, write, ELSEWHERE)
-                    claims = credits.better(Bid(evidence, self.file).within(credits.windows))
-                    if claims and (is_plan or not self._is_copy(list(claims), write.path)):
-                        credits.take(claims)
-                        found = True
-        return found
+        for key in edits_holding(self.history.index, self.file.text(line), window.until, _HITS):
+            for record in self.history.records({key} - seen).values():
+                time = record.event.ts.timestamp()
+                is_recent = window.authored == NEVER or window.authored - time < _PLANS_LAST
+                for write in writes_of(record.event):
+                    is_plan = is_recent and write.path.endswith(_PLANS)
+                    if is_plan or not self._holds(write.path, self.commit, [line]):
+                        yield Evidence(key, time, write, ELSEWHERE), is_plan
 
-    def _is_copy(self, lines: list[int], path: str) -> bool:
+    def _is_copy(self, lines: list[int], source: Evidence) -> bool:
         """Code that was still in the other file when it came here may be mere boilerplate."""
         commits = filter(None, (self.commits.get(self.file.rows[line]) for line in lines))
         first = min(commits, key=lambda commit: commit.committed, default=None)
         then, here = (first.id, first.path) if first else (self.commit, self.path)
-        names = {path}
-        if not self._source(path, self.commit).keys:  # It may have been renamed.
-            longest = sorted((self.file.text(line).strip() for line in lines), key=len)[-3:]
-            names = set(self.code.files_holding(longest, then)[:_HITS])
-        return any(self._holds(name, then, lines) for name in names - {here})
+        path = source.write.path
+        if not self._source(path, self.commit).keys:
+            path = self.code.name_in(then or "HEAD", path, source.time) or here
+        return path != here and self._holds(path, then, lines)
 
     def _holds(self, path: str, commit: str | None, lines: list[int]) -> bool:
         keys, there = [self.file.keys[line] for line in lines], self._source(path, commit).stream
