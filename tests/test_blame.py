@@ -210,7 +210,7 @@ def test_awkward_files_get_an_answer_or_a_reason(alice):
         ("logo.png",): "binary",
         ("huge.txt",): "over 4 MiB",
         ("folder",): "not a file",
-        ("x" * 5000,): "not a path",
+        ("x" * 5000,): "no file",
         ("never.py",): "no file never.py",
         ("../.gitconfig",): "not a path in this repository",
         ("empty", "--rev=--output=x"): "no commit",

@@ -162,7 +162,7 @@ def test_handoff_starts_the_agent_with_the_brief(alice, chat):
     program.chmod(0o755)
     env = {"PATH": f"{program.parent}:{alice.env['PATH']}"}
     done = alice.run("handoff", "s1", "--to", "codex", "--", "--search", env=env, code=7)
-    assert done.stdout == "--search " + alice.run("handoff", "s1").stdout
+    assert done.stdout == "--search -- " + alice.run("handoff", "s1").stdout
 
 
 def test_agents_can_ask_but_not_about_the_muted(alice, chat):

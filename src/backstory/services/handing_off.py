@@ -97,7 +97,7 @@ class _Briefing:
         names = {self.history.project.id.rpartition("/")[2], self.code.top.name}
         checkout = unfinished.checkout_in(self.done, self.edits.keys(), names)
         prose = [
-            Section(title, capped(unfinished.relative(text, checkout), bound))
+            Section(title, _within(unfinished.relative(text, checkout), bound))
             for title, text, bound in self._prose()
             if text
         ]
@@ -184,6 +184,11 @@ class _Briefing:
             )
         order = sorted(hunks, key=lambda path: path not in self.edits)
         return [self.redactor.text(f"{path}\n{hunks[path][:_DIFF_READ]}") for path in order]
+
+
+def _within(text: str, bound: int) -> str:
+    """Leaves room for the indent that each line gets."""
+    return capped(text, bound - min(2 * text.count("\n"), bound // 2))
 
 
 def _listed(texts: list[str], most: int, length: int) -> str:
