@@ -22,6 +22,7 @@ def test_demo_ends_with_an_answer_and_leaves_nothing(alice):
     assert "expires on failover" in recalled
     assert "logged out" not in recalled
     assert "rate limit resets" in answered
+    assert "the replica never saw the lock" in recalled.partition("backstory why")[2]
     assert sorted(alice.home.rglob("*")) == before
 
 

@@ -19,6 +19,8 @@ CALLS = {
     "recall": {"prompt": "could a Redis lock fix the duplicate refunds?"},
     "read_session": {"session": "s1"},
     "diffs": {"session": "s1"},
+    "why": {"target": "HEAD"},
+    "handoff": {"session": "s1"},
     "contributors": {},
     "status": {},
     "remember": {"text": "Ledger exports need the UTC flag.", "kind": "gotcha"},

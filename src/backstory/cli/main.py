@@ -27,6 +27,12 @@ SECTIONS = {
         "import": "importing",
         "run": "launching",
     },
+    "Code": {
+        "why": "explaining",
+        "blame": "blaming",
+        "review": "handing_over",
+        "handoff": "handing_over",
+    },
     "Knowledge": {
         "kb": "knowledge",
         "brief": "recalling",

@@ -10,7 +10,7 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct, field
 
-from backstory.index import calls
+from backstory.index import calls, provenance
 from backstory.index.database import Database
 from backstory.model.calls import stand_in
 from backstory.model.errors import IndexDamaged
@@ -21,7 +21,7 @@ from backstory.system.files import Stamp
 if TYPE_CHECKING:
     from backstory.model.graph import Entity
 
-VERSION = 5
+VERSION = 6
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -52,6 +52,7 @@ CREATE INDEX knowledge_flagged ON knowledge (key) WHERE flagged;
 -- Entities that a person deleted, retired or corrected.
 CREATE TABLE overruled (id TEXT PRIMARY KEY) WITHOUT ROWID;
 {calls.SCHEMA}
+{provenance.SCHEMA}
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
@@ -194,6 +195,7 @@ class Catalogue(Database):
         )
         for table, column in (("events", "file"), ("repeats", "holder"), ("files", "id")):
             self.db.execute(f"DELETE FROM {table} WHERE {column} IN {_EACH}", (each,))
+        provenance.remove_files(self, each)
         return uncovered
 
     def locate(self, keys: list[int]) -> dict[int, Location]:

@@ -10,7 +10,7 @@ from zlib import crc32
 
 import tantivy
 
-from backstory.index import text
+from backstory.index import provenance, text
 from backstory.index.catalogue import Entry
 from backstory.index.index import Index
 from backstory.model import calls, graph, history, layout
@@ -189,6 +189,7 @@ class Indexer:
         entry.tally.add(events)
         self.catalogue.calls.add(entry.id, calls.in_events(entry.header, events))
         self.catalogue.add_events(entry.id, [row[1:] for row in rows])
+        provenance.add(self.catalogue, entry.id, entry.header.session, rows)
         tags: dict[tuple[str, str, str], str] = {}
         add = self.writer.add_document
         for event, key, _, _ in rows:

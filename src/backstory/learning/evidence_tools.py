@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from backstory.learning.evidence_words import DEAD_END, HOW_TO, Finding
 from backstory.model.display import counted
 from backstory.model.events import Event
+from backstory.model.writes import command_of
 
 _MAX_COMMAND = 120
 _MAX_HUNKS = 4000
@@ -149,12 +150,7 @@ class ToolEvidence:
 
 
 def _command_in(args: Any) -> str:
-    command = args.get("command") or args.get("cmd") if isinstance(args, dict) else None
-    if isinstance(command, list) and command and all(isinstance(part, str) for part in command):
-        command = command[-1] if command[1:2] in (["-c"], ["-lc"]) else " ".join(command)
-    if not isinstance(command, str):
-        return ""
-    command = _TRIMMINGS.sub("", command[:1000]).strip()
+    command = _TRIMMINGS.sub("", command_of(args)[:1000]).strip()
     return _SCRIPT if len(command) > _MAX_COMMAND or "\n" in command else command
 
 

@@ -32,6 +32,7 @@ KINDS: Final = (*SEARCHABLE, USAGE, COPY)
 
 SUBAGENT: Final = "subagent"
 FORK: Final = "fork"
+HANDOFF: Final = "handoff"
 
 Count = Annotated[int, Meta(ge=0, le=2**40)]
 Moment = Annotated[datetime, Meta(tz=True)]
