@@ -162,6 +162,25 @@ def test_totals_travel_when_sessions_do_not(alice, bob, remote):
     assert inputs(alice, "actor") == inputs(bob, "actor") == {"alice": 20, "bob": 300}
 
 
+def test_a_private_session_is_unrecorded_only_until_its_usage_comes(alice, bob, remote):
+    late = spend(alice.chat("late"), 0)
+    spend(alice.chat("never"), 0)
+    alice.link(remote, "--share", "knowledge")
+    alice.push()
+    bob.link(remote)
+    assert (total(bob)["unrecorded"], total(bob)["input"]) == (2, None)
+    spend(late, 5)
+    alice.push()
+    bob.run("pull")
+    assert total(alice) == total(bob)
+    assert (total(bob)["unrecorded"], total(bob)["input"]) == (1, 5)
+    for session in ("late", "never"):
+        alice.run("forget", session, "--yes")
+    bob.run("pull")
+    assert alice.ask("usage")["rows"] == bob.ask("usage")["rows"] == []
+    assert '"ts"' not in "".join(p.read_text() for p in bob.store.glob("kb/usage/*/*/*"))
+
+
 def test_pulled_files_speak_only_for_their_writer(alice, bob, remote, tmp_path):
     spend(alice.chat("s1"), 1)
     alice.link(remote, "--share", "knowledge")

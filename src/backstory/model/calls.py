@@ -15,6 +15,7 @@ from backstory.model.sessions import Session
 PROXY: Final = "proxy"
 OWN: Final = "own"
 INJECTED: Final = "injected"
+WITHDRAWN: Final = "withdrawn"
 
 DAY: Final = 86_400
 MARGIN: Final = 3_600
@@ -99,6 +100,17 @@ def stand_in(session: Session) -> Call:
     )
 
 
+def withdrawals(records: list[Call]) -> list[Call]:
+    """A ledger only grows, so a line must cancel a stand-in that its session no longer needs."""
+    stand_ins = [call for call in records if not (call.tokens or call.source)]
+    needed = {call.id for call in stand_ins if call.session}
+    return [
+        Call(digest(call.id), call.ts, WITHDRAWN, response=call.id)
+        for call in stand_ins
+        if call.id not in needed
+    ]
+
+
 def parse(line: bytes) -> Call | None:
     """The call on a line of a ledger, or None if the line is damaged."""
     try:
@@ -125,22 +137,29 @@ def _was_proxied(call: Call, measured: dict[str, Call]) -> bool:
 
 
 def measured_in(records: Iterable[Call], sessions: set[str]) -> set[str]:
-    """The ids of the proxy's records of these sessions' calls."""
-    return {twin.id for call, twin in _twins(*_distinct(records)) if call.session in sessions}
+    """The ids under which a ledger may hold these sessions' calls, besides their events' own."""
+    twins = {twin.id for call, twin in _twins(*_distinct(records)) if call.session in sessions}
+    return twins | {id_ for s in sessions for id_ in (digest(s), digest(digest(s)))}
 
 
 def _distinct(records: Iterable[Call]) -> tuple[dict[str, Call], dict[str, Call]]:
     """What transcripts tell, by response; and what we measured, by id."""
     told: dict[str, Call] = {}
     measured: dict[str, Call] = {}
+    withdrawn = set()
     for call in records:
-        if call.source:
+        if call.source == WITHDRAWN:
+            withdrawn.add(call.response)
+        elif call.source:
             measured.setdefault(call.id, call)
         elif (known := told.setdefault(call.response or call.id, call)) is not call:
             # A transcript repeats a response as it grows. A ledger yields to a session.
             if (bool(call.session), call.size) > (bool(known.session), known.size):
                 call, known = known, call
             told[call.response or call.id] = _joined(known, call)
+    for id_ in withdrawn & told.keys():
+        if not (told[id_].session or told[id_].tokens):
+            del told[id_]
     return told, measured
 
 
