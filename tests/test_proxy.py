@@ -118,6 +118,7 @@ GEMINI_PARTS = [
         ),
         events(NAMED | {"usage": None}, NAMED | {"usage": CHAT}) + b"data: [DONE]\n\n",
         events({"response": NAMED | {"usage": None}}, {"response": NAMED | {"usage": RESPONSES}}),
+        events(NAMED | {"usage": CHAT | {"completion_tokens": 3, "total_tokens": 115}}),
         events(*GEMINI_PARTS).rstrip(),
         json.dumps(GEMINI_PARTS, indent=1).encode(),
         *(json.dumps(NAMED | {"usage": usage}).encode() for usage in (CLAUDE, CHAT, RESPONSES)),
@@ -157,6 +158,14 @@ def test_bytes_pass_unchanged_and_none_is_kept(alice, proxy, upstream):
     assert proxy.stop() == ""
     assert inputs(alice, "model") == {"m": 10}
     assert alice.holds(KEY) == alice.holds("private words") == []
+
+
+def test_a_long_token_or_cookie_passes(proxy, upstream):
+    long = "x" * 20_000
+    upstream.headers = {"Set-Cookie": long}
+    reply = proxy.post(Authorization=long)
+    assert (reply.status, reply.headers["Set-Cookie"]) == (200, long)
+    assert upstream.requests[0][1]["Authorization"] == long
 
 
 def test_errors_and_redirects_are_the_clients_to_see(alice, proxy, upstream):

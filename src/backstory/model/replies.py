@@ -35,6 +35,7 @@ class _Usage(Struct):
     prompt_tokens: Count | None = None
     completion_tokens: Count | None = None
     prompt_tokens_details: _Details | None = None
+    total_tokens: Count | None = None
 
     def tokens(self) -> Tokens:
         output = self.output_tokens or self.completion_tokens or 0
@@ -44,6 +45,8 @@ class _Usage(Struct):
         details = self.prompt_tokens_details or self.input_tokens_details or _Details()
         cached = details.cached_tokens or 0, details.cache_write_tokens or 0
         prompt = self.prompt_tokens or self.input_tokens or 0
+        # A server that leaves reasoning out of the completion still has it in the total.
+        output = max(output, (self.total_tokens or 0) - prompt)
         return Tokens(max(0, prompt - sum(cached)), output, *cached)
 
 

@@ -99,8 +99,10 @@ class Relay:
                 request.transport.close()
         finally:
             if meter:
-                told = (request.headers.get(name, "") for name in (PROJECT_HEADER, "User-Agent"))
-                self.record(Passed(next(told), next(told), meter.result()))
+                told = request.headers.get
+                self.record(
+                    Passed(told(PROJECT_HEADER, ""), told("User-Agent", ""), meter.result())
+                )
         return response
 
 

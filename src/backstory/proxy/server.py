@@ -20,6 +20,8 @@ from backstory.proxy.upstreams import Upstream
 
 _CONNECT_SECONDS = 30
 _LINGER_SECONDS = 1
+# A company's sign-on token, or a gateway's cookie, can pass aiohttp's default of 8 kB.
+_LONGEST_HEADER = 2**17
 
 
 @contextmanager
@@ -78,6 +80,8 @@ async def _serve(
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
             auto_decompress=False,
+            max_line_size=_LONGEST_HEADER,
+            max_field_size=_LONGEST_HEADER,
         )
         app = web.Application()
         relay = Relay(client, routes, record, takes_header)
@@ -87,6 +91,8 @@ async def _serve(
             access_log=None,
             auto_decompress=False,
             handler_cancellation=True,
+            max_line_size=_LONGEST_HEADER,
+            max_field_size=_LONGEST_HEADER,
             shutdown_timeout=_LINGER_SECONDS,
         )
         await runner.setup()
