@@ -32,6 +32,9 @@ FIGURES = {
     "cost_usd": "totalCost",
 }
 ZONES = ("UTC", "America/Los_Angeles", "Asia/Kathmandu")
+NO_WORKER = "The first `usage` ever, with no worker"
+NEW_ZONE = "The first in a new time zone"
+AFTER_WORKER = "The first, once the worker has run"
 
 
 def peer_differences(machine: Machine, ccusage: str) -> Iterator[str]:
@@ -48,6 +51,19 @@ def peer_differences(machine: Machine, ccusage: str) -> Iterator[str]:
                 if got is None or wanted is None or abs(got - wanted) > 1e-6:
                     yield f"{day} in {zone}: {name} is {got}, and {wanted} in ccusage"
     machine.env["TZ"] = ZONES[0]
+
+
+def first_reports(machine: Machine) -> dict[str, list[float]]:
+    """A change of time zone voids every kept sum, as a first import leaves none."""
+
+    def report(zone: str) -> list[float]:
+        machine.env["TZ"] = zone
+        return [timed(machine, machine.home, "backstory", "usage", "--json").seconds]
+
+    seconds = {NO_WORKER: report(ZONES[0]), NEW_ZONE: report(ZONES[1])}
+    machine.env["TZ"] = ZONES[0]
+    machine.run(machine.home, sys.executable, "-m", "backstory.chores", "worker.changed")
+    return seconds | {AFTER_WORKER: report(ZONES[0])}
 
 
 def measure(machine: Machine, repo: Path, ccusage: str, runs: int) -> dict[str, list[float]]:
@@ -87,20 +103,20 @@ def main() -> None:
         for repo in repos:
             machine.init_local(repo)
         machine.run(repos[0], "backstory", "import", "--all")
-        first = timed(machine, machine.home, "backstory", "usage", "--json").seconds
+        first = first_reports(machine)
         truth = json.loads((corpus / "truth.json").read_text())
         differences = [d for repo in repos for d in usage_differences(machine, repo, truth)]
         differences += peer_differences(machine, args.ccusage)
         seconds = measure(machine, repos[0], args.ccusage, args.runs)
         version = machine.run(machine.home, args.ccusage, "--version").stdout.strip()
     print(f"| {args.mb:g} MB | Backstory | {version} | Ratio |\n|---|--:|--:|--:|")
-    seconds["The first `usage` after a first import"] = [first]
+    seconds |= first
     for name, peer in {
         "`usage`": "daily",
         "`usage`, as a table": "table",
         "`usage`, after a new turn": "daily",
         "`usage --by session`": "session",
-        "The first `usage` after a first import": "daily",
+        **dict.fromkeys(first, "daily"),
     }.items():
         ours, theirs = median(seconds[name]), median(seconds[f"ccusage {peer}"])
         print(f"| {name} | {ours * 1000:.0f} ms | {theirs * 1000:.0f} ms | {theirs / ours:.1f} |")

@@ -2,6 +2,10 @@ import csv
 import io
 import json
 import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
@@ -10,6 +14,7 @@ from test_samples import SAMPLES, SCENARIOS, lay_out
 
 from backstory.model.events import Tokens
 from backstory.services.pricing import Prices
+from backstory.system import wire
 
 HAIKU = "claude-haiku-4-5"
 """$1 for a million tokens in, $5 out, $0.10 from the cache, and $1.25 or for an hour $2 into it."""
@@ -132,6 +137,31 @@ def test_teams_projects_and_two_checkouts_of_one(alice, remote):
     assert total(alice, "--by", "team,agent", "--team", "all")["input"] == 321
 
 
+def change_index(person, statement):
+    with closing(sqlite3.connect(person.state / "index/catalogue.db")) as db, db:
+        assert db.execute(statement).rowcount
+
+
+def test_damaged_sums_are_made_again(alice):
+    spend(alice.chat("s1"), 7)
+    alice.init()
+    before = total(alice)
+    change_index(alice, "UPDATE sums SET coarse = x'00'")
+    assert total(alice) == before
+
+
+def test_the_worker_adds_up_ahead_of_a_report_here_or_on_everything(alice):
+    api = alice.checkout("api", "git@github.com:acme/api.git")
+    spend(alice.chat("s1"), 1)
+    spend(alice.chat("s2", api), 20)
+    alice.init()
+    alice.init(cwd=api)
+    chore = [sys.executable, "-m", "backstory.chores", wire.CHANGED]
+    subprocess.run(chore, env=alice.env, check=True)
+    change_index(alice, "DELETE FROM calls")
+    assert (total(alice)["input"], total(alice, cwd=alice.home)["input"]) == (1, 21)
+
+
 def test_totals_travel_when_sessions_do_not(alice, bob, remote):
     hidden = alice.chat("hidden-session")
     hidden.branch = "layoffs"
@@ -150,6 +180,7 @@ def test_totals_travel_when_sessions_do_not(alice, bob, remote):
     assert inputs(alice, "actor") == {"alice": 21, "bob": 300}
     assert inputs(alice, "branch") == {"layoffs": 1, "main": 20, None: 300}
     assert total(bob)["input"] == 321
+    assert "(none) is private sessions" in alice.run("usage", "--by", "session").stdout
     for word in ("hidden-session", "bobs-session", "layoffs", "secret plan"):
         assert word not in reachable(remote)
 

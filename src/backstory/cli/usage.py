@@ -13,6 +13,7 @@ from msgspec.structs import asdict
 
 from backstory.cli import options, output
 from backstory.cli.output import line, styled
+from backstory.config.home import home
 from backstory.index.catalogue import Filters
 from backstory.model.display import counted, inert, rounded
 from backstory.model.errors import BadUsage
@@ -191,13 +192,18 @@ def _notes(report: Report, by: Sequence[str], projects: list[str], more: int) ->
         notes.append(f"The total includes {counted(more, 'more row')}.")
     if "team" in by:
         notes.append("A repository counts in each of its teams, and once in the total.")
+    if "session" in by and not all(row.labels[by.index("session")] for row in report.rows):
+        notes.append("Session (none) is private sessions, the proxy and our own calls.")
     if total.unpriced:
-        models = ", ".join(model or "(none)" for model in report.unpriced_models[:5])
+        models = ", ".join(model or "unnamed" for model in report.unpriced_models[:5])
         notes.append(
             f"No price is known for {counted(total.unpriced, 'call')} ({models}). "
-            "Add `prices` to settings.json."
+            f"Add `prices` to {home() / 'settings.json'}."
         )
     if total.unrecorded:
         notes.append(f"Sessions or calls with no recorded usage: {total.unrecorded:,}.")
     for note in notes:
-        yield from (styled(part, dim=True) for part in wrap(line(note), output.size().columns))
+        yield from (
+            styled(part, dim=True)
+            for part in wrap(line(note), output.size().columns, break_on_hyphens=False)
+        )

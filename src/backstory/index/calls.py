@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from datetime import date
 
 import msgspec
 
@@ -75,10 +76,13 @@ class CallTables:
         query = "SELECT own FROM days WHERE length(own) ORDER BY day"
         return [lines for (lines,) in self.db.execute(query)]
 
-    def sums(self, scope: str, fine: bool) -> dict[str, tuple[bytes, bytes]]:
-        """By date: what the sums were made from, and the sums."""
-        query = f"SELECT date, signature, {'fine' if fine else 'coarse'} FROM sums WHERE scope = ?"
-        return {row[0]: row[1:] for row in self.db.execute(query, (scope,))}
+    def sums(
+        self, scope: str, first: date, last: date, fine: bool
+    ) -> Iterable[tuple[str, bytes, bytes]]:
+        """Each date, what its sums were made from, and the sums."""
+        query = f"""SELECT date, signature, {"fine" if fine else "coarse"} FROM sums
+                    WHERE scope = ? AND date BETWEEN ? AND ?"""
+        return self.db.execute(query, (scope, first.isoformat(), last.isoformat()))
 
     def keep_sums(self, rows: Iterable[tuple[str, str, bytes, bytes, bytes]]) -> None:
         """A report holds no lock, and waits for nobody who does."""

@@ -29,7 +29,7 @@ class Rates(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
             + tokens.output * self.output
             + tokens.cache_read * read
             + tokens.cache_write * write
-            + min(long_cache, tokens.cache_write) * dearer
+            + long_cache * dearer
         ) / 1e6
 
 
