@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
 from backstory.config import installed, settings
 from backstory.config.home import home
@@ -48,7 +49,7 @@ def _exchange() -> int:
 
 
 def _embed() -> int:
-    from backstory.services import embedding, learning, usage_sums
+    from backstory.services import embedding, learning, scoping, usage_sums
 
     def ask_model(project: Project) -> None:
         if (model := settings.load().llm) and model.learn and not project.binding.clone_of:
@@ -59,6 +60,8 @@ def _embed() -> int:
         if time.time() - changed / 1e9 > _TOLD_KEPT_SECONDS:
             os.unlink(path)
     with contextlib.suppress(Busy), Lock(home() / "embedding.lock").held(wait=60):
+        with contextlib.suppress(BackstoryError, OSError):
+            usage_sums.prepare(*scoping.for_person(Path("/")))  # As outside any repository.
         # Quick work first, in every project: embedding a large one takes minutes.
         embed = partial(embedding.catch_up, in_background=True)
         return _each((background.learn, usage_sums.prepare, ask_model, embed))
