@@ -32,9 +32,11 @@ class Embedder:
                 hint="Choose one with `backstory setup --embedding-model`.",
             ) from None
 
-    def __call__(self, text: str) -> Vector:
+    def __call__(self, text: str, most_tokens: int = _MAX_TOKENS) -> Vector:
         """One text at a time: in a quantised model, a vector depends on the rest of its batch."""
-        ids = np.array([self._tokenizer.encode(text[: 20 * _MAX_TOKENS]).ids], np.int64)
+        tokens = list(self._tokenizer.encode(text[: 20 * _MAX_TOKENS]).ids)
+        del tokens[most_tokens - 1 : -1]  # The last marks the end.
+        ids = np.array([tokens], np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
         output = self._model.run(None, {k: v for k, v in feed.items() if k in self._inputs})[0][0]
         vector = output.mean(axis=0) if output.ndim == 2 else output

@@ -33,9 +33,11 @@ class Signals(NamedTuple):
     """The keyword score of its best event."""
     wording: Numbers
     cosine: Numbers
-    """Not a number where there is no vector."""
+    """Not a number where there is no vector, and until `fill_cosine`."""
     cues: Numbers
     allowed: Numbers
+    near: Numbers | slice
+    """The places of those allowed and their neighbours, at least."""
     rarity: float
     """What `context` would be for an average passage with each of the query's words once."""
 
@@ -48,11 +50,13 @@ class MeaningReader:
         self.identity = (folder / "passages.db").stat().st_ino, self.meaning.fact("epoch")
         self.indexes = {name: text_index(self.meaning, name) for name in (CONTEXTS, WORDINGS)}
         self.rows, self.owners, self.times, self.actor_numbers = np.zeros((4, 0), np.int64)
-        self.sizes = self.rows
+        self.log_sizes = np.zeros(0)
+        """Of each passage's owner, in passages."""
         self.actors: dict[str, int] = {}
         self.vectors: Vector | None = None
         self.embedded = np.zeros(0, bool)
         self._opstamp, self._serial = None, 0
+        self._wording: tuple[str | None, Numbers] = None, self.rows
         self._masks: dict[str, Numbers] = {}
 
     def is_current(self) -> bool:
@@ -64,7 +68,7 @@ class MeaningReader:
         db.execute("BEGIN")
         try:
             if (opstamp := self.meaning.fact(CONTEXTS)) != self._opstamp:
-                self._opstamp, self._masks = opstamp, {}
+                self._opstamp, self._masks, self._wording = opstamp, {}, (None, self.rows)
                 self._read_passages()
             self._read_vectors()
         finally:
@@ -89,7 +93,7 @@ class MeaningReader:
         if self.vectors is not None:
             self.vectors = np.pad(self.vectors[alive], ((0, len(new)), (0, 0)))
         _, which, counts = np.unique(self.owners, return_inverse=True, return_counts=True)
-        self.sizes = counts[which]
+        self.log_sizes = np.log(counts)[which]
 
     def _read_vectors(self) -> None:
         query = "SELECT serial, row, vector FROM vectors WHERE serial > ? AND row NOT NULL"
@@ -106,7 +110,6 @@ class MeaningReader:
     def signals(
         self,
         cues: Cues,
-        vector: Vector | None,
         restrictions: Sequence[Query],
         events: dict[int, float],
     ) -> Signals:
@@ -122,12 +125,9 @@ class MeaningReader:
         )
         matching = [(Occur.Must, self._any_of(CONTEXTS, stems, RAREST)), *only]
         context = _spread(self.rows, *self._best(CONTEXTS, Query.boolean_query(matching), TOP))
-        wording = _spread(
-            self.owners,
-            *self._best(
-                WORDINGS, self._any_of(WORDINGS, passages.wording(cues.subject), 2 * RAREST), TOP
-            ),
-        )
+        if self._wording[0] != cues.subject:  # No filter changes it, and `recall` asks twice.
+            terms = self._any_of(WORDINGS, passages.wording(cues.subject), 2 * RAREST)
+            self._wording = cues.subject, _spread(self.owners, *self._best(WORDINGS, terms, TOP))
         dated = np.zeros(len(self.rows), bool)
         for start, end in cues.periods:
             dated |= (start <= self.times) & (self.times < end)
@@ -139,13 +139,15 @@ class MeaningReader:
         event = _spread(
             self.rows, np.array([row for _, row in parts]), np.array([s for s, _ in parts])
         )
+        near = np.flatnonzero(allowed | np.roll(allowed, 1) | np.roll(allowed, -1))
         return Signals(
             context,
             event,
-            wording * allowed,
-            self._cosine(vector, allowed),
+            self._wording[1] * allowed,
+            np.full(len(self.rows), np.nan),
             dated.astype(int) + named,
             allowed,
+            near if len(near) < len(self.rows) / 4 else slice(None),
             rarity or 1,
         )
 
@@ -156,17 +158,10 @@ class MeaningReader:
             self._masks[key] = np.isin(self.rows, self._best(CONTEXTS, only, len(self.rows))[0])
         return self._masks[key]
 
-    def _cosine(self, vector: Vector | None, allowed: Numbers) -> Numbers:
-        """Of those allowed and their neighbours, at least."""
-        cosine = np.full(len(self.rows), np.nan)
-        if vector is None or self.vectors is None:
-            return cosine
-        near = np.flatnonzero(allowed | np.roll(allowed, 1) | np.roll(allowed, -1))
-        at = near if len(near) < len(self.rows) / 4 else slice(None)
-        if len(near):
-            distances = np.asarray(simsimd.cdist(vector[None], self.vectors[at], "cosine"))[0]
-            cosine[at] = np.where(self.embedded[at], 1 - distances, np.nan)
-        return cosine
+    def fill_cosine(self, signals: Signals, vector: Vector) -> None:
+        if self.vectors is not None and len(vectors := self.vectors[at := signals.near]):
+            distances = np.asarray(simsimd.cdist(vector[None], vectors, "cosine"))[0]
+            signals.cosine[at] = np.where(self.embedded[at], 1 - distances, np.nan)
 
     @property
     def schema(self) -> tantivy.Schema:
@@ -210,8 +205,7 @@ class MeaningReader:
 def _spread(wanted: Numbers, keys: Numbers, scores: Numbers) -> Numbers:
     """The score of each of `wanted`, which is sorted; 0 for those not among `keys`."""
     steps = np.zeros(len(wanted))
-    for start, end, score in zip(
-        np.searchsorted(wanted, keys), np.searchsorted(wanted, keys, "right"), scores, strict=True
-    ):
+    starts, ends = (np.searchsorted(wanted, keys, side).tolist() for side in ("left", "right"))
+    for start, end, score in zip(starts, ends, scores.tolist(), strict=True):
         steps[start:end] = score
     return steps

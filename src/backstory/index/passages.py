@@ -14,7 +14,7 @@ from backstory.model.events import Event
 KINDS = frozenset((ev.PROMPT, ev.ANSWER, ev.REASONING, ev.KNOWLEDGE))
 CHARACTERS = 700
 # Past this, a pasted log is found by keyword only.
-_MAX_TEXT = 50_000
+MAX_TEXT = 50_000
 
 _CAMEL_CASE = re.compile(r"\b[A-Za-z0-9]{0,60}[a-z][A-Z][A-Za-z0-9]{0,60}")
 _HAS_HUMP = re.compile(r"[a-z][A-Z]")
@@ -46,7 +46,7 @@ def passages_of(events: Iterable[Event]) -> list[Passage]:
             packed[-1].paths.add(event.path)
         if event.kind not in KINDS:
             continue
-        for start, end in _pieces(event.text[:_MAX_TEXT]):
+        for start, end in _pieces(event.text[:MAX_TEXT]):
             last = packed[-1] if packed else None
             fits = last and len(last.text) + 1 + end - start <= CHARACTERS
             if not (last and fits and (last.actor, last.branch) == (event.actor, event.branch)):
@@ -58,7 +58,7 @@ def passages_of(events: Iterable[Event]) -> list[Passage]:
 
 
 def cover(event: Event) -> bool:
-    return event.kind in KINDS and len(event.text) <= _MAX_TEXT
+    return event.kind in KINDS and len(event.text) <= MAX_TEXT
 
 
 def _pieces(body: str) -> Iterator[tuple[int, int]]:

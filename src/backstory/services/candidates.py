@@ -60,7 +60,7 @@ class Lookup:
         self.keywords = Keywords(index, query, filters)
         self.candidates: list[Candidate] = []
         self.reader: MeaningReader | None = None
-        self._places: dict[int, Location] = {}
+        self.places: dict[int, Location] = {}
         self._events: dict[int, Event] = {}
 
     def add_keyword_hits(self, limit: int, by_session: bool) -> None:
@@ -97,7 +97,7 @@ class Lookup:
     def _known(self, scored: list[tuple[int, float]]) -> Iterator[Candidate]:
         catalogue, keys = self.index.catalogue, [key for key, _ in scored]
         places, entities = catalogue.locate(keys), catalogue.entities(keys)
-        self._places |= places
+        self.places |= places
         for key, score in scored:
             if place := places.get(key):
                 yield Candidate(place.session, place.session, score, key)
@@ -109,7 +109,7 @@ class Lookup:
         if key is None or key in self._events:
             return self._events.get(key or 0)
         catalogue = self.index.catalogue
-        if place := self._places.get(key) or catalogue.locate([key]).get(key):
+        if place := self.places.get(key) or catalogue.locate([key]).get(key):
             self._events[key] = self._read(key, place)
         elif entity := catalogue.entities([key]).get(key):
             when = ev.EPOCH + timedelta(milliseconds=entity.written)

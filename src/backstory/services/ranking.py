@@ -6,8 +6,10 @@ is found by keyword, and is credited with meaning as far as it has the question'
 """
 
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,18 +30,29 @@ NEIGHBOURS = 0.25
 # Below this, a passage with none of the question's words is about something else.
 RELATED = 0.25
 
+# Each token costs time, and the default model was trained on no more.
+_QUERY_TOKENS = 128
+
 _readers: dict[Path, MeaningReader] = {}
+_thread = ThreadPoolExecutor(1)
+
+
+class Embedding(NamedTuple):
+    model: str
+    vector: Future[Vector]
+
+
+def embedding_of(cues: Cues) -> Embedding | None:
+    """It is worked out in a thread, while the words are looked up."""
+    model = models.present(name) if (name := models.chosen()) else None
+    return _embedding(model, model.identity, cues.subject) if model else None
 
 
 def add_meaning(lookups: Sequence[Lookup], cues: Cues, query: Query) -> tuple[str, str | None]:
     """Returns the mode, and a note if it fell short."""
-    if (name := models.chosen()) is None:
+    if models.chosen() is None:
         return KEYWORD, None
-    model, vector, note = models.present(name), None, None
-    try:
-        vector = _vector(model, model.identity, cues.subject) if model else None
-    except ModelUnavailable as error:
-        note = f"Matched by keyword. {error.message}"
+    embedding, note = embedding_of(cues), None
     found: list[tuple[Lookup, MeaningReader, Signals]] = []
     complete = True
     for lookup in lookups:
@@ -47,24 +60,19 @@ def add_meaning(lookups: Sequence[Lookup], cues: Cues, query: Query) -> tuple[st
         try:
             with damage_detected():
                 reader = _reader_for(lookup.project.meaning)
-                comparable = model is not None and reader.meaning.fact("model") == model.identity
                 only = list(keywords.restrictions(reader.schema, catalogue, lookup.filters))
-                found.append(
-                    (
-                        lookup,
-                        reader,
-                        reader.signals(
-                            cues,
-                            vector if comparable else None,
-                            only,
-                            dict(lookup.keywords.top(BEST_EVENTS)),
-                        ),
-                    )
-                )
+                signals = reader.signals(cues, only, dict(lookup.keywords.top(BEST_EVENTS)))
+                found.append((lookup, reader, signals))
                 current = reader.meaning.fact("through") == catalogue.version()
-                complete &= comparable and current and not reader.meaning.has_waiting()
+                complete &= current and not reader.meaning.has_waiting()
+                if embedding and reader.meaning.fact("model") == embedding.model:
+                    reader.fill_cosine(signals, embedding.vector.result())
+                else:
+                    complete = False
         except IndexDamaged:
             complete = False
+        except ModelUnavailable as error:
+            note = f"Matched by keyword. {error.message}"
     by_meaning = any(not np.isnan(signals.cosine).all() for _, _, signals in found)
     if found:
         _score(found, lookups, query)
@@ -80,9 +88,10 @@ def embedder_for(model: ModelFiles, identity: str) -> Embedder:
 
 
 @lru_cache(maxsize=1)
-def _vector(model: ModelFiles, identity: str, subject: str) -> Vector:
-    """`recall` searches twice for one prompt."""
-    return embedder_for(model, identity)(subject)
+def _embedding(model: ModelFiles, identity: str, subject: str) -> Embedding:
+    """Kept, because `recall` searches twice for one prompt."""
+    vector = _thread.submit(lambda: embedder_for(model, identity)(subject, _QUERY_TOKENS))
+    return Embedding(identity, vector)
 
 
 def _reader_for(folder: Path) -> MeaningReader:
@@ -111,18 +120,22 @@ def _score(
     best_context = max(each.context.max(initial=0) for each in signals) or 1
     best_event = max(each.event.max(initial=0) for each in signals) or 1
     best_wording = max(each.wording.max(initial=0) for each in signals) or 1
-    best_cosine = max(np.nan_to_num(each.cosine[each.allowed]).max(initial=0) for each in signals)
+    best_cosine = max(np.fmax.reduce(each.cosine[each.allowed], initial=0) for each in signals)
     for lookup, reader, each in found:
-        context = each.context / best_context
-        of_session = WORDING * each.wording / best_wording - LENGTH * np.log(reader.sizes)
-        cosine = np.where(np.isnan(each.cosine), best_cosine * context, each.cosine)
-        words = CONTEXT * context + EVENT * each.event / best_event
-        scores = words + COSINE * _smoothed(cosine, reader.owners) + of_session + CUE * each.cues
-        at = np.flatnonzero(each.allowed & ((context > 0) | (cosine >= RELATED) | (each.cues > 0)))
+        # With a narrow filter, such as for knowledge, most passages need no arithmetic.
+        near = each.near
+        context, owners = each.context[near] / best_context, reader.owners[near]
+        of_session = WORDING * each.wording / best_wording - LENGTH * reader.log_sizes
+        cosine = np.where(np.isnan(each.cosine[near]), best_cosine * context, each.cosine[near])
+        words = CONTEXT * context + EVENT * each.event[near] / best_event
+        cues = each.cues[near]
+        scores = words + COSINE * _smoothed(cosine, owners) + of_session[near] + CUE * cues
+        at = np.flatnonzero(each.allowed[near] & ((context > 0) | (cosine >= RELATED) | (cues > 0)))
         if len(at) > most:
             at = at[np.argpartition(-scores[at], most)[:most]]
         _align_keyword_hits(lookup, reader, of_session, keep_all=not query.limit)
-        columns = reader.rows, reader.owners, scores, each.cosine, each.context / each.rarity
+        strength = context * best_context / each.rarity
+        columns = reader.rows[near], owners, scores, each.cosine[near], strength
         lookup.add_passages(
             reader, list(zip(*(column[at].tolist() for column in columns), strict=True))
         )
@@ -142,6 +155,19 @@ def _smoothed(cosine: Numbers, owners: Numbers) -> Numbers:
     return smoothed
 
 
+def _in_passages(lookup: Lookup, key: int | None) -> bool:
+    """Where the filter and its length settle it, the event is not read."""
+    kinds, place = lookup.filters.kinds, lookup.places.get(key or 0)
+    if (
+        kinds
+        and passages.KINDS.issuperset(kinds)
+        and not (place and place.length > passages.MAX_TEXT)
+    ):
+        return True
+    event = lookup.event(key)
+    return event is None or passages.cover(event)
+
+
 def _align_keyword_hits(
     lookup: Lookup, reader: MeaningReader, of_session: Numbers, keep_all: bool
 ) -> None:
@@ -149,9 +175,8 @@ def _align_keyword_hits(
     kept = []
     for candidate in lookup.candidates:
         number, stamp = reader.owner(candidate.owner) or (0, None)
-        event = lookup.event(candidate.key)
         current = stamp == lookup.index.catalogue.owner_stamp(candidate.owner)
-        if event and (keep_all or not current or not passages.cover(event)):
+        if keep_all or not current or not _in_passages(lookup, candidate.key):
             first = int(np.searchsorted(reader.owners, number))
             if first < len(reader.owners) and reader.owners[first] == number:
                 candidate.score += float(of_session[first])

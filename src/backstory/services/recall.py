@@ -93,9 +93,9 @@ def choose(
     if observations.is_content_free(prompt):
         return Recall(reason="The prompt names no subject.")
     prompt, result = prompt[:_PROMPT].replace('"', " ").replace("“", " "), Recall()
-    lessons, turns = (
+    turns, lessons = (
         _look(scope, Query(prompt, Filters(kinds=kinds), limit, snippet=0, by_meaning=by_meaning))
-        for kinds, limit in (((ev.KNOWLEDGE,), 8), (_SAID, 16))
+        for kinds, limit in ((_SAID, 16), ((ev.KNOWLEDGE,), 8))
     )
     best = max((evidence.relevance for _, evidence in turns), default=0)
     on_topic = relevance.is_on_topic([evidence for _, evidence in turns])

@@ -126,16 +126,16 @@ def _search(scope: list[tuple[Project, Index]], query: Query) -> Results:
         results.by_age = True
         return _chosen(results, lookups, query, cues)
 
+    if by_meaning := query.by_meaning and any(meaning.exists(p.meaning) for p, _ in scope):
+        from backstory.services import ranking
+
+        ranking.embedding_of(cues)
     for lookup in lookups:
         lookup.add_keyword_hits(max(limit, _POOL), query.by_session)
     _score_by_words(lookups, cues)
-    if not query.by_meaning:
-        pass
-    elif any(meaning.exists(project.meaning) for project, _ in scope):
-        from backstory.services import ranking
-
+    if by_meaning:
         results.mode, results.note = ranking.add_meaning(lookups, cues, query)
-    else:
+    elif query.by_meaning:
         results.note = _why_keyword_only(lookups)
     return _chosen(results, lookups, query, cues)
 
