@@ -158,9 +158,11 @@ def _insights(
     chosen = []
     for found, evidence in lessons:
         if entity := found.project.index.catalogue.entity(found.hit.id):
-            stale = standing.why_stale(found.project, entity)
-            evidence.relevance += _PINNED * entity.is_pinned + _STALE * bool(stale)
+            evidence.relevance += _PINNED * entity.is_pinned
             bar = 1 if clear.isdisjoint(entity.sources) else _IN_CLEAR_SESSION
+            # Finding out reads files and may run git, and can only count against it.
+            stale = standing.why_stale(found.project, entity) if evidence.relevance >= bar else None
+            evidence.relevance += _STALE * bool(stale)
             if weighed := _weigh(found, evidence, entity.kind, bar, result):
                 text, day = observations.gist(entity.text, 600), found.hit.ts.astimezone().date()
                 item = Item(
