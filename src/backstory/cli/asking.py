@@ -8,7 +8,7 @@ import click
 from backstory.cli import options, output
 from backstory.cli.output import line, styled
 from backstory.cli.transcript_view import prose
-from backstory.model.display import stamp
+from backstory.model.display import NO_ANSWER, stamp
 from backstory.model.events import KNOWLEDGE
 from backstory.services import asking, background, scoping, sessions
 from backstory.services.asking import Answer
@@ -38,7 +38,7 @@ def ask_command(
 
 def _answer_lines(scope: list[Project], answer: Answer) -> Iterator[str]:
     if answer.mode == asking.NONE:
-        yield "Nothing in this history answers that."
+        yield NO_ANSWER
     if answer.answer:
         yield from prose(answer.answer, "")
         yield ""

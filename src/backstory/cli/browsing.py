@@ -10,7 +10,8 @@ import click
 from backstory.cli import options, output, transcript_view
 from backstory.cli.output import line, styled
 from backstory.index.catalogue import Filters
-from backstory.model.display import counted, inert, rounded, stamp
+from backstory.model.display import NO_EDITS, counted, inert, rounded, stamp
+from backstory.model.turns import by_file
 from backstory.services import scoping, sessions
 
 _NONE_YET = "No sessions yet. `backstory sync` captures yours and pulls your teammates'."
@@ -81,20 +82,17 @@ def diff_command(
     if as_json:
         output.report(changes=changes)
     elif not changes:
-        output.say("No edits were recorded. Agents keep no diff of what shell commands change.")
+        output.say(NO_EDITS)
     else:
         output.page(_stat_lines(changes) if stat else transcript_view.change_lines(changes))
 
 
 def _stat_lines(changes: list[sessions.Change]) -> Iterator[str]:
-    totals: dict[str, tuple[int, int]] = {}
-    for change in changes:
-        added, removed = totals.get(change.edit.path, (0, 0))
-        totals[change.edit.path] = added + change.added, removed + change.removed
-    for path, (added, removed) in sorted(totals.items()):
-        counts = styled(f"{added:+6}", fg="green") + styled(f"-{removed}".rjust(6), fg="red")
-        yield f"{counts}  {line(path)}"
-    yield f"{counted(len(changes), 'edit')} to {counted(len(totals), 'file')}"
+    files = sorted(by_file(change.edit for change in changes), key=lambda file: file.path)
+    for file in files:
+        removed = styled(f"-{file.removed}".rjust(6), fg="red")
+        yield f"{styled(f'{file.added:+6}', fg='green')}{removed}  {line(file.path)}"
+    yield f"{counted(len(changes), 'edit')} to {counted(len(files), 'file')}"
 
 
 @options.command("contributors")

@@ -1,19 +1,18 @@
 """`kb`."""
 
 import sys
-from datetime import timedelta
 from pathlib import Path
 
 import click
 from msgspec.structs import asdict
 
 from backstory.cli import bars, options, output
-from backstory.cli.output import Field, line
+from backstory.cli.output import line
 from backstory.cli.transcript_view import prose
-from backstory.model.display import counted, stamp
+from backstory.model.display import counted
 from backstory.model.errors import BadUsage
-from backstory.model.events import EPOCH
 from backstory.model.graph import Entity
+from backstory.model.graph_display import knowledge_facts, marks, updated
 from backstory.model.sessions import one_line
 from backstory.services import background, knowledge, scoping, standing
 from backstory.services.project import project_at
@@ -34,15 +33,6 @@ def _text(words: tuple[str, ...]) -> str:
     if words == ("-",):
         return sys.stdin.buffer.read(4 * knowledge.MAX_TEXT + 8).decode("utf-8-sig", "replace")
     return " ".join(words)
-
-
-def _end(id_: str) -> str:
-    """An entity, or a name such as `file:app.py`."""
-    return id_ if ":" in id_ else id_[-8:]
-
-
-def _when(entity: Entity) -> str:
-    return stamp(EPOCH + timedelta(milliseconds=entity.updated)) if entity.updated else ""
 
 
 def _done(verb: str, entity: Entity, as_json: bool) -> None:
@@ -87,22 +77,16 @@ def list_(
         rows = [
             (
                 e.id[-8:],
-                _when(e),
+                updated(e),
                 e.actor,
                 e.kind,
-                "".join(f"({m}) " for m in _marks(e, stale.get(e.id))) + one_line(e.text, 300),
+                "".join(f"({m}) " for m in marks(e, stale.get(e.id))) + one_line(e.text, 300),
             )
             for e in found
         ]
         output.page(
             output.table(("ID", "UPDATED", "WHO", "KIND", "TEXT"), rows, optional=["UPDATED"])
         )
-
-
-def _marks(entity: Entity, stale: str | None) -> list[str]:
-    return [mark for mark in ("pinned", "retired") if entity.details.get(mark)] + ["stale"] * bool(
-        stale
-    )
 
 
 @options.command("show")
@@ -117,16 +101,7 @@ def show(id_: str, teams: tuple[str, ...], as_json: bool) -> None:
             entity, private=detail.private, stale=detail.stale, relations=detail.relations
         )
         return
-    fields: list[Field] = [
-        ("Id", entity.id, ""),
-        ("Kind", entity.kind, ", ".join(["private"] * detail.private + _marks(entity, None))),
-    ]
-    fields += [("Stale", detail.stale, "")] if detail.stale else []
-    fields.append(("By", entity.actor or "unknown", _when(entity)))
-    fields += [("Session", source, "") for source in entity.sources]
-    fields += [
-        ("Link", f"{_end(r.from_id)} {r.type} {_end(r.to_id)}", "") for r in detail.relations
-    ]
+    fields = knowledge_facts(entity, detail.private, detail.stale, detail.relations)
     output.page([*prose(entity.text, ""), "", *output.field_lines(fields)])
 
 

@@ -8,7 +8,15 @@ from backstory.cli import output
 from backstory.cli.output import line, styled
 from backstory.model import diffs
 from backstory.model import events as ev
-from backstory.model.display import call_text, counted, rounded, stamp
+from backstory.model.display import (
+    call_text,
+    counted,
+    edit_kind,
+    edit_name,
+    session_counts,
+    session_facts,
+    stamp,
+)
 from backstory.model.events import Event
 from backstory.model.sessions import one_line
 from backstory.services.sessions import Change, Transcript, short_id
@@ -19,14 +27,10 @@ _OUTPUT_LINES, _DIFF_LINES = 3, 20
 
 def session_lines(transcript: Transcript, full: bool) -> Iterator[str]:
     session, project = transcript.session, transcript.project
-    people = ", ".join(work.actor for work in session.contributors)
-    facts = [people, session.agent, session.branch, stamp(session.started)]
-    counts = [counted(session.prompts, "prompt"), counted(len(session.files), "file")]
-    counts.append(f"{rounded(session.tokens.total)} tokens" if session.tokens else "tokens unknown")
     yield from prose(session.title or "(untitled)", "", bold=True)
     yield line(session.id, fg="yellow")
-    yield line(" · ".join(filter(None, facts)), dim=True)
-    yield line(" · ".join(counts), dim=True)
+    yield line(" · ".join(session_facts(session)), dim=True)
+    yield line(" · ".join(session_counts(session)), dim=True)
     if session.parent:
         yield line(f"A {session.relation} of {session.parent}", dim=True)
     for child in transcript.children:
@@ -78,9 +82,8 @@ def change_lines(changes: list[Change]) -> Iterator[str]:
 
 def _diff_lines(edit: Event, indent: str, most: int | None) -> Iterator[str]:
     added, removed = diffs.line_counts(edit.text)
-    name = f"{edit.old_path} → {edit.path}" if edit.old_path else edit.path
-    change = {"add": "new, ", "delete": "deleted, "}.get(edit.change, "")
-    yield f"{indent}{line(name, bold=True)} {line(f'({change}+{added} -{removed})', dim=True)}"
+    facts = ", ".join(filter(None, [edit_kind(edit), f"+{added} -{removed}"]))
+    yield f"{indent}{line(edit_name(edit), bold=True)} {line(f'({facts})', dim=True)}"
     rows = edit.text.split("\n") if edit.text else []
     for row in rows[:most]:
         yield indent + styled(row, fg=_SIGN_COLOURS.get(row[:1]))

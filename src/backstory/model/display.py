@@ -6,10 +6,14 @@ from datetime import datetime
 import msgspec
 
 from backstory.model.events import Event
+from backstory.model.sessions import Session
 
 # Control characters, and the marks that reorder text on screen.
 _HOSTILE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 _INCIDENTAL = ("description", "timeout", "max_output_tokens", "yield_time_ms", "timeout_ms")
+
+NO_EDITS = "No edits were recorded. Agents keep no diff of what shell commands change."
+NO_ANSWER = "Nothing in this history answers that."
 
 
 def inert(text: str) -> str:
@@ -34,6 +38,24 @@ def rounded(number: float) -> str:
             return f"{number:.1f}{unit}" if unit and number < 9.95 else f"{number:.0f}{unit}"
         number /= 1000
     return f"{number:.1f}G"
+
+
+def session_facts(session: Session) -> list[str]:
+    people = ", ".join(work.actor for work in session.contributors)
+    return list(filter(None, [people, session.agent, session.branch, stamp(session.started)]))
+
+
+def session_counts(session: Session) -> list[str]:
+    tokens = f"{rounded(session.tokens.total)} tokens" if session.tokens else "tokens unknown"
+    return [counted(session.prompts, "prompt"), counted(len(session.files), "file"), tokens]
+
+
+def edit_name(edit: Event) -> str:
+    return f"{edit.old_path} → {edit.path}" if edit.old_path else edit.path
+
+
+def edit_kind(edit: Event) -> str:
+    return {"add": "new", "delete": "deleted"}.get(edit.change, "")
 
 
 def call_text(call: Event, brief: bool = False) -> str:

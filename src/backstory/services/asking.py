@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
+from unicodedata import normalize
 
 import msgspec
 from msgspec import Struct
@@ -11,9 +13,10 @@ from msgspec.structs import replace
 from backstory.config import settings
 from backstory.config.settings import LanguageModel
 from backstory.index.catalogue import Filters
+from backstory.index.index import Index
 from backstory.model import events as ev
 from backstory.model.errors import ModelUnavailable
-from backstory.services import relevance, search, sessions
+from backstory.services import relevance, search, sessions, upkeep
 from backstory.services.project import Project
 from backstory.services.search import Found, Query
 from backstory.store import privacy
@@ -88,6 +91,22 @@ def ask(scope: Sequence[Project], question: str, session: str | None = None) -> 
         QUOTED,
         _citations((said or evidence)[: _EVIDENCE if results.by_age else _QUOTES]),
         notes,
+    )
+
+
+def still_stands(scope: Sequence[Project], answer: Answer) -> bool:
+    """False once anything that it cites has been forgotten, scrubbed or deleted."""
+
+    def holds(cited: Citation, index: Index) -> bool:
+        if cited.kind == ev.KNOWLEDGE:
+            entity = index.catalogue.entity(cited.id)
+            text = normalize("NFC", " ".join(entity.text.split())) if entity else ""
+            return cited.text.strip("…") in text
+        return bool(index.catalogue.locate([ev.key_of(cited.id)]))
+
+    return all(
+        any(upkeep.read(project, partial(holds, cited)) for project in scope)
+        for cited in answer.citations
     )
 
 

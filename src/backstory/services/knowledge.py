@@ -59,6 +59,27 @@ def show(scope: Sequence[Project], short: str) -> Detail:
     raise _no_such(short)
 
 
+def holder(scope: Sequence[Project], id_: str) -> Project:
+    """The checkout in which an entry can be changed."""
+    found = [p for p in scope if upkeep.read(p, lambda i: i.catalogue.entity_key(id_)) is not None]
+    if not found:
+        raise _no_such(id_)
+    if checkout := next((project for project in found if not project.binding.clone_of), None):
+        return checkout
+    raise BadUsage(
+        f"{found[0].id} is not checked out here, so its knowledge is read-only.",
+        hint="Clone it and run `backstory init` there.",
+    )
+
+
+def source_event(scope: Sequence[Project], entity: Entity) -> str:
+    """The event in its first source that an insight was drawn from. Empty for a person's entry."""
+    transcript = sessions.transcript(scope, entity.sources[0])
+    forgotten = records.load(transcript.project.store)
+    drawn = (e.id for e in transcript.events() if insights.id_for(e.id, forgotten) == entity.id)
+    return next(drawn, "")
+
+
 def _no_such(short: str) -> NotFound:
     return NotFound(f"No knowledge has the id {short[:80]!r}.", hint="See `backstory kb list`.")
 

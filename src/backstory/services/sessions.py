@@ -14,6 +14,7 @@ from backstory.model.errors import BadUsage, IndexBehind, NotFound
 from backstory.model.events import Event, Header
 from backstory.model.paths import path_matcher
 from backstory.model.sessions import Session
+from backstory.model.turns import Turn, threaded, turns_of
 from backstory.services import upkeep
 from backstory.services.project import Project, all_projects
 
@@ -73,14 +74,19 @@ def recent(
     return sorted(distinct.values(), key=lambda s: (s.started, s.id), reverse=True)[: limit or None]
 
 
-def contributors(scope: Sequence[Project], prefix: str | None = None) -> list[Contributor]:
-    if prefix is None and len(scope) == 1:
+def contributors(
+    scope: Sequence[Project], prefix: str | None = None, whole_thread: bool = False
+) -> list[Contributor]:
+    if prefix is not None:
+        project, named = locate(scope, prefix)
+        found = upkeep.read(project, lambda i: _thread(i, named)) if whole_thread else [named]
+    elif len(scope) == 1:
         return upkeep.read(scope[0], lambda index: index.catalogue.contributors())
+    else:
+        found = recent(scope, Filters(), True, 0)
     people: dict[str, Contributor] = {}
     edited: dict[str, set[tuple[str, str]]] = {}
-    for session in (
-        recent(scope, Filters(), True, 0) if prefix is None else [locate(scope, prefix)[1]]
-    ):
+    for session in found:
         for work in session.contributors:
             person = people.setdefault(
                 work.actor, Contributor(work.actor, 0, 0, 0, 0, session.ended)
@@ -146,22 +152,28 @@ def short_id(scope: Sequence[Project], session: str) -> str:
 
 def changes(scope: Sequence[Project], prefix: str, path: str | None = None) -> list[Change]:
     """A session's edits in order, including those that its subagents made."""
-    wanted, (project, _) = path_matcher(path or "."), locate(scope, prefix)
+    wanted = path_matcher(path or ".")
+    found = [
+        Change(worker.session.id, edit, *diffs.line_counts(edit.text), turn.prompt)
+        for turn in turns(scope, prefix)
+        if not turn.depth
+        for worker in turn.with_helpers()
+        for edit in worker.steps
+        if edit.kind == ev.EDIT and wanted(edit.path)
+    ]
+    return sorted(found, key=lambda change: change.edit.ts)
+
+
+def turns(scope: Sequence[Project], prefix: str, whole_thread: bool = False) -> list[Turn]:
+    """With its subagents'. `whole_thread` adds the sessions that it continues, and its sequels."""
+    project, session = locate(scope, prefix)
 
     def look(index: Index) -> list[Transcript]:
-        return [Transcript(project, index, s) for s in with_subagents(index, find(index, prefix))]
+        found = find(index, session.id)
+        family = _thread(index, found) if whole_thread else with_subagents(index, found)
+        return [Transcript(project, index, member) for member in family]
 
-    found, prompts = [], []
-    for current in upkeep.read(project, look):
-        for event in current.events():
-            if event.kind == ev.PROMPT:
-                prompts.append(event)
-            elif event.kind == ev.EDIT and wanted(event.path):
-                prompt = next((p.text for p in reversed(prompts) if p.ts <= event.ts), None)
-                found.append(
-                    Change(current.session.id, event, *diffs.line_counts(event.text), prompt)
-                )
-    return sorted(found, key=lambda change: change.edit.ts)
+    return threaded([turns_of(t.session, t.events()) for t in upkeep.read(project, look)])
 
 
 def in_order(entry: Entry) -> tuple[float, str]:
@@ -169,11 +181,23 @@ def in_order(entry: Entry) -> tuple[float, str]:
 
 
 def with_subagents(index: Index, session: Session) -> list[Session]:
+    return _descendants(index, session, only=ev.SUBAGENT)
+
+
+def _thread(index: Index, session: Session) -> list[Session]:
+    seen = {session.id}  # Headers come from teammates, and could name each other as parents.
+    while (parent := index.catalogue.session(session.parent or "")) and parent.id not in seen:
+        seen.add(parent.id)
+        session = parent
+    return _descendants(index, session)
+
+
+def _descendants(index: Index, session: Session, only: str | None = None) -> list[Session]:
     family = {session.id: session}
     waiting = [session]
     while waiting:
         for child in index.catalogue.children(waiting.pop().id):
-            if child.relation == ev.SUBAGENT and child.id not in family:
+            if only in (None, child.relation) and child.id not in family:
                 family[child.id] = child
                 waiting.append(child)
     return list(family.values())
