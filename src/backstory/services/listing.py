@@ -1,0 +1,132 @@
+"""The list of sessions a stretch at a time, with whether each has been shared."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from msgspec import Struct
+
+from backstory.index import listing
+from backstory.index.index import Index
+from backstory.model import layout
+from backstory.model.sessions import Session
+from backstory.services import pulling, upkeep
+from backstory.services.project import Project
+from backstory.store import sync_state
+from backstory.store.repository import BRANCH, PULLED, Repository
+from backstory.store.sync_state import SyncState
+
+SHARED, WAITING, PRIVATE, LOCAL = "shared", "to push", "private", "local"
+
+_differences: dict[str, tuple[object, frozenset[str]]] = {}
+
+
+class Row(Struct):
+    session: Session
+    sharing: str
+
+
+class Standing(Struct):
+    """How a project stands with its remote, as of the last pull."""
+
+    linked: bool
+    sessions_waiting: int
+    knowledge_waiting: bool
+    sync: SyncState
+
+
+def rows(scope: Sequence[Project], actor: str | None, start: int, stop: int) -> list[Row]:
+    """Newest first. Only these are decoded."""
+    skip = start if len(scope) == 1 else 0
+    wanted = [key[1:] for key in _keys(scope, actor, skip, stop - skip)[start - skip : stop - skip]]
+    best: dict[tuple[str, str], Row] = {}
+    for project in scope:
+        ids = [id_ for id_, name in wanted if name == project.id]
+        for row in upkeep.read(project, partial(_rows, project, ids)):
+            # Two checkouts of one project can both hold a session; the fuller copy stands.
+            known = best.setdefault(key := (row.session.id, project.id), row)
+            best[key] = max(known, row, key=lambda copy: copy.session.ended)
+    return [best[key] for key in wanted if key in best]
+
+
+def count(scope: Sequence[Project], actor: str | None, newer_than: Session | None = None) -> int:
+    after = (newer_than.started.timestamp(), newer_than.id) if newer_than else listing.OLDEST
+    if len({project.id for project in scope}) < len(scope):
+        return sum(key[:2] > after for key in _keys(scope, actor, 0, -1))
+    return sum(upkeep.read(p, lambda i: listing.count(i.catalogue, actor, after)) for p in scope)
+
+
+def actors(scope: Sequence[Project]) -> list[str]:
+    found = {name for p in scope for name in upkeep.read(p, lambda index: index.catalogue.actors())}
+    return sorted(found, key=str.casefold)
+
+
+def version(scope: Sequence[Project]) -> object:
+    """Differs once any process has changed what these projects would show. It costs little."""
+
+    def look(project: Project, index: Index) -> object:
+        store, catalogue = project.store, index.catalogue
+        pulled = Repository(store).ref(PULLED), sync_state.load(store), pulling.address_of(project)
+        return (
+            project.binding,
+            catalogue.version(),
+            catalogue.fact("sessions"),
+            store.mark(),
+            pulled,
+        )
+
+    return [upkeep.read(project, partial(look, project)) for project in scope]
+
+
+def standing(project: Project) -> Standing:
+    linked = bool(pulling.address_of(project))
+    paths = _unpushed(project) if linked else frozenset()
+    names = (layout.history_name(path) for path in paths if project.store.is_own(path))
+    return Standing(
+        linked,
+        len({name.escaped_session for name in names if name}),
+        layout.graph_path(project.id) in paths,
+        sync_state.load(project.store),
+    )
+
+
+def _keys(
+    scope: Sequence[Project], actor: str | None, skip: int, limit: int
+) -> list[tuple[float, str, str]]:
+    """Each session's start, id and project, in the list's order."""
+    starts = {
+        (id_, project.id): started
+        for project in scope
+        for started, id_ in upkeep.read(
+            project, lambda index: listing.keys(index.catalogue, actor, skip, limit)
+        )
+    }
+    return sorted(((started, *key) for key, started in starts.items()), reverse=True)
+
+
+def _rows(project: Project, ids: list[str], index: Index) -> list[Row]:
+    linked = pulling.address_of(project)
+    pulled = Repository(project.store).ref(PULLED)
+    unpushed = _unpushed(project) if ids and pulled else None
+
+    def sharing(session: Session) -> str:
+        own = list(filter(project.store.is_own, index.catalogue.paths(session.id)))
+        if not own:
+            return SHARED
+        if any(path.startswith(layout.PRIVATE) for path in own):
+            return PRIVATE
+        if not linked:
+            return LOCAL
+        return SHARED if unpushed is not None and unpushed.isdisjoint(own) else WAITING
+
+    return [Row(s, sharing(s)) for s in map(index.catalogue.session, ids) if s]
+
+
+def _unpushed(project: Project) -> frozenset[str]:
+    """Git is asked again only when either commit has moved."""
+    repository, writer = Repository(project.store), project.store.writer
+    commits = repository.ref(PULLED), repository.ref(BRANCH)
+    known = _differences.get(writer)
+    if known is None or known[0] != commits:
+        paths = frozenset(change.path for change in repository.differences(*commits) if change.new)
+        known = _differences[writer] = commits, paths
+    return known[1]
