@@ -1,0 +1,28 @@
+"""`tui`."""
+
+import sys
+from pathlib import Path
+
+from backstory.cli import options
+from backstory.model.errors import BadUsage
+
+
+@options.command("tui", reports=False)
+@options.team
+def tui_command(teams: tuple[str, ...]) -> int:
+    """Browse, review and ask, on the whole screen.
+
+    `backstory` alone does this too, on a terminal. `?` shows the keys.
+    """
+    if not has_terminal():
+        raise BadUsage(
+            "The terminal interface needs a terminal for its input and output.",
+            hint="In a script, use `backstory sessions`, `show` or `search`.",
+        )
+    from backstory.tui.app import run
+
+    return run(Path.cwd(), teams)
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()

@@ -1,0 +1,43 @@
+"""`sync` and `push` as a person asks for them, whole, through any interface."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from backstory.model.errors import BackstoryError
+from backstory.services import background
+from backstory.services.progress import Progress
+from backstory.services.project import Project
+from backstory.system import triggers
+
+if TYPE_CHECKING:
+    from backstory.services.automation import Synced
+    from backstory.services.pushing import PushPlan
+    from backstory.services.teams import Clone
+
+
+def sync(project: Project, progress: Progress) -> "tuple[Synced, list[Clone]]":
+    from backstory.services import automation, teams
+
+    synced = automation.sync(project, progress=progress)
+    pulls = automation.switches(project).auto_pull_on_sync
+    return synced, teams.sync_for(project, progress) if pulls else []
+
+
+def plan_push(project: Project, progress: Progress) -> "PushPlan":
+    """Capture and learn first, so that the preview is of everything. Raises Unverified."""
+    from backstory.services import importing, pushing
+
+    importing.import_sessions([project], progress=progress)
+    background.learn(project, progress=progress)
+    return pushing.plan(project, progress)
+
+
+def after_change(project: Project) -> None:
+    """Run the triggers that waited for the lock, and wake the worker."""
+    if triggers.waiting(project.state):
+        from backstory.services import automation
+
+        # Its failure is in `sync status`, and is not this command's.
+        with suppress(BackstoryError):
+            automation.replay(project)
+    background.wake()

@@ -1,0 +1,88 @@
+"""What every interface says about a pull or a push."""
+
+from typing import TYPE_CHECKING
+
+from backstory.model import addresses
+from backstory.model.display import counted, rounded
+from backstory.model.forgetting import SetAside
+
+if TYPE_CHECKING:
+    from backstory.services.outbox import Preview
+    from backstory.services.pulling import Pulled
+    from backstory.services.teams import Clone
+
+NOTHING_PULLED = "Nothing new to pull."
+REWRITES = "The remote's history will be replaced, to drop what was forgotten."
+STILL_HELD = "The remote's history still holds what was forgotten:"
+IF_REFUSED = (
+    "Allow force pushes to its main branch and run `backstory push`. Or delete the repository, "
+    "create it again empty, and have everyone push."
+)
+_MOST_PROBLEMS = 10
+
+
+def pull_news(pulled: "Pulled") -> list[str]:
+    arrived = _listed(
+        (pulled.sessions, "session"),
+        (pulled.knowledge, "knowledge change"),
+        (pulled.forgotten, "forget record"),
+    )
+    joined = [f"Joined the project {pulled.joined}."] * bool(pulled.joined)
+    return joined + [f"Pulled {arrived}."] * bool(arrived)
+
+
+def pull_warnings(pulled: "Pulled") -> list[str]:
+    problems = [f"On the remote, {path}: {problem}" for path, problem in pulled.problems.items()]
+    if len(problems) > _MOST_PROBLEMS:
+        problems[_MOST_PROBLEMS:] = ["There are more; `backstory doctor` names them."]
+    return problems + list(map(set_aside_text, pulled.set_aside))
+
+
+def auto_push_question(address: str) -> str:
+    return f"Send your sessions to {addresses.label(address)} from now on, with no preview?"
+
+
+def clone_news(clone: "Clone") -> str:
+    return f"{clone.project}: pulled {counted(clone.sessions, 'session')}."
+
+
+def set_aside_text(item: SetAside) -> str:
+    kept = "Your copy is in .backstory/var/set-aside/. Delete it too?"
+    if item.scrubbed:
+        return (
+            f"Part of your session {item.session} was taken back. {kept} Then run the same `scrub`."
+        )
+    return (
+        f"{item.by} forgot session {item.session}, which holds work of yours. {kept} "
+        + f"Then run `backstory forget {item.session}`."
+    )
+
+
+def summary(preview: "Preview") -> str:
+    counts = (
+        (len(preview.sessions), "session"),
+        (len(preview.knowledge), "knowledge change"),
+        (preview.relations, "link"),
+        (preview.forget_records, "forget record"),
+    )
+    return _listed(*counts) or "nothing"
+
+
+def preview_rows(preview: "Preview") -> list[tuple[str, str, str]]:
+    """An id, an amount or kind, and a title. The sessions come first."""
+    rows = [
+        (s.id[:13], counted(s.events, "event") if s.events else "rewritten", s.title)
+        for s in preview.sessions
+    ]
+    return rows + [(entity.id[-8:], entity.kind, entity.text) for entity in preview.knowledge]
+
+
+def preview_total(preview: "Preview") -> str:
+    if not preview:
+        return "Only your word that you have purged what was forgotten."
+    redactions = counted(preview.redactions, "redaction")
+    return f"{summary(preview)}; {rounded(preview.bytes)}B; {redactions}"
+
+
+def _listed(*counts: tuple[int, str]) -> str:
+    return ", ".join(counted(*count) for count in counts if count[0])

@@ -1,0 +1,1 @@
+"""The terminal interface. Only `backstory tui` loads it."""

@@ -1,0 +1,104 @@
+"""A file, with who prompted each line. Enter opens the turn that wrote it."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import BindingType
+from textual.widget import Widget
+
+from backstory.model.display import stamp
+from backstory.services import blaming, code_files
+from backstory.services.blaming import Line
+from backstory.tui import syntax
+from backstory.tui.jobs import Job
+from backstory.tui.keys import key
+from backstory.tui.palette import colour_of
+from backstory.tui.pane import Pane, Reader
+from backstory.tui.texts import PIECE_CHARACTERS, cell, fixed, line, person, prose
+from backstory.tui.view import Page
+
+_LINES = 40
+_UNKNOWN = "No recorded edit explains this line. That does not mean that a person wrote it."
+
+
+class Blame(Page):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("enter", "open", "Open the turn that wrote this line", "open turn"),
+        key("right_square_bracket,n", "run(1)", "Go to the next edit's lines", "next edit"),
+        key("left_square_bracket,N", "run(-1)", "Go to the edit before", "previous"),
+    ]
+
+    def __init__(self, path: str, project: str | None) -> None:
+        super().__init__()
+        self.path, self.project, self.title = path, project, "Blame"
+        self.lines = Pane[Line]("lines", path, self._row, self._describe)
+        self.origin = Reader("origin", "Why this line")
+        self.origin.can_focus = False
+        self._coloured = lru_cache(maxsize=32)(self._colour)
+
+    def body(self) -> Iterable[Widget]:
+        self.lines.show([], empty="Tracing…")
+        yield from (self.lines, self.origin)
+
+    def load(self) -> None:
+        def work(job: Job) -> blaming.Blame:
+            syntax.lexer_for(self.path)
+            project, top = code_files.checkout_for(job.scope, self.project, job.place.cwd)
+            return blaming.blame(project, self.path, top=top)
+
+        def show(found: blaming.Blame) -> None:
+            traced = sum(row.session is not None for row in found.lines)
+            self.lines.retitle(f"{found.path}: {traced:,} of {len(found.lines):,} lines traced")
+            self.app.say(*filter(None, [found.note]))
+            self._coloured.cache_clear()
+            self.lines.show(found.lines, None, "This file is empty.")
+            self._describe()
+
+        self.read("lines", work, show, self.leave)
+
+    async def action_open(self) -> None:
+        if (row := self.lines.selected) and row.session:
+            await self.app.open_source(row.subagent or row.session, row.edit_id or "")
+
+    def action_run(self, by: int) -> None:
+        ahead = range(self.lines.cursor + by, len(self.lines.items) if by > 0 else -1, by)
+        self.lines.go_to(next(filter(self._starts_run, ahead), self.lines.cursor))
+
+    def _starts_run(self, index: int) -> bool:
+        rows = self.lines.items
+        return bool(rows[index].edit_id) and (
+            not index or rows[index - 1].edit_id != rows[index].edit_id
+        )
+
+    def _colour(self, piece: int) -> list[Text]:
+        rows = self.lines.items[piece * _LINES : (piece + 1) * _LINES]
+        return syntax.coloured(self.path, [row.text[:PIECE_CHARACTERS] for row in rows])
+
+    def _row(self, row: Line, width: int) -> list[Text]:
+        index, actor = row.line - 1, row.actor or ""
+        room, said = 40 if width >= 130 else 0, self._starts_run(index)
+        gutter = line(
+            (cell(actor if said else "", 9), colour_of(actor)),
+            (cell(stamp(row.ts)[:10] if said and row.ts else "", 11), "muted"),
+            (cell(row.prompt or "" if said else "", room) + " " if room else "", "muted"),
+            ("▌" if row.session else " ", colour_of(actor)),
+            (f"{row.line:>{max(3, len(str(len(self.lines.items))))}} ", "faint"),
+        )
+        return [gutter + self._coloured(index // _LINES)[index % _LINES]]
+
+    def _describe(self) -> None:
+        if (row := self.lines.selected) is None:
+            self.origin.show([])
+            return
+        commit = f"commit {row.commit[:8]}" if row.commit else "not committed"
+        if not (row.session and row.ts):
+            self.origin.show([fixed((commit, "muted")), *prose(_UNKNOWN, "muted")])
+            return
+        facts = [row.agent, stamp(row.ts), commit, f"{row.confidence} confidence ({row.match})"]
+        who = person(row.actor or "")
+        heading = fixed(who, ("".join(f" · {fact}" for fact in facts), "muted"))
+        self.origin.show(
+            [heading, *prose(row.prompt or "(no prompt was recorded)", "", ("▌ ", who[1]))]
+        )

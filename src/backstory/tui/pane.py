@@ -1,0 +1,264 @@
+"""A bordered list or text that draws only what is in view, so its length costs nothing."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import ClassVar, Generic, TypeVar
+
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.binding import BindingType
+from textual.content import Content
+from textual.geometry import Region, Size
+from textual.strip import Strip
+from textual.widget import Widget
+
+from backstory.tui.keys import key
+from backstory.tui.texts import Block, flat, hint, wrapped
+
+T = TypeVar("T")
+Position = tuple[int, int]
+"""An item, and one of its lines."""
+
+_KEPT, _WHEEL, _CONTEXT = 400, 3, 3
+
+
+class Pane(Widget, Generic[T], can_focus=True):
+    """Items are of any height, and are measured only when they come into view."""
+
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("down,j", "step(1)", "Move down"),
+        key("up,k", "step(-1)", "Move up"),
+        key("pagedown,ctrl+d", "page(1)", "A page down"),
+        key("pageup,ctrl+u", "page(-1)", "A page up"),
+        key("home", "first", "Go to the start"),
+        key("end,G", "last", "Go to the end"),
+    ]
+
+    def __init__(
+        self,
+        id: str,
+        title: str,
+        draw: Callable[[T, int], Sequence[Text]],
+        moved: Callable[[], object] | None = None,
+        lead: Callable[[int, int], Sequence[Text]] | None = None,
+        columns: Callable[[int], Text] | None = None,
+        selects: bool = True,
+    ) -> None:
+        """`lead` gives the headings above an item, and `columns` a line that never scrolls."""
+        super().__init__(id=id)
+        self.items: Sequence[T] = ()
+        self.cursor, self.empty, self.marked = 0, "", ""
+        self.selects = selects
+        self._draw, self._moved, self._lead, self._columns = draw, moved, lead, columns
+        self._top: Position = (0, 0)
+        self._follows = selects
+        self._drawn: dict[int, tuple[int, list[Strip]]] = {}
+        self._drawn_width = 0
+        self._in_view: list[Position] = []
+        self.retitle(title)
+
+    @property
+    def selected(self) -> T | None:
+        return self.items[self.cursor] if self.items else None
+
+    def retitle(self, title: str) -> None:
+        self.border_title = Content(flat(title))
+
+    def show(self, items: Sequence[T], at: int | None = 0, empty: str = "") -> None:
+        """`at` is the item to go to. With None the view stays where it is."""
+        self.items, self.empty = items, empty
+        if at is not None:
+            self._top, self._follows = (0 if self.selects else at, 0), self.selects
+        self._place(self.cursor if at is None else at)
+        self.redraw(layout=bool(self.styles.auto_dimensions))
+
+    def redraw(self, layout: bool = False) -> None:
+        self._drawn.clear()
+        self.refresh(layout=layout)
+
+    def go_to(self, index: int) -> None:
+        before, self._follows = self.cursor, True
+        self._place(index)
+        self.refresh()
+        if self._moved and self.cursor != before:
+            self._moved()
+
+    def jump(self, index: int) -> None:
+        """Put an item at the top."""
+        self._top = (index, 0)
+        self.refresh()
+
+    def action_step(self, by: int) -> None:
+        self.go_to(self.cursor + by) if self.selects else self._roll(by)
+
+    def action_page(self, by: int) -> None:
+        if self.selects:
+            self.go_to(self.cursor + by * max(1, len({at for at, _ in self._in_view}) - 1))
+        else:
+            self._roll(by * max(1, self._height - 1))
+
+    def action_first(self) -> None:
+        self.go_to(0) if self.selects else self.jump(0)
+
+    def action_last(self) -> None:
+        self.go_to(len(self.items)) if self.selects else self.jump(len(self.items))
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        self._roll(_WHEEL)
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        self._roll(-_WHEEL)
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset is None or not 0 <= (row := offset.y - bool(self._columns)) < len(self._in_view):
+            return
+        if offset.x == self.size.width - 1:
+            self._follows = False
+            self.jump(len(self.items) * row // max(1, self._height - 1))
+        elif self.selects:
+            self.go_to(self._in_view[row][0])
+            if event.chain == 2:
+                self.app.simulate_key("enter")
+
+    def on_focus(self) -> None:
+        self.refresh()
+
+    def on_blur(self) -> None:
+        self.refresh()
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        self._fit(width)
+        lines = len(list(islice(self._from((0, 0)), viewport.height))) or len(self._nothing())
+        return lines + bool(self._columns)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._settle()
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        style, row = self.app.console.get_style, y - bool(self._columns)
+        gutter, body, bar = Segment(" "), Strip.blank(self._drawn_width, Style()), " "
+        if self._columns and row < 0:
+            body = self._strip(self._columns(self._drawn_width) if self.items else Text())
+        elif not self.items:
+            body = self._strip(next(islice(self._nothing(), row, None), Text()))
+        elif row < len(self._in_view):
+            index, number = self._in_view[row]
+            lead, strips = self._lines(index)
+            body, bar = strips[number], "▐" if row in self._thumb() else " "
+            if self.selects and index == self.cursor and number >= lead:
+                lit = style("cursor" if self.has_focus or not self.can_focus else "cursor.blurred")
+                gutter = Segment("▎", style("heading") + lit)
+                body = body.apply_style(lit)
+        whole = Strip([gutter, *body, Segment(bar, style("faint"))], self._drawn_width + 2)
+        return whole.apply_style(self.rich_style)
+
+    @property
+    def _height(self) -> int:
+        return max(1, self.size.height - bool(self._columns))
+
+    def _place(self, index: int) -> None:
+        count = len(self.items)
+        self.cursor = max(0, min(index, count - 1))
+        if self.selects:
+            self.border_subtitle = f"{self.cursor + 1:,} of {count:,}" if count > 1 else None
+
+    def _roll(self, by: int) -> None:
+        if self.items:
+            self._settle()
+            self._follows = False
+            ahead = islice(self._from(self._top), by + 1) if by > 0 else ()
+            self._top = max(ahead, default=self._before(self._top, -by))
+            self.refresh()
+
+    def _fit(self, width: int) -> None:
+        if max(1, width - 2) != self._drawn_width or len(self._drawn) > _KEPT:
+            self._drawn_width = max(1, width - 2)
+            self._drawn.clear()
+
+    def _settle(self) -> None:
+        """Work out what is in view: the cursor if it is followed, and no gap after the end."""
+        self._fit(self.size.width)
+        height, last = self._height, len(self.items) - 1
+        if last >= 0 and self._follows:
+            lowest = self._before(self._end_of(self.cursor), height - 1)
+            self._top = min(max(self._top, lowest), (self.cursor, 0))
+        self._in_view = list(islice(self._from(self._top), height))
+        if last >= 0 and len(self._in_view) < height:
+            self._in_view = list(self._from(self._before(self._end_of(last), height - 1)))
+        self._top = next(iter(self._in_view), self._top)
+
+    def _end_of(self, index: int) -> Position:
+        return index, len(self._lines(index)[1]) - 1
+
+    def _from(self, start: Position) -> Iterator[Position]:
+        for index in range(start[0], len(self.items)):
+            first = start[1] if index == start[0] else 0
+            yield from ((index, n) for n in range(first, len(self._lines(index)[1])))
+
+    def _before(self, position: Position, lines: int) -> Position:
+        index, number = position[0], position[1] - lines
+        while number < 0 < index:
+            index -= 1
+            number += len(self._lines(index)[1])
+        return index, max(0, number)
+
+    def _thumb(self) -> range:
+        """The rows of the scroll bar. Unmeasured items count as equally high."""
+
+        def share(index: int, number: int) -> float:
+            return (index + number / len(self._lines(index)[1])) / len(self.items)
+
+        (index, number), height = self._in_view[-1], self._height
+        start, stop = share(*self._top), share(index, number + 1)
+        size = max(1, int((stop - start) * height))
+        first = round((height - size) * start / (start + 1 - stop or 1))
+        return range(first, first + size) if start or stop < 1 else range(0)
+
+    def _lines(self, index: int) -> tuple[int, list[Strip]]:
+        """How many of its lines are headings, and all of them."""
+        if index not in self._drawn:
+            lead = self._lead(index, self._drawn_width) if self._lead else ()
+            lines = [*lead, *(self._draw(self.items[index], self._drawn_width) or [Text()])]
+            for text in lines if self.marked else ():
+                text.highlight_regex(self.marked, "match")
+            self._drawn[index] = len(lead), list(map(self._strip, lines))
+        return self._drawn[index]
+
+    def _nothing(self) -> list[Text]:
+        return wrapped(hint(self.empty), self._drawn_width)
+
+    def _strip(self, text: Text) -> Strip:
+        text = Text.assemble(text)
+        text.truncate(self._drawn_width, overflow="ellipsis", pad=True)
+        return Strip(text.render(self.app.console)).adjust_cell_length(self._drawn_width)
+
+
+class Reader(Pane[Block]):
+    """A pane that scrolls by the line and has no cursor."""
+
+    def __init__(self, id: str, title: str) -> None:
+        super().__init__(id, title, lambda block, width: block.draw(width), selects=False)
+        self._seeks = False
+
+    @property
+    def top(self) -> int:
+        return self._top[0]
+
+    def find(self, index: int) -> None:
+        """Go to a block, and within it to just above the first line that is marked."""
+        self.jump(index)
+        self._seeks = True
+
+    def _settle(self) -> None:
+        if self._seeks and self.size.width and self.top < len(self.items):
+            self._fit(self.size.width)
+            self._seeks, strips = False, self._lines(self.top)[1]
+            marked = (n for n, strip in enumerate(strips) if re.search(self.marked, strip.text))
+            self._top = self._before((self.top, next(marked, 0)), _CONTEXT)
+        super()._settle()

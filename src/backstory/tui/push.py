@@ -1,0 +1,137 @@
+"""What would leave this machine. `y` sends exactly that."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import BindingType
+from textual.widget import Widget
+
+from backstory.model import events as ev
+from backstory.model.errors import BackstoryError
+from backstory.services import errands, linking, pushing
+from backstory.services import sync_wording as wording
+from backstory.services.pushing import Pushed, PushPlan
+from backstory.tui.jobs import Job
+from backstory.tui.keys import key
+from backstory.tui.pane import Pane, Reader
+from backstory.tui.question import Question
+from backstory.tui.texts import Block, cell, hint, line, prose, wrapped
+from backstory.tui.view import Page
+
+
+class Push(Page):
+    TITLE = "Push"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        key("y", "send", "Push exactly this", "push this"),
+        key("enter", "open", "Read it first", "read"),
+        key("x", "keep", "Keep this session private", "keep private"),
+        key("u", "plan", "Work out again what would leave"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.plan: PushPlan | None = None
+        self.list = Pane[tuple[str, str, str]]("leaving", "What would leave", _row)
+        self.total = Reader("total", "Where to")
+        self.total.can_focus = False
+
+    def body(self) -> Iterable[Widget]:
+        yield from (self.list, self.total)
+
+    def on_mount(self) -> None:
+        """Not `load`: a plan must never change under the eyes of whoever is approving it."""
+        self.action_plan()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "send":
+            return self.plan is not None and not self.plan.is_empty
+        return action not in ("open", "keep") or bool(self.list.items)
+
+    def action_plan(self, vouch: bool = False) -> None:
+        def work(job: Job) -> PushPlan:
+            if vouch:
+                linking.vouch(job.here)
+            return errands.plan_push(job.here, job)
+
+        self._without_plan("Capturing, pulling, and checking that the remote is private…")
+        self.app.change("Preparing the push", work, self._show, self._failed)
+
+    def action_send(self) -> None:
+        if (plan := self.plan) is None:
+            return
+        app = self.app
+
+        def work(job: Job) -> Pushed:
+            pushed = pushing.push(job.here, plan, job)
+            errands.after_change(job.here)
+            return pushed
+
+        def tell(pushed: Pushed) -> None:
+            app.say("Pushed." if pushed.commit else "Nothing to push.")
+            if (reason := pushed.rewrite_refused) is not None:
+                app.say(f"{wording.STILL_HELD} {reason}", wording.IF_REFUSED, severity="warning")
+
+        self.plan = None
+        self.close()
+        app.change("Pushing", work, tell)
+
+    async def action_open(self) -> None:
+        if session := self._session():
+            await self.app.open_source(session)
+        elif self.plan:
+            preview = self.plan.preview
+            entity = preview.knowledge[self.list.cursor - len(preview.sessions)]
+            await self.app.open_source(None, entity.id, ev.KNOWLEDGE)
+
+    def action_keep(self) -> None:
+        from backstory.services import privacy
+
+        def kept(_: object) -> None:
+            self.app.say(f"Kept here. `backstory private --undo {session}` shares it again.")
+            self.action_plan()
+
+        if session := self._session():
+            self._without_plan("Keeping it private…")
+            self.app.change(
+                "Saving",
+                lambda job: privacy.set_private(job.here, session, True),
+                kept,
+                self._failed,
+            )
+        else:
+            self.app.say("Only a session can be private. Its knowledge stays here with it.")
+
+    def _session(self) -> str | None:
+        sessions = self.plan.preview.sessions if self.plan else []
+        return sessions[self.list.cursor].id if self.list.cursor < len(sessions) else None
+
+    def _without_plan(self, why: str) -> None:
+        self.plan, self.total.display = None, False
+        self.list.show([], empty=why)
+        self.refresh_bindings()
+
+    def _show(self, plan: PushPlan) -> None:
+        self.app.say(*wording.pull_warnings(plan.pulled), severity="warning")
+        if plan.is_empty:
+            self._without_plan(f"Nothing to push: {plan.remote} has all that you share.")
+            return
+        self.plan, self.total.display = plan, True
+        self.list.show(wording.preview_rows(plan.preview), empty="No sessions or knowledge.")
+        self.total.show(
+            prose(plan.remote, "bold")
+            + prose(wording.preview_total(plan.preview))
+            + prose(wording.REWRITES * plan.rewrites, "warning")
+            + [Block(partial(wrapped, hint("Press `y` to push this, or `esc` to send nothing.")))]
+        )
+        self.refresh_bindings()
+
+    def _failed(self, error: BackstoryError) -> None:
+        self._without_plan(f"{error.message}\n\n{error.hint}")
+        if isinstance(error, linking.Unverified) and self.is_active:
+            self.app.push_screen(Question(error.question, lambda: self.action_plan(vouch=True)))
+
+
+def _row(row: tuple[str, str, str], width: int) -> list[Text]:
+    return [line((cell(row[0], 15), "muted"), (cell(row[1], 14), "tool"), row[2])]
