@@ -7,6 +7,7 @@ import asyncio
 import os
 import sys
 from collections.abc import Awaitable, Callable
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
@@ -67,8 +68,14 @@ class Backstory(App[None], inherit_bindings=False):
         """The first sessions are on the screen, so the rest of starting up can have the CPU."""
         from backstory.tui import syncing
 
+        def warm_up(_: Job) -> None:
+            for name in ("inspect", "search"):
+                import_module(f"backstory.tui.{name}")
+            import_module("backstory.tui.syntax").prepare(edited)
+
+        edited = [path for row in self.browse.rows.loaded.values() for path in row.session.files]
         self.look()
-        syncing.on_open(self)
+        self.browse.read("warm", warm_up, lambda _: syncing.on_open(self))
 
     def start(self, task: Callable[[], Awaitable[None]], owner: View | None = None) -> None:
         """It is cancelled if its owner closes."""
@@ -156,7 +163,9 @@ class Backstory(App[None], inherit_bindings=False):
             from backstory.tui.finding import Target
             from backstory.tui.inspect import Inspect
 
-            await self.push_screen(Inspect(Target(session, id_, words)))
+            screen = Inspect(Target(session, id_, words))
+            await screen.read_ahead()
+            await self.push_screen(screen)
 
     async def search(self, filters: Filters | None = None) -> None:
         from backstory.tui.search import Search

@@ -44,7 +44,7 @@ class Blame(Page):
 
     def load(self) -> None:
         def work(job: Job) -> blaming.Blame:
-            syntax.lexer_for(self.path)
+            syntax.prepare([self.path])
             project, top = code_files.checkout_for(job.scope, self.project, job.place.cwd)
             return blaming.blame(project, self.path, top=top)
 

@@ -46,12 +46,12 @@ class Browse(Page):
         super().__init__()
         self.actor: str | None = None
         self.table, self.rows = Table(), Rows(0, self._fetch)
-        self._coming, self._listed = range(0), False
+        self._coming, self._listed, self._used = range(0), False, False
         self.list = Pane(
             "sessions",
             "Sessions",
             self.table.row,
-            moved=self._preview,
+            moved=self._moved,
             lead=lambda index, width: self.table.day_above(self.rows, index, width),
             columns=self.table.headings,
         )
@@ -66,8 +66,8 @@ class Browse(Page):
         return row.session if (row := self.rows.loaded.get(self.list.cursor)) else None
 
     def load(self, from_top: bool = False) -> None:
-        """The cursor stays on its session, whatever has arrived above it."""
-        actor, kept = self.actor, None if from_top else self.session
+        """Once it has been used, the cursor stays on its session, whatever arrives above it."""
+        actor, kept = self.actor, self.session if self._used and not from_top else None
 
         def work(job: Job) -> tuple[int, int, Stretch]:
             at = listing.count(job.scope, actor, newer_than=kept) if kept else 0
@@ -75,7 +75,8 @@ class Browse(Page):
 
         def show(found: tuple[int, int, Stretch]) -> None:
             total, at, stretch = found
-            if kept and self.session and self.session.id != kept.id:
+            now = self.session if self._used and not from_top else None
+            if now and now.id != (kept and kept.id):
                 self.load()  # The cursor moved meanwhile.
                 return
             self.rows, self._coming = Rows(total, self._fetch), range(0)
@@ -90,7 +91,7 @@ class Browse(Page):
         self.read("list", work, show, self._cannot)
 
     def start_over(self) -> None:
-        self.actor, self._listed = None, False
+        self.actor, self._listed, self._used = None, False, False
         self.table.forget_widths()
         self._clear("")
         self.load(from_top=True)
@@ -98,6 +99,9 @@ class Browse(Page):
     def only(self, actor: str | None) -> None:
         self.actor = actor
         self.load(from_top=True)
+
+    def on_screen_suspend(self) -> None:
+        self._used = True
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._preview)
@@ -137,6 +141,10 @@ class Browse(Page):
     def action_back(self) -> None:
         if self.actor:
             self.only(None)
+
+    def _moved(self) -> None:
+        self._used = True
+        self._preview()
 
     def _cannot(self, error: BackstoryError) -> None:
         more = "\n\nPress `a` to set up a repository, or `P` to choose one that is."

@@ -57,9 +57,9 @@ class Editor(Dialog, Generic[T]):
     def _save(self) -> None:
         text = self.area.text.strip()
 
-        def done(result: T) -> object:
+        def done(result: T) -> None:
             self.close()
-            return self.saved(result)
+            self.app.call_later(self.saved, result)
 
         def refused(error: BackstoryError) -> None:
             self.saving = False
@@ -67,4 +67,4 @@ class Editor(Dialog, Generic[T]):
 
         if not self.saving:
             self.saving = True
-            self.app.change("Saving", lambda job: self.save(job, text), done, refused)
+            self.change("Saving", lambda job: self.save(job, text), done, refused)

@@ -22,24 +22,28 @@ class FilePicker(Typed):
         self.files = Pane[str]("files", "Files", _row)
         super().__init__(self.files, "Parts of a path")
         self.input.border_title = "Which file?"
-        self.paths: list[str] = []
+        self.paths: list[str] | None = None
+        self.opening = False
 
     def body(self) -> Iterable[Widget]:
         yield from (self.input, self.files)
 
     def on_mount(self) -> None:
-        def take(paths: list[str]) -> None:
+        async def take(paths: list[str]) -> None:
             self.paths = paths
             self.on_input_changed()
+            if self.opening:
+                await self.on_input_submitted()
 
         self.read("files", lambda job: code_files.listed(job.cwd), take, self.leave)
 
     def on_input_changed(self) -> None:
-        found = code_files.matching(self.paths, self.input.value)
+        found = code_files.matching(self.paths or [], self.input.value)
         self.files.show(found, empty="No file has that in its path. `enter` tries it as typed.")
 
     async def on_input_submitted(self) -> None:
-        if path := self.files.selected or self.input.value.strip():
+        self.opening = self.paths is None
+        if not self.opening and (path := self.files.selected or self.input.value.strip()):
             await self.app.blame(path)
 
 

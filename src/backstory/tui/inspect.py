@@ -1,6 +1,8 @@
 """A session under review: choosing a prompt shows the thoughts, files and diff that it caused."""
 
+import asyncio
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, ClassVar
 
 from rich.text import Text
@@ -11,14 +13,16 @@ from textual.widget import Widget
 from backstory.index.catalogue import Filters
 from backstory.model import events as ev
 from backstory.model.display import NO_EDITS, session_counts, session_facts
+from backstory.model.errors import BackstoryError
 from backstory.model.turns import FileChange, Turn, by_file
 from backstory.services import sessions
-from backstory.tui import finding
+from backstory.tui import finding, syntax
 from backstory.tui.bars import Bar
 from backstory.tui.contributors import Contributors, next_person
 from backstory.tui.diffs import edit_blocks
 from backstory.tui.finding import Target
 from backstory.tui.full_diff import FullDiff
+from backstory.tui.jobs import Job
 from backstory.tui.keys import key
 from backstory.tui.pane import Pane, Reader
 from backstory.tui.prompt_rows import PromptRows
@@ -27,6 +31,7 @@ from backstory.tui.texts import GAP, Block, line, spread
 from backstory.tui.traces import file_line
 from backstory.tui.view import Page
 
+_PATIENCE = 0.15
 _OTHER_PROMPTS = "This prompt edited no file. Press `d` for the session's full diff."
 
 
@@ -71,14 +76,22 @@ class Inspect(Page):
         yield self.facts
         yield Container(self.lists, self.thoughts, self.diff, classes="pair")
 
+    async def read_ahead(self) -> None:
+        """Before it is shown. A quick session is then drawn once, and not first without its text."""
+        with suppress(TimeoutError):
+            found = await asyncio.wait_for(Job(self.app.place).run(self._read), _PATIENCE)
+            self.turns = [] if isinstance(found, BackstoryError) else found
+
     def load(self) -> None:
-        id_ = self.target.session
-        self.read(
-            "turns",
-            lambda job: sessions.turns(job.scope, id_, whole_thread=True),
-            self._take,
-            self.leave,
-        )
+        if self.turns and not self.prompts.items:
+            self._take(self.turns)
+        else:
+            self.read("turns", self._read, self._take, self.leave)
+
+    def _read(self, job: Job) -> list[Turn]:
+        turns = sessions.turns(job.scope, self.target.session, whole_thread=True)
+        syntax.prepare(turns[0].session.files)
+        return turns
 
     def only(self, actor: str | None, at: Turn | None = None, stay: bool = False) -> None:
         self.actor, at = actor, at or self.prompts.selected

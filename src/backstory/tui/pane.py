@@ -59,6 +59,7 @@ class Pane(Widget, Generic[T], can_focus=True):
         self._drawn: dict[int, tuple[int, list[Strip]]] = {}
         self._drawn_width = 0
         self._in_view: list[Position] = []
+        self._frame: list[Strip] = []
         self.retitle(title)
 
     @property
@@ -138,25 +139,34 @@ class Pane(Widget, Generic[T], can_focus=True):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         self._settle()
+        self._frame.clear()
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        style, row = self.app.console.get_style, y - bool(self._columns)
-        gutter, body, bar = Segment(" "), Strip.blank(self._drawn_width, Style()), " "
-        if self._columns and row < 0:
-            body = self._strip(self._columns(self._drawn_width) if self.items else Text())
-        elif not self.items:
-            body = self._strip(next(islice(self._nothing(), row, None), Text()))
-        elif row < len(self._in_view):
-            index, number = self._in_view[row]
+        self._frame = self._frame or list(self._framed())
+        return self._frame[y]
+
+    def _framed(self) -> Iterator[Strip]:
+        """Every line in view, between the cursor's mark and the scroll bar."""
+        plain, named = self.rich_style, self.app.console.get_style
+        lit = plain + named("cursor" if self.has_focus or not self.can_focus else "cursor.blurred")
+        space, mark = Segment(" ", plain), Segment("▎", lit + named("heading"))
+        bar, thumb = Segment("▐", plain + named("faint")), self._thumb()
+
+        def framed(body: Strip, chosen: bool = False, in_thumb: bool = False) -> Strip:
+            middle = body.apply_style(lit if chosen else plain)
+            ends = mark if chosen else space, bar if in_thumb else space
+            return Strip([ends[0], *middle, ends[1]], self._drawn_width + 2)
+
+        if not self.items:
+            yield from (framed(self._strip(text)) for text in self._nothing())
+        elif self._columns:
+            yield framed(self._strip(self._columns(self._drawn_width)))
+        for row, (index, number) in enumerate(self._in_view):
             lead, strips = self._lines(index)
-            body, bar = strips[number], "▐" if row in self._thumb() else " "
-            if self.selects and index == self.cursor and number >= lead:
-                lit = style("cursor" if self.has_focus or not self.can_focus else "cursor.blurred")
-                gutter = Segment("▎", style("heading") + lit)
-                body = body.apply_style(lit)
-        whole = Strip([gutter, *body, Segment(bar, style("faint"))], self._drawn_width + 2)
-        return whole.apply_style(self.rich_style)
+            chosen = self.selects and index == self.cursor and number >= lead
+            yield framed(strips[number], chosen, row in thumb)
+        yield from [Strip.blank(self._drawn_width + 2, plain)] * self.size.height
 
     @property
     def _height(self) -> int:
@@ -214,6 +224,8 @@ class Pane(Widget, Generic[T], can_focus=True):
         def share(index: int, number: int) -> float:
             return (index + number / len(self._lines(index)[1])) / len(self.items)
 
+        if not self._in_view:
+            return range(0)
         (index, number), height = self._in_view[-1], self._height
         start, stop = share(*self._top), share(index, number + 1)
         size = max(1, int((stop - start) * height))
@@ -234,9 +246,10 @@ class Pane(Widget, Generic[T], can_focus=True):
         return wrapped(hint(self.empty), self._drawn_width)
 
     def _strip(self, text: Text) -> Strip:
-        text = Text.assemble(text)
-        text.truncate(self._drawn_width, overflow="ellipsis", pad=True)
-        return Strip(text.render(self.app.console)).adjust_cell_length(self._drawn_width)
+        if text.style or text.cell_len > self._drawn_width:
+            text = Text.assemble(text)  # A copy, with its style as a span, which `render` needs.
+            text.truncate(self._drawn_width, overflow="ellipsis")
+        return Strip(text.render(self.app.console)).adjust_cell_length(self._drawn_width, Style())
 
 
 class Reader(Pane[Block]):

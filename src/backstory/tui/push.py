@@ -56,7 +56,7 @@ class Push(Page):
             return errands.plan_push(job.here, job)
 
         self._without_plan("Capturing, pulling, and checking that the remote is private…")
-        self.app.change("Preparing the push", work, self._show, self._failed)
+        self.change("Preparing the push", work, self._show, self._failed)
 
     def action_send(self) -> None:
         if (plan := self.plan) is None:
@@ -94,7 +94,7 @@ class Push(Page):
 
         if session := self._session():
             self._without_plan("Keeping it private…")
-            self.app.change(
+            self.change(
                 "Saving",
                 lambda job: privacy.set_private(job.here, session, True),
                 kept,

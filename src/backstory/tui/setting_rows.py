@@ -41,7 +41,8 @@ def read_settings(job: Job) -> list[Setting]:
 
 
 def _of_project(project: Project) -> Iterator[Setting]:
-    row, chosen = partial(Setting, f"For {project.id}"), automation.switches(project)
+    row, chosen = partial(Setting, f"For {project.id}"), settings.load().switches(project.binding)
+    chosen.enabled = automation.switches(project).enabled
     for name, label in _SWITCHES.items():
         yield row(label, getattr(chosen, name), partial(_switch, name))
     answer = repos.answer_for(project.binding)

@@ -1,7 +1,8 @@
 """Colouring a few lines of code."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import islice
 from pathlib import PurePosixPath
 
 from pygments.lexer import Lexer
@@ -13,6 +14,7 @@ from backstory.model.display import inert
 
 # Longer lines are data, and some lexers take very long over them.
 _LONGEST = 300
+_PREPARED = 20
 _STYLES = {
     Token.Comment: "muted",
     Token.Keyword: "syntax.keyword",
@@ -28,15 +30,20 @@ _STYLES = {
 }
 
 
-def lexer_for(path: str) -> Lexer | None:
-    """Slow the first time for each language, so a job calls it before the screen does."""
+def prepare(paths: Iterable[str]) -> None:
+    """A language takes a while to load, so a job does this before the screen needs it."""
+    for path in islice(paths, _PREPARED):
+        _lexer_for(path)
+
+
+def _lexer_for(path: str) -> Lexer | None:
     name = PurePosixPath(path)
     return _lexer(f"x{name.suffix}" if name.suffix else name.name)
 
 
 def coloured(path: str, rows: Sequence[str]) -> list[Text]:
     rows = [inert(row).expandtabs(4) for row in rows]
-    if not (lexer := lexer_for(path)) or max(map(len, rows), default=0) > _LONGEST:
+    if not (lexer := _lexer_for(path)) or max(map(len, rows), default=0) > _LONGEST:
         return [Text(row) for row in rows]
     whole = Text(code := "\n".join(rows))
     for start, token, text in lexer.get_tokens_unprocessed(code + "\n"):

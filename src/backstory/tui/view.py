@@ -79,8 +79,25 @@ class View(Screen[None], inherit_bindings=False):
                 return (failed or self.app.complain)(result)
             return then(result)
 
-        self._latest[name] = run
-        self.app.start(run, self)
+        if self.is_attached:
+            self._latest[name] = run
+            self.app.start(run, self)
+
+    def change(
+        self,
+        doing: str,
+        work: Callable[[Job], T],
+        then: Callable[[T], object],
+        failed: Callable[[BackstoryError], object],
+    ) -> None:
+        """It goes on if the screen closes, and then only a failure is reported."""
+        app = self.app
+        app.change(
+            doing,
+            work,
+            lambda result: self.call_later(then, result),
+            lambda error: self.call_later(failed, error) or app.complain(error),
+        )
 
     def close(self) -> None:
         if self.is_active:
