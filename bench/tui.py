@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import fcntl
+import json
 import os
 import pty
 import select
@@ -90,6 +91,10 @@ def steps(terminal: Terminal, word: str) -> Iterator[tuple[str, Times]]:
         yield "Open a session", terminal.press("\r")
         terminal.press(ESCAPE)
     yield "Jump to the oldest", terminal.press(END)
+    yield "Open a 1 MB line and a 50,000-line diff", terminal.press("\r")
+    terminal.press("4")
+    yield "Jump to that diff's end", terminal.press(END)
+    terminal.press(ESCAPE)
     terminal.press(HOME)
     yield "Group by day", terminal.press("g")
     yield "Filter by person", terminal.press("f")
@@ -137,8 +142,24 @@ def prepare(machine: Machine, work: Path, corpus: Path | None) -> Path:
     machine.checkout("shop")
     machine.ask(repo, "init", "--yes", "--no-auto-sync", "--remote", work / "history.git")
     machine.ask(repo, "import", *sorted(corpus.resolve().glob("home/.*")))
+    machine.ask(repo, "import", write_huge_session(machine, repo))
     machine.ask(repo, "push", "--yes")
     return repo
+
+
+def write_huge_session(machine: Machine, repo: Path) -> Path:
+    """Older than any other."""
+    turns = [["user", "Read this: " + "word " * 200_000], ["assistant", "Writing."], ["user", ""]]
+    path = machine.write_chat(repo, "huge", "2001-01-01T09:00", turns)
+    rows = [json.loads(line) for line in path.read_text().splitlines()]
+    code = "".join(f"value_{number} = compute({number})\n" for number in range(50_000))
+    written = {"file_path": str(repo / "big.py"), "content": code}
+    rows[1]["message"]["content"] = [
+        {"type": "tool_use", "id": "t", "name": "Write", "input": written}
+    ]
+    rows[2]["message"]["content"] = [{"type": "tool_result", "tool_use_id": "t", "content": "Done"}]
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
 
 
 def main() -> None:

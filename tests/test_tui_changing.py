@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import pty
@@ -108,6 +109,13 @@ async def test_knowledge_is_curated_as_by_the_commands(alice):
         await ui.type([*"/idempot", "enter"])
         assert "idempotency" in ui.chosen
 
+        with Lock(alice.state / "lock").held():
+            await ui.pilot.press("x", "q")
+            assert "Finishing first" in ui.notices
+        while ui.app.return_code is None:
+            await asyncio.sleep(0.05)
+    assert entry()["details"]["retired"]
+
 
 @driven
 async def test_switching_keeps_to_the_scope_of_the_command_line(alice):
@@ -126,7 +134,9 @@ async def test_switching_keeps_to_the_scope_of_the_command_line(alice):
         assert seen() == ["shop"]
         await ui.press("P", "end", "enter")
         assert seen() == ["api", "shop"]
-        await ui.type("/zebra")
+        await ui.press("c")
+        assert ui.chosen.split()[1:3] == ["2", "2"]
+        await ui.type("c/zebra")
         assert seen() == ["api", "shop"]
         await ui.press("escape", "enter", "p")
         assert seen() == ["api"]

@@ -7,7 +7,7 @@ from backstory.cli import options
 from backstory.model.errors import BadUsage
 
 
-@options.command("tui", reports=False)
+@options.command("tui", reports=False, catches_up=False)
 @options.team
 def tui_command(teams: tuple[str, ...]) -> int:
     """Browse, review and ask, on the whole screen.

@@ -79,25 +79,34 @@ def contributors(
 ) -> list[Contributor]:
     if prefix is not None:
         project, named = locate(scope, prefix)
-        found = upkeep.read(project, lambda i: _thread(i, named)) if whole_thread else [named]
-    elif len(scope) == 1:
-        return upkeep.read(scope[0], lambda index: index.catalogue.contributors())
+        thread = upkeep.read(project, lambda i: _thread(i, named)) if whole_thread else [named]
+        parts = _contributors_to(thread)
+    elif len({project.id for project in scope}) < len(scope):
+        parts = _contributors_to(recent(scope, Filters(), True, 0))
     else:
-        found = recent(scope, Filters(), True, 0)
+        parts = [c for p in scope for c in upkeep.read(p, lambda i: i.catalogue.contributors())]
     people: dict[str, Contributor] = {}
-    edited: dict[str, set[tuple[str, str]]] = {}
+    for part in parts:
+        if (person := people.setdefault(part.actor, part)) is not part:
+            person.sessions += part.sessions
+            person.prompts += part.prompts
+            person.thoughts += part.thoughts
+            person.files += part.files
+            person.last_active = max(person.last_active, part.last_active)
+    return sorted(people.values(), key=lambda person: (-person.prompts, person.actor))
+
+
+def _contributors_to(found: Sequence[Session]) -> list[Contributor]:
+    """One for each person in each session. A file counts only the first time."""
+    parts, edited = [], set[tuple[str, str, str]]()
     for session in found:
         for work in session.contributors:
-            person = people.setdefault(
-                work.actor, Contributor(work.actor, 0, 0, 0, 0, session.ended)
-            )
-            edited.setdefault(work.actor, set()).update((session.project, f) for f in work.files)
-            person.sessions += session.relation != ev.SUBAGENT
-            person.prompts += work.prompts
-            person.thoughts += work.thoughts
-            person.files = len(edited[work.actor])
-            person.last_active = max(person.last_active, session.ended)
-    return sorted(people.values(), key=lambda person: (-person.prompts, person.actor))
+            before = len(edited)
+            edited.update((work.actor, session.project, path) for path in work.files)
+            counts = work.prompts, work.thoughts, len(edited) - before
+            own = int(session.relation != ev.SUBAGENT)
+            parts.append(Contributor(work.actor, own, *counts, session.ended))
+    return parts
 
 
 def transcript(scope: Sequence[Project], prefix: str) -> Transcript:

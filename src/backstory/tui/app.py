@@ -26,7 +26,7 @@ from backstory.tui.bars import TopBar
 from backstory.tui.browse import Browse
 from backstory.tui.jobs import Job, Place
 from backstory.tui.keys import key
-from backstory.tui.status import Status, read_status
+from backstory.tui.status import PUSHING, SAVING, Status, read_status
 from backstory.tui.view import View
 
 if TYPE_CHECKING:
@@ -34,9 +34,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-WATCH_SECONDS = 1.0
+_WATCH_SECONDS = 1.0
 # Git and ssh would ask for a password on the terminal that we are drawing on, and wait there.
-NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "SSH_ASKPASS_REQUIRE": "force", "SSH_ASKPASS": "false"}
+_NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "SSH_ASKPASS_REQUIRE": "force", "SSH_ASKPASS": "false"}
 
 
 class Backstory(App[None], inherit_bindings=False):
@@ -57,12 +57,13 @@ class Backstory(App[None], inherit_bindings=False):
         self.asking, self._changing, self._looking = asyncio.Lock(), asyncio.Lock(), asyncio.Lock()
         self.under_way: list[str] = []
         self._version: object = None
+        self._leaving = False
 
     def get_default_screen(self) -> Screen[None]:
         return self.browse
 
     def on_mount(self) -> None:
-        self.set_interval(WATCH_SECONDS, lambda: None if self._looking.locked() else self.look())
+        self.set_interval(_WATCH_SECONDS, lambda: None if self._looking.locked() else self.look())
 
     def listed(self) -> None:
         """The first sessions are on the screen, so the rest of starting up can have the CPU."""
@@ -124,7 +125,10 @@ class Backstory(App[None], inherit_bindings=False):
             self.under_way.remove(doing)
             self._redraw_status()
             if isinstance(result, BackstoryError):
+                self._leaving = False
                 self.call_later(failed or self.complain, result)
+            elif self._leaving and not self._unfinished():
+                self.exit()
             else:
                 self.call_later(then, result)
             self.look()
@@ -230,6 +234,17 @@ class Backstory(App[None], inherit_bindings=False):
 
         syncing.pull(self)
 
+    async def action_quit(self) -> None:
+        """A sync can stop anywhere, but what the person saved or approved is finished first."""
+        if self._leaving or not self._unfinished():
+            self.exit()
+        else:
+            self._leaving = True
+            self.say("Finishing first. Press q again to quit without it.", severity="warning")
+
+    def _unfinished(self) -> bool:
+        return SAVING in self.under_way or PUSHING in self.under_way
+
     def _redraw_status(self) -> None:
         for screen in self.screen_stack[-2:]:
             screen.query(TopBar).refresh()
@@ -237,7 +252,7 @@ class Backstory(App[None], inherit_bindings=False):
 
 def run(cwd: Path, teams: tuple[str, ...]) -> int:
     app = Backstory(Place(cwd, teams))
-    os.environ.update(NO_PROMPTS | {k: v for k, v in os.environ.items() if k == "SSH_ASKPASS"})
+    os.environ.update(_NO_PROMPTS)
     # The screen's thread gets the interpreter back this soon from one that is importing.
     sys.setswitchinterval(0.001)
     # A loop of our own is not closed, which would wait for a pull. Stopping one loses nothing.

@@ -13,6 +13,7 @@ from backstory.model.display import inert
 from backstory.model.errors import BackstoryError
 from backstory.tui.jobs import Job
 from backstory.tui.keys import key
+from backstory.tui.status import SAVING
 from backstory.tui.texts import flat
 from backstory.tui.view import Dialog
 
@@ -67,4 +68,4 @@ class Editor(Dialog, Generic[T]):
 
         if not self.saving:
             self.saving = True
-            self.change("Saving", lambda job: self.save(job, text), done, refused)
+            self.change(SAVING, lambda job: self.save(job, text), done, refused)

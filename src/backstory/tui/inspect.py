@@ -77,7 +77,7 @@ class Inspect(Page):
         yield Container(self.lists, self.thoughts, self.diff, classes="pair")
 
     async def read_ahead(self) -> None:
-        """Before it is shown. A quick session is then drawn once, and not first without its text."""
+        """Before it is shown. A quick session is then drawn once, and never without its text."""
         with suppress(TimeoutError):
             found = await asyncio.wait_for(Job(self.app.place).run(self._read), _PATIENCE)
             self.turns = [] if isinstance(found, BackstoryError) else found

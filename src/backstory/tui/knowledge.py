@@ -20,6 +20,7 @@ from backstory.tui.jobs import Job
 from backstory.tui.keys import key
 from backstory.tui.palette import colour_of
 from backstory.tui.pane import Pane, Reader
+from backstory.tui.status import SAVING
 from backstory.tui.texts import GAP, cell, fixed, line, prose
 from backstory.tui.view import Page
 
@@ -88,7 +89,7 @@ class Knowledge(Page):
             details = {mark: None if entity.details.get(mark) else True}
             self.kept.add(entity.id)
             self.app.change(
-                "Saving",
+                SAVING,
                 lambda job: _changed(
                     job, entity, lambda p: knowledge.mark(p, entity.id, **details)
                 ),

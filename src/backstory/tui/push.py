@@ -17,6 +17,7 @@ from backstory.tui.jobs import Job
 from backstory.tui.keys import key
 from backstory.tui.pane import Pane, Reader
 from backstory.tui.question import Question
+from backstory.tui.status import PUSHING, SAVING
 from backstory.tui.texts import Block, cell, hint, line, prose, wrapped
 from backstory.tui.view import Page
 
@@ -75,7 +76,7 @@ class Push(Page):
 
         self.plan = None
         self.close()
-        app.change("Pushing", work, tell)
+        app.change(PUSHING, work, tell)
 
     async def action_open(self) -> None:
         if session := self._session():
@@ -95,7 +96,7 @@ class Push(Page):
         if session := self._session():
             self._without_plan("Keeping it private…")
             self.change(
-                "Saving",
+                SAVING,
                 lambda job: privacy.set_private(job.here, session, True),
                 kept,
                 self._failed,

@@ -96,7 +96,7 @@ def _of_user(project: Project | None) -> Iterator[Setting]:
     )
 
 
-def _switch(name: str, job: Job, value: object) -> None:
+def _switch(name: str, job: Job, value: Any) -> None:
     installing.set_switches(job.here, **{name: value})
     if name == "enabled" and value:
         installing.install(job.here)

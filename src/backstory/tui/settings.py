@@ -11,6 +11,7 @@ from backstory.tui.keys import key
 from backstory.tui.pane import Pane
 from backstory.tui.question import Question
 from backstory.tui.setting_rows import Setting, read_settings
+from backstory.tui.status import SAVING
 from backstory.tui.texts import Part, cell, line
 from backstory.tui.view import Page
 
@@ -43,7 +44,7 @@ class Settings(Page):
             return
 
         def flip() -> None:
-            self.app.change("Saving", lambda job: setting.save(job, not setting.value), self._saved)
+            self.app.change(SAVING, lambda job: setting.save(job, not setting.value), self._saved)
 
         if setting.question and not setting.value:
             await self.app.push_screen(Question(setting.question, flip))

@@ -11,6 +11,7 @@ from backstory.services.listing import Standing
 from backstory.tui.jobs import Job
 from backstory.tui.texts import Part, line, spread
 
+SAVING, PUSHING = "Saving", "Pushing"
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 

@@ -91,13 +91,12 @@ class View(Screen[None], inherit_bindings=False):
         failed: Callable[[BackstoryError], object],
     ) -> None:
         """It goes on if the screen closes, and then only a failure is reported."""
-        app = self.app
-        app.change(
-            doing,
-            work,
-            lambda result: self.call_later(then, result),
-            lambda error: self.call_later(failed, error) or app.complain(error),
-        )
+
+        def tell(error: BackstoryError) -> None:
+            if not self.call_later(failed, error):
+                self.app.complain(error)
+
+        self.app.change(doing, work, lambda result: self.call_later(then, result), tell)
 
     def close(self) -> None:
         if self.is_active:
@@ -123,7 +122,7 @@ class Page(View):
     @property
     def breadth(self) -> str:
         width = self.app.size.width
-        return "-wide" if width >= 160 else "-medium" if width >= 100 else "-narrow"
+        return "-wide" if width >= 140 else "-medium" if width >= 100 else "-narrow"
 
     def on_resize(self) -> None:
         self._fit()
