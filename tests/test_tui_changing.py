@@ -205,7 +205,9 @@ async def test_blame_leads_from_a_line_to_its_turn(alice):
         await ui.press("n")
         assert "BACKOFF_SECONDS" in ui.chosen
         assert "Back off for longer" in ui.pane("origin")
-        await ui.press("end", "N", "enter")
+        await ui.press(
+            "home", "right_square_bracket", "j", "N", "j", "left_square_bracket", "enter"
+        )
         assert "+BACKOFF_SECONDS = 7" in ui.pane("diff")
         assert "1 of 3 lines traced" in await ui.press("b")
 

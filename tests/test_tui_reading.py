@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from driving import driven, opened
+from textual import events
 
 from backstory.index import catalogue
 
@@ -98,7 +99,7 @@ async def test_panes_fit_the_width_and_follow_the_focus(shop):
             return [name for name in ("prompts", "thoughts", "files", "diff") if ui.pane(name)]
 
         assert not ui.pane("preview")
-        await ui.press("down", "right", "j")
+        await ui.press("down", "right", "escape", "l", "j", "l", "right", "h", "left")
         assert shown() == ["prompts", "thoughts"]
         await ui.press("shift+tab")
         assert shown() == ["files", "diff"]
@@ -119,9 +120,9 @@ async def test_panes_fit_the_width_and_follow_the_focus(shop):
         await ui.press("3")
         assert len(shown()) == 4
         await ui.pilot.resize_terminal(80, 12)
-        await ui.press("d", "n", "n")
+        await ui.press("d", "n", "right_square_bracket")
         assert "doc.md" in ui.pane("diff").split("\n")[1]
-        assert "Why do refunds" in await ui.press("N", "N")
+        assert "Why do refunds" in await ui.press("N", "left_square_bracket")
 
 
 @driven
@@ -160,12 +161,14 @@ async def test_search_opens_the_very_turn(shop):
         await ui.press("ctrl+u")
         await ui.type("login refunds")
         first = ui.chosen
-        for there, back in (("down", "up"), ("pagedown", "pageup")):
+        for there, back in (("down", "up"), ("ctrl+n", "ctrl+p"), ("pagedown", "pageup")):
             await ui.press(there)
             assert ui.chosen != first
             await ui.press(back)
             assert ui.chosen == first
         assert "Open the hit" in await ui.press("f1")
+        await ui.press("ctrl+q")
+        assert ui.app.return_code == 0
 
 
 @driven
@@ -193,7 +196,7 @@ async def test_contributors_filter_the_list_and_the_prompts(handed_off):
         await ui.press("c")
         assert ui.chosen.split()[:5] == ["│▎bob", "2", "2", "0", "1"]
         assert "Tidy the docs" in ui.pane("trace")
-        await ui.press("tab", "tab", "down", "enter")
+        await ui.press("tab", "shift+tab", "down", "enter")
         assert "Sessions by alice" in ui.text
         assert "Tidy the docs" not in ui.text
         assert "Sessions by bob" in await ui.press("f")
@@ -237,9 +240,15 @@ async def test_a_long_list_loads_only_what_is_near_and_keeps_its_place(alice, mo
 
         await ui.pilot.click("#sessions", (20, 7))
         assert "Task 395." in ui.chosen
-        await ui.pilot.click("KeyBar", (3, 0))
-        await ui.settle()
-        assert ui.page == "Inspect"
+        for wheel, seen in ((events.MouseScrollDown, False), (events.MouseScrollUp, True)):
+            ui.app.focused.post_message(wheel(None, 5, 5, 0, 0, 0, False, False, False))
+            await ui.settle()
+            assert ("Arrived meanwhile" in ui.text) == seen
+        for widget, place, times in (("KeyBar", (3, 0), 1), ("#sessions", (20, 7), 2)):
+            await ui.pilot.click(widget, place, times=times)
+            await ui.settle()
+            assert "Task 395." in ui.pane("thoughts")
+            await ui.press("escape")
 
 
 @driven
@@ -292,6 +301,15 @@ async def test_empty_screens_say_what_to_do(alice):
         ):
             assert advice in await ui.press(key)
             await ui.press("escape")
-        assert "Group by day" in await ui.press("question_mark")
-        await ui.press("question_mark", "ctrl+c")
+        for there, back, shown in (
+            ("question_mark", "question_mark", "Group by day"),
+            ("f1", "f1", "Group by day"),
+            ("f1", "q", "Group by day"),
+            ("P", "P", "Projects and teams"),
+            ("P", "q", "Projects and teams"),
+            ("o", "o", "Your name"),
+        ):
+            assert shown in await ui.press(there)
+            assert shown not in await ui.press(back)
+        await ui.press("ctrl+c")
         assert ui.app.return_code == 0

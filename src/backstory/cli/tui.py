@@ -19,7 +19,7 @@ def tui_command(teams: tuple[str, ...]) -> int:
             "The terminal interface needs a terminal for its input and output.",
             hint="In a script, use `backstory sessions`, `show` or `search`.",
         )
-    from backstory.tui.app import run
+    from backstory.tui.running import run
 
     return run(Path.cwd(), teams)
 

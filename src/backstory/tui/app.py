@@ -5,10 +5,8 @@ A screen's module loads when it is first opened, so that the first screen comes 
 
 import asyncio
 import os
-import sys
 from collections.abc import Awaitable, Callable
 from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar
 
 from textual.app import App
@@ -35,8 +33,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _WATCH_SECONDS = 1.0
-# Git and ssh would ask for a password on the terminal that we are drawing on, and wait there.
-_NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "SSH_ASKPASS_REQUIRE": "force", "SSH_ASKPASS": "false"}
 
 
 class Backstory(App[None], inherit_bindings=False):
@@ -248,13 +244,3 @@ class Backstory(App[None], inherit_bindings=False):
     def _redraw_status(self) -> None:
         for screen in self.screen_stack[-2:]:
             screen.query(TopBar).refresh()
-
-
-def run(cwd: Path, teams: tuple[str, ...]) -> int:
-    app = Backstory(Place(cwd, teams))
-    os.environ.update(_NO_PROMPTS)
-    # The screen's thread gets the interpreter back this soon from one that is importing.
-    sys.setswitchinterval(0.001)
-    # A loop of our own is not closed, which would wait for a pull. Stopping one loses nothing.
-    app.run(loop=asyncio.new_event_loop())
-    return app.return_code or 0

@@ -15,11 +15,12 @@ from backstory.tui import syntax
 from backstory.tui.jobs import Job
 from backstory.tui.keys import key
 from backstory.tui.palette import colour_of
-from backstory.tui.pane import Pane, Reader
-from backstory.tui.texts import PIECE_CHARACTERS, cell, fixed, line, person, prose
+from backstory.tui.pane import Pane
+from backstory.tui.reader import Reader
+from backstory.tui.texts import PIECE_CHARACTERS, cell, fixed, folded, line, person, prose
 from backstory.tui.view import Page
 
-_LINES = 40
+_LINES, _ROOMY = 40, 140
 _UNKNOWN = "No recorded edit explains this line. That does not mean that a person wrote it."
 
 
@@ -77,26 +78,32 @@ class Blame(Page):
         return syntax.coloured(self.path, [row.text[:PIECE_CHARACTERS] for row in rows])
 
     def _row(self, row: Line, width: int) -> list[Text]:
-        index, actor = row.line - 1, row.actor or ""
-        room, said = 40 if width >= 130 else 0, self._starts_run(index)
-        gutter = line(
-            (cell(actor if said else "", 9), colour_of(actor)),
-            (cell(stamp(row.ts)[:10] if said and row.ts else "", 11), "muted"),
-            (cell(row.prompt or "" if said else "", room) + " " if room else "", "muted"),
-            ("▌" if row.session else " ", colour_of(actor)),
-            (f"{row.line:>{max(3, len(str(len(self.lines.items))))}} ", "faint"),
+        index, colour = row.line - 1, colour_of(row.actor or "")
+        facts = [(row.actor, 8, colour)]
+        if width >= _ROOMY:
+            facts += [(stamp(row.ts) if row.ts else "", 16, "muted"), (row.prompt, 36, "muted")]
+        named = self._starts_run(index)
+        about = line(
+            *((cell(text or "" if named else "", n) + " ", style) for text, n, style in facts)
         )
-        return [gutter + self._coloured(index // _LINES)[index % _LINES]]
+        number = f"{row.line:>{max(3, len(str(len(self.lines.items))))}} "
+        code, lines = self._coloured(index // _LINES)[index % _LINES], []
+        for part in folded(code, width - about.cell_len - len(number) - 1):
+            lines.append(
+                about + line(("▌" if row.session else " ", colour), (number, "faint")) + part
+            )
+            about, number = line(" " * about.cell_len), " " * len(number)
+        return lines
 
     def _describe(self) -> None:
         if (row := self.lines.selected) is None:
             self.origin.show([])
             return
-        commit = f"commit {row.commit[:8]}" if row.commit else "not committed"
+        commit = row.commit[:8] if row.commit else "not committed"
         if not (row.session and row.ts):
             self.origin.show([fixed((commit, "muted")), *prose(_UNKNOWN, "muted")])
             return
-        facts = [row.agent, stamp(row.ts), commit, f"{row.confidence} confidence ({row.match})"]
+        facts = [row.agent, stamp(row.ts), f"{row.confidence} confidence ({row.match})", commit]
         who = person(row.actor or "")
         heading = fixed(who, ("".join(f" · {fact}" for fact in facts), "muted"))
         self.origin.show(

@@ -13,7 +13,8 @@ from backstory.services import listing
 from backstory.services.listing import Row
 from backstory.tui.jobs import Job
 from backstory.tui.keys import key
-from backstory.tui.pane import Pane, Reader
+from backstory.tui.pane import Pane
+from backstory.tui.reader import Reader
 from backstory.tui.session_rows import Rows, Table
 from backstory.tui.texts import Block
 from backstory.tui.view import Page

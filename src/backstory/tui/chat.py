@@ -94,8 +94,9 @@ class Chat(Typed):
             background.wake()
             return answer
 
+        job = Job(app.place)
         async with app.asking:
-            found = await Job(app.place).run(work)
+            found = await job.run(work)
         if isinstance(found, BackstoryError):
             found = Answer(None, asking.NONE, [], [f"{found.message} {found.hint}"])
         exchange.answer = found

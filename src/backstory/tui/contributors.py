@@ -14,7 +14,8 @@ from backstory.services import listing, sessions
 from backstory.tui.jobs import Job
 from backstory.tui.keys import key
 from backstory.tui.palette import colour_of
-from backstory.tui.pane import Pane, Reader
+from backstory.tui.pane import Pane
+from backstory.tui.reader import Reader
 from backstory.tui.texts import Block, cell, line
 from backstory.tui.traces import trace
 from backstory.tui.view import Page

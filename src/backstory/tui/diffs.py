@@ -4,14 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from rich.cells import chop_cells
 from rich.text import Text
 
 from backstory.model import diffs
 from backstory.model.display import edit_kind, edit_name
 from backstory.model.events import Event
 from backstory.tui import syntax
-from backstory.tui.texts import GAP, PIECE_CHARACTERS, Block, changed, line, spread, tail
+from backstory.tui.texts import GAP, PIECE_CHARACTERS, Block, changed, folded, line, spread, tail
 
 _LINES = 20
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,\d+)? \+(\d{1,9})")
@@ -26,16 +25,6 @@ def edit_blocks(edits: Iterable[Event]) -> list[Block]:
             blocks.append(Block(partial(_drawn, edit.path, text, old, new), text, edit.id))
         blocks.append(GAP)
     return blocks[:-1]
-
-
-def folded(code: Text, width: int) -> list[Text]:
-    """Code breaks anywhere, so that nothing is hidden and its spacing is kept."""
-    if code.cell_len <= width:
-        return [code]
-    ends, position = [], 0
-    for part in chop_cells(code.plain, max(2, width))[:-1]:
-        ends.append(position := position + len(part))
-    return list(code.divide(ends))
 
 
 def _heading(edit: Event, width: int) -> list[Text]:

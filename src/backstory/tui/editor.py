@@ -36,14 +36,16 @@ class Editor(Dialog, Generic[T]):
         lines: bool = False,
     ) -> None:
         super().__init__()
+        self.title = title
         self.save, self.saved, self.lines, self.saving = save, saved, lines, False
-        self.area = TextArea(inert(value), highlight_cursor_line=False)
-        self.area.border_title = Content(flat(title))
+        self.area = TextArea(inert(value), highlight_cursor_line=False, compact=True)
         self.area.move_cursor(self.area.document.end)
         self.about = Static(Content.styled(about, "$text-muted"), id="about")
 
     def body(self) -> Iterable[Widget]:
-        yield Container(self.area, self.about, id="box")
+        box = Container(self.area, self.about, id="box")
+        box.border_title = Content(flat(self.title or ""))
+        yield box
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "new_line" or self.lines

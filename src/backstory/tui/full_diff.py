@@ -15,7 +15,7 @@ from backstory.services import sessions
 from backstory.tui.diffs import edit_blocks
 from backstory.tui.jobs import Job
 from backstory.tui.keys import key
-from backstory.tui.pane import Reader
+from backstory.tui.reader import Reader
 from backstory.tui.texts import GAP, Block, person, prose
 from backstory.tui.traces import gist
 from backstory.tui.view import Page

@@ -9,7 +9,8 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from backstory.tui.keys import active_on, key, works_anywhere
-from backstory.tui.pane import Pane, Reader
+from backstory.tui.pane import Pane
+from backstory.tui.reader import Reader
 from backstory.tui.session_rows import MARKS
 from backstory.tui.texts import GAP, Block, fixed
 from backstory.tui.view import Dialog

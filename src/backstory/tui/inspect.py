@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any, ClassVar
 
 from rich.text import Text
@@ -24,8 +23,9 @@ from backstory.tui.finding import Target
 from backstory.tui.full_diff import FullDiff
 from backstory.tui.jobs import Job
 from backstory.tui.keys import key
-from backstory.tui.pane import Pane, Reader
+from backstory.tui.pane import Pane
 from backstory.tui.prompt_rows import PromptRows
+from backstory.tui.reader import Reader
 from backstory.tui.steps import step_blocks
 from backstory.tui.texts import GAP, Block, line, spread
 from backstory.tui.traces import file_line
@@ -58,6 +58,7 @@ class Inspect(Page):
         super().__init__()
         self.target, self.turns = target, list[Turn]()
         self.actor: str | None = None
+        self._ahead: asyncio.Task[list[Turn] | BackstoryError] | None = None
         self.whole = self.zoomed = False
         self.rows, self.file_starts = PromptRows(), list[int]()
         self.prompts = Pane(
@@ -78,15 +79,26 @@ class Inspect(Page):
 
     async def read_ahead(self) -> None:
         """Before it is shown. A quick session is then drawn once, and never without its text."""
-        with suppress(TimeoutError):
-            found = await asyncio.wait_for(Job(self.app.place).run(self._read), _PATIENCE)
-            self.turns = [] if isinstance(found, BackstoryError) else found
+        self._ahead = asyncio.create_task(Job(self.app.place).run(self._read))
+        await asyncio.wait([self._ahead], timeout=_PATIENCE)
 
     def load(self) -> None:
-        if self.turns and not self.prompts.items:
-            self._take(self.turns)
-        else:
+        ahead, self._ahead = self._ahead, None
+        if ahead is None:
             self.read("turns", self._read, self._take, self.leave)
+        elif ahead.done():
+            self._arrived(ahead.result())
+        else:
+            self.prompts.show([], empty="Reading…")
+            ahead.add_done_callback(
+                lambda _: self.call_later(lambda: self._arrived(ahead.result()))
+            )
+
+    def _arrived(self, found: list[Turn] | BackstoryError) -> None:
+        if isinstance(found, BackstoryError):
+            self.call_later(self.leave, found)
+        elif not self.turns:
+            self._take(found)
 
     def _read(self, job: Job) -> list[Turn]:
         turns = sessions.turns(job.scope, self.target.session, whole_thread=True)
@@ -236,5 +248,4 @@ class Inspect(Page):
         for pane in self.panes:
             pane.display = pane in shown
         self.lists.display = self.prompts.display or self.files.display
-        if self.zoomed != self.has_class("-zoomed"):
-            self.toggle_class("-zoomed")
+        self.set_class(self.zoomed, "-zoomed")

@@ -10,6 +10,7 @@ from textual.widget import Widget
 
 from backstory.index.catalogue import Filters
 from backstory.model import events as ev
+from backstory.model.display import inert
 from backstory.model.graph import Entity
 from backstory.model.graph_display import knowledge_facts
 from backstory.model.sessions import one_line
@@ -19,7 +20,8 @@ from backstory.services.project import Project
 from backstory.tui.jobs import Job
 from backstory.tui.keys import key
 from backstory.tui.palette import colour_of
-from backstory.tui.pane import Pane, Reader
+from backstory.tui.pane import Pane
+from backstory.tui.reader import Reader
 from backstory.tui.status import SAVING
 from backstory.tui.texts import GAP, cell, fixed, line, prose
 from backstory.tui.view import Page
@@ -102,7 +104,7 @@ class Knowledge(Page):
         if entity := self.list.selected:
 
             def save(job: Job, text: str) -> Entity:
-                if text == entity.text:
+                if text == inert(entity.text).strip():
                     return entity
                 return _changed(job, entity, lambda p: knowledge.edit(p, entity.id, text, None))
 

@@ -1,6 +1,5 @@
 """A bordered list or text that draws only what is in view, so its length costs nothing."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import ClassVar, Generic, TypeVar
@@ -16,13 +15,13 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from backstory.tui.keys import key
-from backstory.tui.texts import Block, flat, hint, wrapped
+from backstory.tui.texts import flat, hint, wrapped
 
 T = TypeVar("T")
 Position = tuple[int, int]
 """An item, and one of its lines."""
 
-_KEPT, _WHEEL, _CONTEXT = 400, 3, 3
+_KEPT, _WHEEL = 400, 3
 
 
 class Pane(Widget, Generic[T], can_focus=True):
@@ -250,28 +249,3 @@ class Pane(Widget, Generic[T], can_focus=True):
             text = Text.assemble(text)  # A copy, with its style as a span, which `render` needs.
             text.truncate(self._drawn_width, overflow="ellipsis")
         return Strip(text.render(self.app.console)).adjust_cell_length(self._drawn_width, Style())
-
-
-class Reader(Pane[Block]):
-    """A pane that scrolls by the line and has no cursor."""
-
-    def __init__(self, id: str, title: str) -> None:
-        super().__init__(id, title, lambda block, width: block.draw(width), selects=False)
-        self._seeks = False
-
-    @property
-    def top(self) -> int:
-        return self._top[0]
-
-    def find(self, index: int) -> None:
-        """Go to a block, and within it to just above the first line that is marked."""
-        self.jump(index)
-        self._seeks = True
-
-    def _settle(self) -> None:
-        if self._seeks and self.size.width and self.top < len(self.items):
-            self._fit(self.size.width)
-            self._seeks, strips = False, self._lines(self.top)[1]
-            marked = (n for n, strip in enumerate(strips) if re.search(self.marked, strip.text))
-            self._top = self._before((self.top, next(marked, 0)), _CONTEXT)
-        super()._settle()

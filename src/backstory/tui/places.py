@@ -18,7 +18,7 @@ from backstory.services.project import all_projects, checkout_of
 from backstory.tui.jobs import Job, Place
 from backstory.tui.keys import key
 from backstory.tui.pane import Pane
-from backstory.tui.texts import cell, line, tail
+from backstory.tui.texts import cell, group_heading, line, tail
 from backstory.tui.view import Dialog
 
 if TYPE_CHECKING:
@@ -63,10 +63,7 @@ class Places(Dialog):
             self.app.go_to(choice.place)
 
     def _group(self, index: int, width: int) -> list[Text]:
-        group = self.list.items[index].group
-        if index and self.list.items[index - 1].group == group:
-            return []
-        return [Text()] * bool(index) + [line((group, "heading"))]
+        return group_heading([row.group for row in self.list.items], index)
 
 
 def next_project(app: "Backstory") -> None:

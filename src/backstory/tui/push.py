@@ -15,8 +15,9 @@ from backstory.services import sync_wording as wording
 from backstory.services.pushing import Pushed, PushPlan
 from backstory.tui.jobs import Job
 from backstory.tui.keys import key
-from backstory.tui.pane import Pane, Reader
+from backstory.tui.pane import Pane
 from backstory.tui.question import Question
+from backstory.tui.reader import Reader
 from backstory.tui.status import PUSHING, SAVING
 from backstory.tui.texts import Block, cell, hint, line, prose, wrapped
 from backstory.tui.view import Page

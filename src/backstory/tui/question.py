@@ -8,7 +8,7 @@ from textual.containers import Container
 from textual.widget import Widget
 
 from backstory.tui.keys import key
-from backstory.tui.pane import Reader
+from backstory.tui.reader import Reader
 from backstory.tui.texts import prose
 from backstory.tui.view import Dialog
 

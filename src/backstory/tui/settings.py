@@ -12,7 +12,7 @@ from backstory.tui.pane import Pane
 from backstory.tui.question import Question
 from backstory.tui.setting_rows import Setting, read_settings
 from backstory.tui.status import SAVING
-from backstory.tui.texts import Part, cell, line
+from backstory.tui.texts import Part, cell, group_heading, line
 from backstory.tui.view import Page
 
 
@@ -55,10 +55,7 @@ class Settings(Page):
         self.load()
 
     def _group(self, index: int, width: int) -> list[Text]:
-        group = self.list.items[index].group
-        if index and self.list.items[index - 1].group == group:
-            return []
-        return [Text()] * bool(index) + [line((group, "heading"))]
+        return group_heading([row.group for row in self.list.items], index)
 
 
 def _row(setting: Setting, width: int) -> list[Text]:

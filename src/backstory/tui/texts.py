@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
@@ -51,7 +51,11 @@ def person(name: str) -> tuple[str, str]:
 def cell(text: str, width: int) -> str:
     """Exactly that wide."""
     text = flat(text[: 4 * width + 1])
-    return set_cell_size(text, width) if cell_len(text) <= width else _cut(text, width)
+    return (
+        set_cell_size(text, width)
+        if cell_len(text) <= width
+        else set_cell_size(text, width - 1) + "…"
+    )
 
 
 def tail(path: str, width: int) -> str:
@@ -68,6 +72,13 @@ def spread(left: Text, right: Text, width: int) -> Text:
 
 def changed(added: int, removed: int) -> list[Part]:
     return [(f"+{added}", "good"), " ", (f"-{removed}", "bad")]
+
+
+def group_heading(groups: Sequence[str], index: int) -> list[Text]:
+    """Above the first item of each group."""
+    if index and groups[index - 1] == groups[index]:
+        return []
+    return [Text()] * bool(index) + [line((groups[index], "heading"))]
 
 
 def fixed(*parts: Part) -> Block:
@@ -114,8 +125,14 @@ def wrapped(
     return lines
 
 
-def _cut(text: str, width: int) -> str:
-    return set_cell_size(text, width - 1) + "…"
+def folded(code: Text, width: int) -> list[Text]:
+    """Code breaks anywhere, so that nothing is hidden and its spacing is kept."""
+    if code.cell_len <= width:
+        return [code]
+    ends, position = [], 0
+    for part in chop_cells(code.plain, max(2, width))[:-1]:
+        ends.append(position := position + len(part))
+    return list(code.divide(ends))
 
 
 def _pieces(text: str) -> Iterator[str]:
