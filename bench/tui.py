@@ -1,7 +1,8 @@
 """Time the terminal interface on a pseudo-terminal, with 10,000 sessions in one project.
 
 The first screen is timed until it shows sessions, in turn with a Textual app that shows one word.
-A key is timed until the last byte that it causes, so a preview that follows it counts too.
+A key is timed until the last byte that it causes, so a preview that follows it counts too,
+and so do the repaints that Textual makes of what is already there.
 """
 
 from __future__ import annotations

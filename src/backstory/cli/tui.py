@@ -1,5 +1,6 @@
 """`tui`."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -19,6 +20,8 @@ def tui_command(teams: tuple[str, ...]) -> int:
             "The terminal interface needs a terminal for its input and output.",
             hint="In a script, use `backstory sessions`, `show` or `search`.",
         )
+    # Textual reads this as it loads. A key waits for up to three frames, which at 60 is 50 ms.
+    os.environ.setdefault("TEXTUAL_FPS", "200")
     from backstory.tui.running import run
 
     return run(Path.cwd(), teams)
