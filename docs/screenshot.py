@@ -16,9 +16,9 @@ async def drawn(checkout: Path, session: str) -> str:
     app = Backstory(Place(checkout))
     async with app.run_test(size=(140, 21)) as pilot:
         await app.open_source(session)
-        while not app.status.standing or any(not worker.is_finished for worker in app.workers):
+        while not app.status.glance or any(not worker.is_finished for worker in app.workers):
             await pilot.pause(0.2)
-        app.status.standing.sync.last_pull = None  # It would differ every time.
+        app.status.pulled = None  # It would differ every time.
         app.screen.query("TopBar").refresh()
         await pilot.pause()
         return app.export_screenshot(title="backstory", simplify=True)

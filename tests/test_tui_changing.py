@@ -32,7 +32,7 @@ async def test_sync_and_pull_run_behind_the_screen(alice, bob, team):
             await ui.pilot.pause()
             assert "Syncing" in ui.text
             assert "alpha plan" in ui.chosen
-        await ui.until(lambda: "charlie plan" in ui.text and "1 session to push" in ui.text)
+        await ui.until(lambda: "charlie plan" in ui.text and "↑ 1 to push" in ui.text)
 
 
 @driven

@@ -32,12 +32,14 @@ def plan_push(project: Project, progress: Progress) -> "PushPlan":
     return pushing.plan(project, progress)
 
 
-def after_change(project: Project) -> None:
-    """Run the triggers that waited for the lock, and wake the worker."""
+def after_change(project: Project) -> bool:
+    """Run the triggers that waited for the lock, and wake the worker. True if they pushed."""
+    synced = None
     if triggers.waiting(project.state):
         from backstory.services import automation
 
         # Its failure is in `sync status`, and is not this command's.
         with suppress(BackstoryError):
-            automation.replay(project)
+            synced = automation.replay(project)
     background.wake()
+    return bool(synced and synced.pushed)

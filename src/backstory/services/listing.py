@@ -13,7 +13,6 @@ from backstory.services import pulling, upkeep
 from backstory.services.project import Project
 from backstory.store import sync_state
 from backstory.store.repository import BRANCH, PULLED, Repository
-from backstory.store.sync_state import SyncState
 
 SHARED, WAITING, PRIVATE, LOCAL = "shared", "to push", "private", "local"
 
@@ -23,15 +22,6 @@ _differences: dict[str, tuple[object, frozenset[str]]] = {}
 class Row(Struct):
     session: Session
     sharing: str
-
-
-class Standing(Struct):
-    """How a project stands with its remote, as of the last pull."""
-
-    linked: bool
-    sessions_waiting: int
-    knowledge_waiting: bool
-    sync: SyncState
 
 
 def rows(scope: Sequence[Project], actor: str | None, start: int, stop: int) -> list[Row]:
@@ -75,18 +65,6 @@ def version(scope: Sequence[Project]) -> object:
         )
 
     return [upkeep.read(project, partial(look, project)) for project in scope]
-
-
-def standing(project: Project) -> Standing:
-    linked = bool(pulling.address_of(project))
-    paths = _unpushed(project) if linked else frozenset()
-    names = (layout.history_name(path) for path in paths if project.store.is_own(path))
-    return Standing(
-        linked,
-        len({name.escaped_session for name in names if name}),
-        layout.graph_path(project.id) in paths,
-        sync_state.load(project.store),
-    )
 
 
 def _keys(

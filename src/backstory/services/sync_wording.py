@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from backstory.services.teams import Clone
 
 NOTHING_PULLED = "Nothing new to pull."
+AUTO_PUSHED = "Pushed, since automatic pushing is on."
 REWRITES = "The remote's history will be replaced, to drop what was forgotten."
 STILL_HELD = "The remote's history still holds what was forgotten:"
 IF_REFUSED = (
@@ -25,6 +26,7 @@ def pull_news(pulled: "Pulled") -> list[str]:
     arrived = _listed(
         (pulled.sessions, "session"),
         (pulled.knowledge, "knowledge change"),
+        (pulled.usage, "usage file"),
         (pulled.forgotten, "forget record"),
     )
     joined = [f"Joined the project {pulled.joined}."] * bool(pulled.joined)
@@ -63,6 +65,7 @@ def summary(preview: "Preview") -> str:
         (len(preview.sessions), "session"),
         (len(preview.knowledge), "knowledge change"),
         (preview.relations, "link"),
+        (len(preview.usage), "usage file"),
         (preview.forget_records, "forget record"),
     )
     return _listed(*counts) or "nothing"
@@ -77,11 +80,17 @@ def preview_rows(preview: "Preview") -> list[tuple[str, str, str]]:
     return rows + [(entity.id[-8:], entity.kind, entity.text) for entity in preview.knowledge]
 
 
-def preview_total(preview: "Preview") -> str:
+def preview_totals(preview: "Preview") -> list[str]:
+    """What has no row of its own, and then the sum."""
     if not preview:
-        return "Only your word that you have purged what was forgotten."
+        return ["Only your word that you have purged what was forgotten."]
+    lines = []
+    if files := preview.usage:
+        apart = f", including {counted(preview.unshared_calls, 'call')} outside shared sessions"
+        lines.append(files[0] + f" and {len(files) - 1} more" * (len(files) > 1))
+        lines.append("  token counts with no text" + apart * bool(preview.unshared_calls))
     redactions = counted(preview.redactions, "redaction")
-    return f"{summary(preview)}; {rounded(preview.bytes)}B; {redactions}"
+    return [*lines, f"{summary(preview)}; {rounded(preview.bytes)}B; {redactions}"]
 
 
 def _listed(*counts: tuple[int, str]) -> str:

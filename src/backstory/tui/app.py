@@ -94,9 +94,8 @@ class Backstory(App[None], inherit_bindings=False):
                     if isinstance(screen, View):
                         screen.call_later(screen.history_changed)
                 status = await Job(place).run(read_status)
-                self.status.where, self.status.standing = (
-                    ("", None) if isinstance(status, BackstoryError) else status
-                )
+                status = Status() if isinstance(status, BackstoryError) else status
+                status.doing, self.status = self.status.doing, status
                 self._redraw_status()
 
         self.start(run)

@@ -123,7 +123,7 @@ class Push(Page):
         self.list.show(wording.preview_rows(plan.preview), empty="No sessions or knowledge.")
         self.total.show(
             prose(plan.remote, "bold")
-            + prose(wording.preview_total(plan.preview))
+            + prose("\n".join(wording.preview_totals(plan.preview)))
             + prose(wording.REWRITES * plan.rewrites, "warning")
             + [Block(partial(wrapped, hint("Press `y` to push this, or `esc` to send nothing.")))]
         )

@@ -1,15 +1,20 @@
 """What the top line says."""
 
 import time
+from datetime import datetime
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from rich.text import Text
 
 from backstory.model.display import counted, stamp
-from backstory.services import listing, scoping
-from backstory.services.listing import Standing
+from backstory.services import scoping
+from backstory.store import sync_state
 from backstory.tui.jobs import Job
 from backstory.tui.texts import Part, line, spread
+
+if TYPE_CHECKING:
+    from backstory.services.syncing import Glance
 
 SAVING, PUSHING = "Saving", "Pushing"
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -17,7 +22,8 @@ _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
 class Status(Struct):
     where: str = ""
-    standing: Standing | None = None
+    glance: "Glance | None" = None
+    pulled: datetime | None = None
     doing: tuple[str, Job] | None = None
 
     def line(self, screen: str, width: int) -> Text:
@@ -37,23 +43,22 @@ class Status(Struct):
         return [(f"{_SPINNER[int(time.monotonic() * 8) % len(_SPINNER)]} {label}{share}", "code")]
 
     def _sharing(self, brief: bool) -> list[Part]:
-        if (standing := self.standing) is None:
+        if (glance := self.glance) is None:
             return []
-        if not standing.linked:
+        if not glance.linked:
             return [("local only", "muted")]
-        if standing.sync.last_error:
+        if glance.failed:
             return [("the last sync failed", "bad")]
-        count, when = standing.sessions_waiting, standing.sync.last_pull
-        waiting = [counted(count, "session")] * bool(count)
-        waiting += ["knowledge"] * standing.knowledge_waiting
-        pulled = f"pulled {stamp(when)}  " if when and not brief else ""
-        if not waiting:
-            return [(pulled, "muted"), ("✓ nothing to push", "good")]
-        return [(pulled, "muted"), (f"↑ {' and '.join(waiting[: 2 - brief])} to push", "warning")]
+        pulled = f"pulled {stamp(self.pulled)}  " if self.pulled and not brief else ""
+        waiting = (f"↑ {glance.unpushed:,} to push", "warning")
+        return [(pulled, "muted"), waiting if glance.unpushed else ("✓ nothing to push", "good")]
 
 
-def read_status(job: Job) -> tuple[str, Standing | None]:
+def read_status(job: Job) -> Status:
+    from backstory.services import syncing
+
     names = {project.id for project in job.scope}
     if not scoping.is_in_repository(job.place.cwd):
-        return ", ".join(job.place.teams) or counted(len(names), "project"), None
-    return " + ".join([job.here.id, *job.place.teams]), listing.standing(job.here)
+        return Status(", ".join(job.place.teams) or counted(len(names), "project"))
+    where = " + ".join([job.here.id, *job.place.teams])
+    return Status(where, syncing.at_a_glance(job.cwd), sync_state.load(job.here.store).last_pull)

@@ -22,9 +22,7 @@ def on_open(app: "Backstory") -> None:
             return [], []
         from backstory.services import automation
 
-        synced = automation.on_open(job.here)
-        errands.after_change(job.here)
-        return _report(synced)
+        return _report(job, automation.on_open(job.here))
 
     _start(app, "Catching up", work, [])
 
@@ -32,8 +30,7 @@ def on_open(app: "Backstory") -> None:
 def sync(app: "Backstory") -> None:
     def work(job: Job) -> Report:
         synced, clones = errands.sync(job.here, job)
-        errands.after_change(job.here)
-        news, warnings = _report(synced)
+        news, warnings = _report(job, synced)
         news += [wording.clone_news(clone) for clone in clones if clone.sessions]
         return news, warnings + [clone.error for clone in clones if clone.error]
 
@@ -45,8 +42,8 @@ def pull(app: "Backstory") -> None:
         from backstory.services import pulling
 
         pulled = pulling.pull(job.here, job)
-        errands.after_change(job.here)
-        return wording.pull_news(pulled), wording.pull_warnings(pulled)
+        pushed = [wording.AUTO_PUSHED] * errands.after_change(job.here)
+        return wording.pull_news(pulled) + pushed, wording.pull_warnings(pulled)
 
     _start(app, "Pulling", work, [wording.NOTHING_PULLED])
 
@@ -60,11 +57,12 @@ def _start(app: "Backstory", doing: str, work: Callable[[Job], Report], idle: li
         app.change(doing, work, tell)
 
 
-def _report(synced: "Synced") -> Report:
+def _report(job: Job, synced: "Synced") -> Report:
     imported, pulled = synced.imported, synced.pulled
     news = [f"Captured new work in {counted(imported.sessions, 'session')}."] * bool(
         imported.events
     )
+    news += [wording.AUTO_PUSHED] * (errands.after_change(job.here) or bool(synced.pushed))
     warnings = [f"{problem.path}: {problem.message}" for problem in imported.problems[:3]]
     if pulled:
         return news + wording.pull_news(pulled), warnings + wording.pull_warnings(pulled)
