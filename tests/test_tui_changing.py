@@ -210,6 +210,8 @@ async def test_blame_leads_from_a_line_to_its_turn(alice):
         )
         assert "+BACKOFF_SECONDS = 7" in ui.pane("diff")
         assert "1 of 3 lines traced" in await ui.press("b")
+        await ui.type([*"b../.gitconfig", "enter"])
+        assert "not a path in this repository" in ui.notices
 
 
 def test_bare_command_opens_it_only_on_a_terminal(alice):

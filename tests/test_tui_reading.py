@@ -6,6 +6,7 @@ from driving import driven, opened
 from textual import events
 
 from backstory.index import catalogue
+from backstory.model import handoff
 
 SAMPLES = Path(__file__).with_name("samples")
 
@@ -126,7 +127,7 @@ async def test_panes_fit_the_width_and_follow_the_focus(shop):
 
 
 @driven
-async def test_forks_and_subagents_are_in_place(alice):
+async def test_forks_handoffs_and_subagents_are_in_place(alice):
     alice.init()
     alice.run("import", SAMPLES / "claude/full/home")
     async with opened(alice.repo) as ui:
@@ -134,6 +135,15 @@ async def test_forks_and_subagents_are_in_place(alice):
         assert "on this fork" in ui.chosen
         order = ["Add a greet", "Reword the", "SUBTASK", "fork 12c5d0c3", "back in", "compaction"]
         assert sorted(order, key=ui.pane("prompts").index) == order
+
+        first = ui.app.screen.turns[0].session.id
+        alice.chat("next", start="2099-01-01T10:00:00").prompt(handoff.opening(first)).edit(
+            "a.py", "a", "taken_over"
+        )
+        alice.run("import")
+        await ui.until(lambda: "handoff next" in ui.pane("prompts"))
+        assert "on this fork" in ui.chosen
+        assert "+taken_over" in await ui.press("end")
 
 
 @driven

@@ -47,7 +47,7 @@ class Blame(Page):
         def work(job: Job) -> blaming.Blame:
             syntax.prepare([self.path])
             project, top = code_files.checkout_for(job.scope, self.project, job.place.cwd)
-            return blaming.blame(project, self.path, top=top)
+            return blaming.blame(project, blaming.located(self.path, top)[1], top=top)
 
         def show(found: blaming.Blame) -> None:
             traced = sum(row.session is not None for row in found.lines)
