@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-all lint bench
+.PHONY: demo test test-all lint bench screenshot
 
 demo: .venv/installed
 	"$(BIN)/backstory" demo
@@ -31,6 +31,10 @@ bench: .venv/installed
 	npm install --silent --prefix .venv/ccusage ccusage@20.0.24
 	"$(BIN)/python" bench/usage.py --ccusage .venv/ccusage/node_modules/.bin/ccusage
 	"$(BIN)/python" bench/proxy.py
+	"$(BIN)/python" bench/tui.py
+
+screenshot: .venv/installed
+	"$(BIN)/python" docs/screenshot.py
 
 tests/rig/node_modules/installed: tests/rig/package.json
 	tests/rig/install.sh

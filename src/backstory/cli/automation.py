@@ -10,11 +10,11 @@ import click
 from backstory.cli import options, output
 from backstory.cli.output import line
 from backstory.cli.sharing import automation_fields, show_pull
-from backstory.model import addresses
 from backstory.model.errors import BackstoryError, Busy
 from backstory.services import automation, background, installing, pulling, syncing
 from backstory.services.installing import Hook
 from backstory.services.project import all_projects, project_at
+from backstory.services.sync_wording import auto_push_question
 
 
 def _switch(flag: str, name: str, help_text: str) -> Callable[[options.F], options.F]:
@@ -42,8 +42,7 @@ def sync_setup_command(yes: bool, as_json: bool, **switches: Any) -> None:
     """Install the hooks for this repository, and choose what they do."""
     project = project_at(Path.cwd())
     if switches["auto_push"] and (address := pulling.address_of(project)):
-        question = f"Send your sessions to {addresses.label(address)} from now on, with no preview?"
-        output.confirm(question, yes)
+        output.confirm(auto_push_question(address), yes)
     installing.set_switches(project, enabled=True, **switches)
     hooks, status = installing.install(project), syncing.status(project)
     if as_json:

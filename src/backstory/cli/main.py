@@ -16,6 +16,7 @@ from backstory.model.errors import BackstoryError, BadUsage  # noqa: E402
 
 SECTIONS = {
     "Every day": {
+        "tui": "tui",
         "ask": "asking",
         "search": "searching",
         "sessions": "browsing",
@@ -110,11 +111,23 @@ class Commands(click.Group):
                 )
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=Commands,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(package_name="backstory", message="backstory %(version)s")
 @options.cwd
-def backstory() -> None:
+@click.pass_context
+def backstory(ctx: click.Context) -> object:
     """A team's memory of what its coding agents did and why."""
+    if ctx.invoked_subcommand is None:
+        from backstory.cli import tui
+
+        if tui.has_terminal():
+            return ctx.invoke(tui.tui_command)
+        click.echo(ctx.get_help())
+    return None
 
 
 def main() -> NoReturn:

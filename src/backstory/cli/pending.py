@@ -5,8 +5,9 @@ from pathlib import Path
 
 from backstory.cli import output
 from backstory.model.errors import BackstoryError
-from backstory.services import background
+from backstory.services import background, errands
 from backstory.services.project import Project, project_at
+from backstory.services.sync_wording import AUTO_PUSHED
 from backstory.system import triggers, wire
 
 
@@ -26,11 +27,5 @@ def before_command() -> None:
 
 
 def after_change(project: Project) -> None:
-    if triggers.waiting(project.state):
-        from backstory.services import automation
-
-        # Its failure is in `sync status`, and is not this command's.
-        with suppress(BackstoryError):
-            if (synced := automation.replay(project)) and synced.pushed:
-                output.say("Pushed, since automatic pushing is on.", error=True)
-    background.wake()
+    if errands.after_change(project):
+        output.say(AUTO_PUSHED, error=True)

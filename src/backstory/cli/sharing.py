@@ -9,10 +9,10 @@ import click
 from backstory.cli import bars, options, output
 from backstory.cli.output import Field, line, styled
 from backstory.cli.pending import after_change
-from backstory.model.display import counted, rounded, stamp
+from backstory.model.display import counted, stamp
 from backstory.model.errors import BadUsage
-from backstory.model.forgetting import SetAside
-from backstory.services import background, pulling
+from backstory.services import errands, pulling
+from backstory.services import sync_wording as wording
 from backstory.services.project import Project, all_projects, project_at
 from backstory.services.pulling import Pulled
 from backstory.system import wire
@@ -20,8 +20,6 @@ from backstory.system import wire
 if TYPE_CHECKING:
     from backstory.services.outbox import Preview
     from backstory.services.syncing import SyncStatus
-
-_MOST_PROBLEMS = 10
 
 
 @options.command("sync", catches_up=False)
@@ -46,7 +44,7 @@ def sync_command(
     """
     from backstory.cli.importing import show_import
     from backstory.cli.teams import show_clones
-    from backstory.services import automation, importing, syncing, teams
+    from backstory.services import automation, importing, syncing
 
     if (push and action not in (None, "push")) or (trigger is not None and (push or action)):
         raise BadUsage("Those ask for two different things.", hint="See `backstory sync --help`.")
@@ -73,9 +71,7 @@ def sync_command(
             output.report(done, pending=done is None)
         return 0
     with bars.progress() as progress:
-        synced = automation.sync(project, progress=progress)
-        pulls = automation.switches(project).auto_pull_on_sync
-        clones = teams.sync_for(project, progress) if pulls else []
+        synced, clones = errands.sync(project, progress)
     after_change(project)
     status = syncing.status(project)
     if as_json:
@@ -85,7 +81,7 @@ def sync_command(
     if synced.pulled:
         show_pull(synced.pulled)
     if synced.pushed:
-        output.say("Pushed, since automatic pushing is on.")
+        output.say(wording.AUTO_PUSHED)
     show_clones(clones)
     output.say("\n" + _status_text(status))
     return 0
@@ -126,14 +122,12 @@ def _pull(project: Project, as_json: bool) -> int:
 
 
 def _push(project: Project, yes: bool, as_json: bool) -> int:
-    from backstory.services import importing, linking, pushing
+    from backstory.services import linking, pushing
 
     while True:
         try:
             with bars.progress() as progress:
-                importing.import_sessions([project], progress=progress)
-                background.learn(project, progress=progress)
-                plan = pushing.plan(project, progress)
+                plan = errands.plan_push(project, progress)
             break
         except linking.Unverified as doubt:
             output.resolve(doubt)
@@ -143,9 +137,7 @@ def _push(project: Project, yes: bool, as_json: bool) -> int:
     if not plan.is_empty:
         if not (as_json and yes):
             shown = [styled(f"To {plan.remote}", bold=True), *_preview_lines(plan.preview)]
-            shown += [
-                "  The remote's history will be replaced, to drop what was forgotten."
-            ] * plan.rewrites
+            shown += [f"  {wording.REWRITES}"] * plan.rewrites
             output.say("\n".join(shown), error=as_json)
         output.confirm("Push this?", yes)
     with bars.progress() as progress:
@@ -156,84 +148,22 @@ def _push(project: Project, yes: bool, as_json: bool) -> int:
     else:
         output.say("Pushed." if pushed.commit else "Nothing to push.")
     if pushed.rewrite_refused is not None:
-        output.warn(
-            f"The remote's history still holds what was forgotten: {pushed.rewrite_refused}"
-        )
-        output.say(IF_REFUSED, error=True)
+        output.warn(f"{wording.STILL_HELD} {pushed.rewrite_refused}")
+        output.say(wording.IF_REFUSED, error=True)
     return 0
 
 
-IF_REFUSED = (
-    "Allow force pushes to its main branch and run `backstory push`. Or delete the repository, "
-    "create it again empty, and have everyone push."
-)
-
-
 def show_pull(pulled: Pulled, quiet: bool = False) -> None:
-    for path, problem in list(pulled.problems.items())[:_MOST_PROBLEMS]:
-        output.warn(line(f"On the remote, {path}: {problem}"))
-    if len(pulled.problems) > _MOST_PROBLEMS:
-        output.warn("There are more; `backstory doctor` names them.")
-    if pulled.joined:
-        output.say(line(f"Joined the project {pulled.joined}."))
-    counts = (
-        (pulled.sessions, "session"),
-        (pulled.knowledge, "knowledge change"),
-        (pulled.usage, "usage file"),
-        (pulled.forgotten, "forget record"),
-    )
-    if parts := [counted(*count) for count in counts if count[0]]:
-        output.say(f"Pulled {', '.join(parts)}.")
-    elif not quiet:
-        output.say("Nothing new to pull.")
-    for session in pulled.set_aside:
-        output.warn(line(_set_aside_text(session)))
-
-
-def _set_aside_text(item: SetAside) -> str:
-    kept = "Your copy is in .backstory/var/set-aside/. Delete it too?"
-    if item.scrubbed:
-        return (
-            f"Part of your session {item.session} was taken back. {kept} Then run the same `scrub`."
-        )
-    return (
-        f"{item.by} forgot session {item.session}, which holds work of yours. {kept} "
-        + f"Then run `backstory forget {item.session}`."
-    )
-
-
-def _summary(preview: "Preview") -> str:
-    counts = [
-        (len(preview.sessions), "session"),
-        (len(preview.knowledge), "knowledge change"),
-        (preview.relations, "link"),
-        (len(preview.usage), "usage file"),
-        (preview.forget_records, "forget record"),
-    ]
-    return ", ".join(counted(*count) for count in counts if count[0]) or "nothing"
+    for news in wording.pull_news(pulled) or [wording.NOTHING_PULLED] * (not quiet):
+        output.say(line(news))
+    for warning in wording.pull_warnings(pulled):
+        output.warn(line(warning))
 
 
 def _preview_lines(preview: "Preview") -> Iterator[str]:
-    rows = [
-        (s.id[:13], counted(s.events, "event") if s.events else "rewritten", s.title)
-        for s in preview.sessions
-    ]
-    rows += [(entity.id[-8:], entity.kind, entity.text) for entity in preview.knowledge]
-    if rows:
+    if rows := wording.preview_rows(preview):
         yield from list(output.table(("", "", ""), rows, indent="  "))[1:]
-    if preview.usage:
-        yield f"  {preview.usage[0]}" + f" and {len(preview.usage) - 1} more" * (
-            len(preview.usage) > 1
-        )
-        apart = f"{counted(preview.unshared_calls, 'call')} outside shared sessions"
-        yield "    token counts with no text" + f", including {apart}" * bool(
-            preview.unshared_calls
-        )
-    if preview:
-        redactions = counted(preview.redactions, "redaction")
-        yield f"  {_summary(preview)}; {rounded(preview.bytes)}B; {redactions}"
-    else:
-        yield "  Only your word that you have purged what was forgotten."
+    yield from (f"  {line(text)}" for text in wording.preview_totals(preview))
 
 
 def automation_fields(status: "SyncStatus") -> list[Field]:
@@ -261,7 +191,11 @@ def sync_fields(status: "SyncStatus") -> list[Field]:
         fields.append(("Private", counted(status.private_sessions, "session"), ""))
     if status.waiting is not None:
         fields.append(
-            ("To push", _summary(status.waiting), "run `backstory push`" if status.waiting else "")
+            (
+                "To push",
+                wording.summary(status.waiting),
+                "run `backstory push`" if status.waiting else "",
+            )
         )
         for label, moment in (("Pulled", status.last_pull), ("Pushed", status.last_push)):
             fields.append((label, stamp(moment) if moment else "never", ""))
@@ -275,7 +209,9 @@ def sync_fields(status: "SyncStatus") -> list[Field]:
         fields.append(
             ("Unconfirmed", ", ".join(status.not_yet_purged), "may hold what was forgotten")
         )
-    return fields + [("Set aside", _set_aside_text(session), "") for session in status.set_aside]
+    return fields + [
+        ("Set aside", wording.set_aside_text(session), "") for session in status.set_aside
+    ]
 
 
 def _status_text(status: "SyncStatus") -> str:

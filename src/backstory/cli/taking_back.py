@@ -8,13 +8,13 @@ import click
 
 from backstory.cli import bars, options, output
 from backstory.cli.output import Field, line, styled
-from backstory.cli.sharing import IF_REFUSED
 from backstory.model.display import counted
 from backstory.model.errors import BadUsage
 from backstory.model.sessions import one_line
 from backstory.services import forgetting, privacy, scrubbing
 from backstory.services.forgetting import Receipt, Target
 from backstory.services.project import project_at
+from backstory.services.sync_wording import IF_REFUSED
 
 _REMOTE = {
     "clean": "holds none of what was purged",

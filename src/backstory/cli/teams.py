@@ -7,8 +7,8 @@ import click
 
 from backstory.cli import bars, options, output
 from backstory.cli.output import line, styled
-from backstory.model.display import counted
 from backstory.services import background, teams
+from backstory.services.sync_wording import clone_news
 from backstory.services.teams import Clone, Member
 
 
@@ -120,7 +120,7 @@ def show_clones(clones: list[Clone]) -> None:
         if clone.error:
             output.warn(clone.error)
         else:
-            output.say(line(f"{clone.project}: pulled {counted(clone.sessions, 'session')}."))
+            output.say(line(clone_news(clone)))
 
 
 @options.command("explain")

@@ -135,7 +135,7 @@ class GitRemote:
             "GIT_CONFIG_KEY_0": f"remote.{_NAME}.url",
             "GIT_CONFIG_VALUE_0": self.address,
             "GIT_ALLOW_PROTOCOL": "file:http:https:ssh:git+ssh",
-            "GIT_TERMINAL_PROMPT": str(int(os.isatty(0))),
+            "GIT_TERMINAL_PROMPT": os.environ.get("GIT_TERMINAL_PROMPT", str(int(os.isatty(0)))),
         }
         return self.git.run(
             *arguments, config=_CONFIG, env=env, as_user=True, check=False, timeout=timeout
