@@ -53,11 +53,12 @@ def sync_setup_command(yes: bool, as_json: bool, **switches: Any) -> None:
 
 
 def show_hooks(hooks: list[Hook]) -> None:
-    working = [h.label for h in hooks if h.installed and h.present and h.trusted]
-    if working:
-        output.say(line(f"Hooks are on for {', '.join(working)}."))
-    for hook in hooks:
-        if hook.problem and (hook.present or not hook.installed):
+    if labels := [hook.label for hook in hooks if hook.installed]:
+        output.say(line(f"Hooks are installed for {', '.join(labels)}."))
+    for hook in (hook for hook in hooks if hook.problem):
+        if hook.installed and not hook.present:
+            output.say(line(f"If you use {hook.label}: {hook.hint}", dim=True))
+        else:
             output.warn(f"{hook.problem} {hook.hint}")
 
 

@@ -170,7 +170,11 @@ def _hooks(project: Project, fix: bool) -> Iterator[Check]:
 
 def _verdict(hook: "Hook") -> tuple[str, str, str]:
     if hook.installed and not hook.present:
-        return OK, f"{hook.label}: not on this machine; hooks are installed for when it is", ""
+        return (
+            OK,
+            f"{hook.label}: not on this machine; hooks are installed for when it is",
+            hook.hint,
+        )
     if hook.problem:
         state = "installed, but will not run" if hook.installed else "not installed"
         return WARNING, f"{hook.label}: {state}. {hook.problem}", hook.hint
