@@ -2,7 +2,9 @@
 
 import json
 import sys
+from base64 import b64encode
 from datetime import UTC, datetime
+from random import Random
 
 import pytest
 from markdown_it import MarkdownIt
@@ -133,6 +135,28 @@ def test_a_handoff_fits_the_checkout_that_gets_it(alice, bob, remote, chat):
     assert not any(text in brief for text in (secret, "not for agents", str(alice.home)))
     assert brief.count("</backstory-context>") == 1
     assert len(brief) <= LIMIT
+
+
+def test_a_handoff_shows_no_ignored_or_unnamed_file_and_no_part_of_a_key(alice):
+    rows = [b64encode(Random(number).randbytes(48)).decode() for number in range(20)]
+    fence = "-----{} RSA PRIVATE " + "KEY-----"
+    key = "\n".join([fence.format("BEGIN"), *rows, fence.format("END")])
+    (alice.repo / "deploy.pem").write_text(key)
+    commit(alice, "2026-03-01T10:00:00")
+    (alice.repo / "deploy.pem").write_text(key.replace(rows[9], rows[9][::-1]))
+    (alice.home / "ignored").write_text("local.cfg\n")
+    alice.git("config", "--global", "core.excludesFile", str(alice.home / "ignored"))
+    chat = alice.chat("s1").prompt("Set up")
+    for path in ("local.cfg", "notes", "link"):
+        chat.edit(path, "a", "b")
+    (alice.repo / "notes").mkdir()
+    (alice.repo / "link").symlink_to("local.cfg")
+    for path in ("local.cfg", "notes/mine.txt"):
+        (alice.repo / path).write_text("walrus\n")
+    alice.init()
+    brief = alice.run("handoff", "s1").stdout
+    assert "deploy.pem" in brief
+    assert not any(text in brief for text in ("walrus", *rows))
 
 
 def test_a_session_that_starts_from_a_brief_continues_the_old_one(alice, chat):

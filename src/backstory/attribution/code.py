@@ -47,12 +47,13 @@ class Code:
     def __init__(self, top: Path) -> None:
         self.top, self._git = top, Git(top / ".git", top)
 
-    def run(self, *arguments: str, stdin: bytes = b"") -> Output:
+    def run(self, *arguments: str, stdin: bytes = b"", as_user: bool = False) -> Output:
         return self._git.run(
             *arguments,
             stdin=stdin,
             config=["core.quotePath=false", "log.showSignature=false"],
             env={"GIT_NO_LAZY_FETCH": "1"},
+            as_user=as_user,
             check=False,
         )
 
@@ -174,9 +175,11 @@ class Code:
         return {path: hunks for path, _, hunks in _files_in(patch)}
 
     def untracked(self, paths: Sequence[str]) -> list[str]:
-        """Those of these that git neither tracks nor ignores."""
+        """Those of these files that git does not track, and that the user does not ignore."""
         flags = "-z", "--others", "--exclude-standard"
-        return self.run("ls-files", *flags, "--", *paths).text.split("\0")[:-1] if paths else []
+        listed = self.run("ls-files", *flags, "--", *paths, as_user=True).text if paths else ""
+        # For a folder, git lists all that is in it.
+        return [path for path in listed.split("\0") if path in paths]
 
     def ever_had(self, path: str, text: str, since: datetime) -> bool:
         """Whether a commit of this branch added or removed the text."""

@@ -21,6 +21,7 @@ from backstory.model.events import Event
 from backstory.model.quoting import quoted
 from backstory.model.redact import Redactor
 from backstory.model.sanitise import capped
+from backstory.model.secret_keys import FENCE
 from backstory.model.sessions import Session, one_line
 from backstory.services import sessions, upkeep
 from backstory.services.evidence import History
@@ -177,13 +178,22 @@ class _Briefing:
     def _uncommitted(self) -> list[str]:
         """The session's files first. A file that git does not track is shown only if it is one."""
         hunks = self.code.uncommitted()
-        here = [path for path in self.edits if os.path.lexists(self.code.top / path)]
+        top = self.code.top
+        here = [p for p in self.edits if os.path.isfile(top / p) and not os.path.islink(top / p)]
         for path in self.code.untracked(here[-_MOST_FILES:]):
             hunks[path] = diffs.whole_file(
                 "\n".join(lines_in(self.code, path, None).texts) + "\n", "+"
             )
         order = sorted(hunks, key=lambda path: path not in self.edits)
-        return [self.redactor.text(f"{path}\n{hunks[path][:_DIFF_READ]}") for path in order]
+        # Only the first few can be shown. The rest are counted.
+        shown = [self._redacted(path, hunks[path]) for path in order[:_MOST_FILES]]
+        return shown + [""] * (len(order) - len(shown))
+
+    def _redacted(self, path: str, hunks: str) -> str:
+        """From the middle of a private key, a hunk has nothing by which to know it."""
+        if re.search(FENCE, self.code.text_if_any(path, None)):
+            hunks = "[Left out, because the file holds a private key.]"
+        return self.redactor.text(f"{path}\n{hunks[:_DIFF_READ]}")
 
 
 def _within(text: str, bound: int) -> str:
