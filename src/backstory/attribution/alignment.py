@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import product
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -13,6 +14,7 @@ _GAPS = sorted(product(range(3), range(6)), key=sum)
 _LONGEST_STATEMENT = 24
 # The lines of so long a run need not be sought again elsewhere.
 _SETTLES = 8
+_STARTS = attrgetter("start", "file_start")
 
 
 class Link(Struct, gc=False):
@@ -46,7 +48,7 @@ def runs_of(hunk: Hunk, file: Lines) -> list[Run]:
             continue
         for place in places[:tries]:
             if (line, place) not in seen and (run := _run_through(hunk, file, line, place)):
-                seen.update((link.start, link.file_start) for link in run)
+                seen.update(map(_STARTS, run))
                 runs.append(run)
                 if len(run) >= _SETTLES:
                     settled.update(range(run[0].start, run[-1].end))
@@ -66,6 +68,11 @@ def runs_beside(run: Run, hunk: Hunk, file: Lines) -> Iterator[Run]:
             if is_inside and hunk.keys[line] == file.keys[place]:
                 yield _run_through(hunk, file, line, place)
                 break
+
+
+def lines_of(run: Run) -> tuple[range, range]:
+    """In the hunk and in the file."""
+    return range(run[0].start, run[-1].end), range(run[0].file_start, run[-1].file_end)
 
 
 def weight_of(run: Run, hunk: Hunk) -> int:

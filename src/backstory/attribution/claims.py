@@ -1,13 +1,21 @@
 """The lines of a file that one write could have made, and how strong its claim to each is."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Final, NamedTuple
 
 from msgspec import Struct
 
-from backstory.attribution.alignment import Link, Run, remains_of, runs_beside, runs_of, weight_of
+from backstory.attribution.alignment import (
+    Link,
+    Run,
+    lines_of,
+    remains_of,
+    runs_beside,
+    runs_of,
+    weight_of,
+)
 from backstory.attribution.lines import Hunk, Lines, hunks_in, keys_of
 from backstory.model import diffs
 from backstory.model.writes import DIFF, Write
@@ -90,6 +98,11 @@ class Bid:
         accepted: list[Run] = []
 
         def free_part(run: Run) -> Run:
+            lines, places = lines_of(run)
+            if placed.isdisjoint(lines) and self.taken.isdisjoint(places):
+                return run
+            if placed.issuperset(lines):
+                return []
             parts = groupby(run, lambda x: x.start not in placed and x.file_start not in self.taken)
             return max((list(part) for is_free, part in parts if is_free), key=len, default=[])
 
@@ -97,6 +110,8 @@ class Bid:
             if (free := free_part(run)) and self._is_telling(free, hunk, bool(placed)):
                 accepted.append(free)
                 self._accept(hunk, free, placed)
+                if len(placed) == len(hunk.keys):
+                    return
         for run in accepted:  # It grows meanwhile.
             for free in filter(None, map(free_part, runs_beside(run, hunk, self.file))):
                 accepted.append(free)
@@ -111,12 +126,14 @@ class Bid:
     def _accept(self, hunk: Hunk, run: Run, placed: set[int]) -> None:
         """A line's context is how many of its neighbours still match, the hunk's ends aside."""
         from_start, to_end = not run[0].start, run[-1].end == len(hunk.keys)
+        lines, places = lines_of(run)
+        placed.update(lines)
+        self.taken.update(places)
+        last = len(run) - 1
         for number, link in enumerate(run):
-            placed.update(range(link.start, link.end))
-            self.taken.update(range(link.file_start, link.file_end))
-            context = _CONTEXT if from_start else min(number, _CONTEXT)
-            context += _CONTEXT if to_end else min(len(run) - 1 - number, _CONTEXT)
-            self._link(hunk, link, context if len(run) > 1 or (from_start and to_end) else 0)
+            context = _CONTEXT if from_start or number > _CONTEXT else number
+            context += _CONTEXT if to_end or last - number > _CONTEXT else last - number
+            self._link(hunk, link, context if last or (from_start and to_end) else 0)
 
     def _exchange_twins(self) -> None:
         """Where a write repeats a line, its diff and git's can differ on which copy is new."""
@@ -126,15 +143,18 @@ class Bid:
                 self.too_old.remove(key)
                 self._claim(hunk, link.start, link.file_start, 0, reflowed=False)
 
-    def _best_first(self, hunk: Hunk, runs: list[Run]) -> list[Run]:
+    def _best_first(self, hunk: Hunk, runs: list[Run]) -> Iterator[Run]:
         """Of two equal places, a write explains the one that was committed next."""
 
-        def order(run: Run) -> tuple[int, float]:
+        def wait(run: Run) -> float:
             added = (link.file_start for link in run if hunk.adds(link.start))
             waits = (self.windows[at].until + 1 - self.evidence.time for at in added)
-            return -weight_of(run, hunk), min((w for w in waits if w >= 0), default=NEVER)
+            return min((w for w in waits if w >= 0), default=NEVER)
 
-        return sorted(runs, key=order) if len(runs) > 1 else runs
+        weight = partial(weight_of, hunk=hunk)
+        for _, group in groupby(sorted(runs, key=weight, reverse=True), weight):
+            equals = list(group)
+            yield from sorted(equals, key=wait) if len(equals) > 1 else equals
 
     def _is_telling(self, run: Run, hunk: Hunk, has_company: bool) -> bool:
         """Whether it is more than a coincidence. Less will do once the hunk is known to be here."""

@@ -52,7 +52,8 @@ class Code:
             *arguments,
             stdin=stdin,
             config=["core.quotePath=false", "log.showSignature=false"],
-            env={"GIT_NO_LAZY_FETCH": "1"},
+            # Flushing after each record would wake the reading thread a thousand times.
+            env={"GIT_NO_LAZY_FETCH": "1", "GIT_FLUSH": "0"},
             as_user=as_user,
             check=False,
         )
