@@ -1,11 +1,16 @@
 """Which prompt a line is credited to."""
 
+import json
 import os
+import shutil
+import signal
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
 from authorship import Simulation, percentages
 from support import on_terminal
+from test_meaning import until
 
 from backstory.attribution.claims import NEVER, SAME, Bid, Evidence, Window
 from backstory.attribution.credit import Credits
@@ -222,3 +227,25 @@ def test_awkward_files_get_an_answer_or_a_reason(alice):
     alice.run("import", alice.home / ".claude/projects", cwd=shallow)
     assert set(owners(alice, "gone.py", cwd=shallow)) == {"s1"}
     assert "unshallow" in alice.ask("review", "HEAD~1", cwd=shallow, code=1)["error"]["hint"]
+
+
+@pytest.mark.parametrize("own_file", ["absent", "there", "later"])
+def test_a_subagent_is_read_once_from_its_parents_progress_rows(alice, own_file):
+    chat, helper = alice.chat("s1").prompt("Make refunds idempotent"), alice.chat("s1")
+    helper.path, helper.count, helper.now = alice.home / "agent-a1.jsonl", 100, chat.now
+    write(helper.prompt("Write refund()", isSidechain=True, agentId="a1"), "a.py", REFUND)
+    for row in helper.path.read_text().splitlines():
+        data = {"type": "agent_progress", "agentId": "a1", "message": json.loads(row)}
+        chat.write(chat.line("progress", data=data))
+    helper.answer("Written.")
+    if own_file != "there":
+        alice.init()
+    if own_file != "absent":
+        (folder := chat.path.parent / "s1/subagents").mkdir(parents=True)
+        helper.path.rename(folder / helper.path.name)
+        alice.init()
+    line = alice.ask("blame", "a.py")["lines"][0]
+    assert (line["subagent"], line["prompt"]) == ("a1", "Make refunds idempotent")
+    kinds = [event["kind"] for event in alice.events("a1") if event["kind"] != "usage"]
+    assert kinds == ["note", "call", "result", "edit"] + ["answer"] * (own_file != "absent")
+    assert [event["kind"] for event in alice.events("s1")] == ["prompt"]

@@ -1,8 +1,10 @@
 """Claude Code: append-only JSONL, a row for each content block."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -44,7 +46,7 @@ _REASON = re.compile(
 _BOOKKEEPING = frozenset(
     """agent-name agent-setting api-request api-request-blob api-request-route api-request-shape
     atis-latch call-started cost-state file-history-delta file-history-snapshot last-prompt mode
-    permission-mode pr-link progress queue-operation summary system tools-used""".split()
+    permission-mode pr-link queue-operation summary system tools-used""".split()
 )
 
 
@@ -110,6 +112,7 @@ class _Row(Struct, rename="camel", gc=False):
     attachment: _Attachment | None = None
     # Left undecoded: for most tools it is a second copy of the result.
     tool_use_result: msgspec.Raw = msgspec.Raw(b"null")
+    data: msgspec.Raw = msgspec.Raw(b"null")
     is_sidechain: bool | None = None
     is_meta: bool | None = None
     is_compact_summary: bool | None = None
@@ -118,6 +121,12 @@ class _Row(Struct, rename="camel", gc=False):
     request_session_id: str | None = None
     ai_title: str = ""
     custom_title: str = ""
+
+
+class _Progress(Struct, rename="camel", gc=False):
+    type: str = ""
+    agent_id: str = ""
+    message: msgspec.Raw = msgspec.Raw(b"{}")
 
 
 class _File(Struct, gc=False):
@@ -137,13 +146,14 @@ class _State(Struct):
 
 
 _row = msgspec.json.Decoder(_Row).decode
+_progress = msgspec.json.Decoder(_Progress | None).decode
 _read = msgspec.json.Decoder(_Read | str | list[Any] | None).decode
 
 
 class Claude(Reader):
     name = "claude"
     label = "Claude Code"
-    version = 1
+    version = 2
     state_type = _State
     program, first_message, hooks = "claude", ("--", "{}"), claude_hooks.HOOKS
     use_proxy = staticmethod(claude_proxy.set_up)
@@ -195,6 +205,7 @@ class Claude(Reader):
             identity.session, identity.parent = agent_id, identity.session
             identity.relation = ev.SUBAGENT
         else:
+            identity.folder = str(path.parent)
             if identity.session != path.stem:
                 # A resumed session can open with rows that still carry the earlier one's id.
                 for row in messages():
@@ -207,7 +218,9 @@ class Claude(Reader):
         return identity
 
     def feed(self, record: bytes) -> None:
-        row = _row(record)
+        self._take(_row(record))
+
+    def _take(self, row: _Row) -> None:
         self.at(row.timestamp)
         self.cwd = row.cwd or self.cwd
         self.branch = row.git_branch or self.branch
@@ -223,6 +236,8 @@ class Claude(Reader):
             self._attachment(record_id, row, row.attachment)
         elif row.ai_title or row.custom_title:
             self._title(row)
+        elif row.type == "progress":
+            self._relayed(_progress(row.data))
         elif row.type not in _BOOKKEEPING:
             self.unknown += 1
         if self.identity.relation == ev.FORK:
@@ -231,6 +246,32 @@ class Claude(Reader):
                 # Only some copied rows are marked, but the copy is the start of the file.
                 self.copies.append((owner, [e for e in self.events if e.kind != ev.TITLE]))
                 self.events = []
+
+    @cached_property
+    def _helpers(self) -> dict[str, "Claude | None"]:
+        """A reader for each subagent, or None for one whose own file, the fuller, is there."""
+        return {}
+
+    def _relayed(self, progress: _Progress | None) -> None:
+        """Some versions repeat a subagent's rows here, under the ids of its own file."""
+        if not (progress and progress.type == "agent_progress" and (agent := progress.agent_id)):
+            return
+        if self.identity.relation:  # A fork's may be copies, and so another session's subagents.
+            return
+        if agent not in self._helpers:
+            folders = (
+                self.identity.folder,
+                f"{self.identity.folder}/{self.identity.session}/subagents",
+            )
+            has_file = any(os.path.exists(f"{each}/agent-{agent}.jsonl") for each in folders)
+            self._helpers[agent] = None if has_file else Claude(Identity(agent))
+        if helper := self._helpers[agent]:
+            row = _row(progress.message)
+            row.cwd, row.git_branch, row.is_sidechain = self.cwd, self.branch, True
+            helper.at(self.now)
+            helper._take(row)
+            self.subagents.setdefault(agent, []).extend(helper.events)
+            helper.events = []
 
     def _assistant(self, record_id: str, message: _Message) -> None:
         # Claude Code itself writes "<synthetic>" messages, for API errors and the like.
