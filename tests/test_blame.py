@@ -249,3 +249,11 @@ def test_a_subagent_is_read_once_from_its_parents_progress_rows(alice, own_file)
     kinds = [event["kind"] for event in alice.events("a1") if event["kind"] != "usage"]
     assert kinds == ["note", "call", "result", "edit"] + ["answer"] * (own_file != "absent")
     assert [event["kind"] for event in alice.events("s1")] == ["prompt"]
+
+
+def test_a_submodules_file_is_not_said_to_be_uncommitted(alice):
+    (alice.checkout("shop/vendor") / "a.py").write_text(REFUND)
+    write(alice.chat("s1").prompt("Refunds"), "-a.py", REFUND)
+    alice.init()
+    assert "of its own" in alice.ask("why", "vendor/a.py:1", code=2)["error"]["message"]
+    assert "backstory why ./-a.py:1" in alice.run("blame", "--", "-a.py").stdout

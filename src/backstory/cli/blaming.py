@@ -66,9 +66,8 @@ def _rows(project: Project, found: Blame, typed: str) -> Iterator[str]:
         yield line(found.note)
     if first := next((each for each in written if each.session), None):
         more = f" --rev {found.revision[:8]}" if found.revision else ""
-        yield line(
-            f"For the reasons: backstory why {quote(f'{typed}:{first.line}')}{more}", dim=True
-        )
+        target = "./" * typed.startswith("-") + f"{typed}:{first.line}"
+        yield line(f"For the reasons: backstory why {quote(target)}{more}", dim=True)
 
 
 @cache

@@ -80,12 +80,19 @@ def located(typed: str, cwd: Path) -> tuple[Path, str]:
         # Other commands print paths from the top, and people paste those.
         if not os.path.exists(path) and os.path.exists(top / typed):
             path = (top / typed).resolve()
-        return top, path.relative_to(top).as_posix()
+        inside = path.relative_to(top)
     except (ValueError, OSError, RuntimeError):  # The last is a loop of links.
         shown = os.fsencode(typed[:200]).decode(errors="replace")
         raise BadUsage(
             f"{shown!r} is not a path in this repository.", hint="Check the path, or pass --cwd."
         ) from None
+    for folder in inside.parents[:-1]:
+        if os.path.lexists(top / folder / ".git"):
+            raise BadUsage(
+                f"{folder} is a repository of its own, such as a submodule.",
+                hint="Run the command in that folder.",
+            )
+    return top, inside.as_posix()
 
 
 def version_of(code: Code, path: str, revision: str | None) -> tuple[str | None, str | None]:
