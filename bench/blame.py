@@ -2,13 +2,19 @@
 """Time `backstory blame` beside `git blame`, in a project of 10,000 sessions.
 
 The file has 2,000 lines, a fifth of them by a person. It is timed as its history grows, each commit
-being one more session's work. Start-up is `blame` on a file of one line.
+being one more session's work. Start-up is `blame` on a file of one line. Each size is timed with no
+worker and then with one, which is the default. The worker keeps no answers.
 """
 
 from __future__ import annotations
 
 import argparse
+import os
+import signal
 import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
@@ -49,6 +55,20 @@ def compare(machine: Machine, repo: Path, path: str, runs: int) -> str:
     return ", ".join(f"{name} {value:.0f} ms" for name, value in ms.items())
 
 
+@contextmanager
+def worker(machine: Machine, repo: Path) -> Iterator[None]:
+    machine.env["BACKSTORY_WORKER"] = "1"
+    machine.run(repo, "backstory", "blame", "one-line.txt")
+    time.sleep(10)  # It begins by looking for work to do.
+    if not (pid := machine.ask(repo, "status")["worker"]):
+        raise SystemExit("The worker did not start.")
+    try:
+        yield
+    finally:
+        machine.env["BACKSTORY_WORKER"] = "0"
+        os.kill(pid, signal.SIGTERM)
+
+
 def measure(folder: Path, sessions: int, runs: int) -> None:
     make_corpus.generate(folder, sessions * 0.015, 1, 1, sessions)
     machine, [repo] = Machine(folder / "home"), (folder / "repos").iterdir()
@@ -65,7 +85,9 @@ def measure(folder: Path, sessions: int, runs: int) -> None:
         machine.run(repo, "backstory", "import")
         machine.run(repo, "backstory", "index")
         size = f"{len(simulation.files[path]):,} lines, {commits} commits"
-        print(f"{size}: {compare(machine, repo, path, runs)}", flush=True)
+        print(f"{size}, no worker: {compare(machine, repo, path, runs)}", flush=True)
+        with worker(machine, repo):
+            print(f"{size}, worker: {compare(machine, repo, path, runs)}", flush=True)
 
 
 def main() -> None:

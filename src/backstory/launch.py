@@ -6,6 +6,7 @@ import sys
 from backstory.system import wire
 
 _PATIENCE = 5.0
+_PATIENCE_WITH_GIT = 600.0
 
 
 def main() -> None:
@@ -19,13 +20,16 @@ def main() -> None:
         and wire.worker_allowed()
         and "--batch" not in arguments
     ):
-        _forward(arguments)
+        _forward(arguments, wire.SOCKET, _PATIENCE)
+    if arguments[:1] in (["blame"], ["why"]) and wire.worker_allowed():
+        _forward(arguments, wire.SLOW_SOCKET, _PATIENCE_WITH_GIT)
+        wire.wake()  # One question about code is seldom the last.
     from backstory.cli.main import main as run_here
 
     run_here()
 
 
-def _forward(arguments: list[str]) -> None:
+def _forward(arguments: list[str], socket: str, patience: float) -> None:
     """Returns only if the worker did not answer."""
     try:
         request = {
@@ -34,9 +38,12 @@ def _forward(arguments: list[str]) -> None:
             "env": wire.environment(),
             "terminal": tuple(os.get_terminal_size(1)) if os.isatty(1) else None,
         }
+        reply = wire.call(request, patience, socket)
     except OSError:
         return
-    if not (reply := wire.call(request, _PATIENCE)):
+    except KeyboardInterrupt:
+        sys.exit(130)
+    if not reply:
         return
     try:
         if reply["overflows"]:
