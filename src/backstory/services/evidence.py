@@ -31,6 +31,7 @@ class History:
         self._records: dict[int, Record] = {}
         self._events: dict[str, list[Event]] = {}
         self._sessions: dict[str, Session | None] = {}
+        self._prompts: dict[str, Record | None] = {}
 
     def records(self, keys: Iterable[int]) -> dict[int, Record]:
         keys = list(keys)
@@ -90,6 +91,11 @@ class History:
         A subagent has no prompts, and a fork or a handoff may have none yet, so those of the
         session that it came from count, up to when it began.
         """
+        if record.event.id not in self._prompts:
+            self._prompts[record.event.id] = self._prompt_behind(record)
+        return self._prompts[record.event.id]
+
+    def _prompt_behind(self, record: Record) -> Record | None:
         time, offset, assent = record.event.ts.timestamp(), record.place.offset, None
         for session in self.lineage(record.place.session):
             for key in provenance.prompts_before(

@@ -54,9 +54,18 @@ class Trace:
         with Background() as background:
             background.run(lambda: self.commits.update(code.blame(path, commit)))
             self._bids = [Bid(each, self.file) for each in evidence_for(history, code, path)]
+            self._read_ahead()
         for name in {each.path for each in self.commits.values()} - {path}:
             self._bids += [Bid(each, self.file) for each in evidence_for(history, code, name)]
         self.evidence = sorted((bid.evidence for bid in self._bids), key=lambda each: each.time)
+
+    def _read_ahead(self) -> None:
+        """Until git answers, fetch the prompts that will probably be wanted."""
+        keys = [bid.evidence.key for bid in self._bids if any(runs for _, runs in bid.found)]
+        for record in self.history.records(keys if self._rows is None else ()).values():
+            if self.commits:
+                return
+            self.history.prompt_behind(record)
 
     @cached_property
     def claims(self) -> dict[int, Claim]:
