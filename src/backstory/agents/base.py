@@ -35,6 +35,8 @@ class Identity(Struct):
     """It repeats another transcript's records under their own ids, so it is read after that."""
     document: bool = False
     """It is one JSON document, rewritten on each change, and not a record a line."""
+    folder: str = ""
+    """Where the transcript lies, for a reader that must know what lies beside it."""
 
 
 class Edit(Struct):
