@@ -58,7 +58,7 @@ def compare(machine: Machine, repo: Path, path: str, runs: int) -> str:
 @contextmanager
 def worker(machine: Machine, repo: Path) -> Iterator[None]:
     machine.env["BACKSTORY_WORKER"] = "1"
-    machine.run(repo, "backstory", "blame", "one-line.txt")
+    machine.run(repo, "backstory", "import")
     time.sleep(10)  # It begins by looking for work to do.
     if not (pid := machine.ask(repo, "status")["worker"]):
         raise SystemExit("The worker did not start.")

@@ -1,7 +1,6 @@
 """Firing hooks as Claude Code would, with the commands in its settings."""
 
 import json
-import os
 import subprocess
 import time
 from pathlib import Path
@@ -61,13 +60,11 @@ def eventually(condition, seconds=120):
     return found
 
 
-def processes(person, only_leaders=False):
+def processes(person):
     """The command line of everything that runs with this person's home."""
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         try:
-            if only_leaders and os.getsid(int(process.name)) != int(process.name):
-                continue
             if f"HOME={person.home}".encode() in (process / "environ").read_bytes().split(b"\0"):
                 found.append((process / "cmdline").read_text().replace("\0", " "))
         except OSError:

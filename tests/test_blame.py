@@ -2,9 +2,6 @@
 
 import json
 import os
-import shutil
-import signal
-from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
@@ -259,35 +256,19 @@ def test_a_submodules_file_is_not_said_to_be_uncommitted(alice):
     assert "backstory why ./-a.py:1" in alice.run("blame", "--", "-a.py").stdout
 
 
-def test_the_worker_answers_while_git_is_slow_and_keeps_nothing(alice):
+def test_the_worker_answers_alike_and_keeps_nothing(alice):
     write(alice.chat("s1").prompt("Make refunds idempotent"), "a.py", REFUND)
     alice.init()
     cold = alice.run("blame", "a.py").stdout
-    slow, waiting = alice.home / "bin/git", alice.home / "waiting"
-    slow.parent.mkdir()
-    slow.write_text(
-        f'#!/bin/sh\ncase "$*" in *blame*slow.py) touch {waiting}\n'
-        f"  while [ -e {waiting} ]; do sleep 0.05; done;; esac\n"
-        f'exec {shutil.which("git")} "$@"\n'
-    )
-    slow.chmod(0o755)
-    (alice.repo / "slow.py").write_text("x = 1\n")
-    alice.env |= {"BACKSTORY_WORKER": "1", "PATH": f"{slow.parent}:{alice.env['PATH']}"}
-    alice.run("why", "a.py:1")
-    pid = until(lambda: alice.ask("status")["worker"])
+    alice.env["BACKSTORY_WORKER"] = "1"
+    alice.run("import")
+    until(lambda: alice.ask("status")["worker"])
     try:
-        held = alice.start("blame", "slow.py")
-        until(waiting.exists)
-        assert alice.ask("status")["worker"] == pid
         warm = alice.run("blame", "a.py", env={"PYTHONPROFILEIMPORTTIME": "1"})
         assert warm.stdout == cold
         assert "click" not in warm.stderr
-        waiting.unlink()
-        held.communicate()
-        assert held.returncode == 0
         alice.run("forget", "s1", "--yes")
         assert owners(alice, "a.py") == [None] * 4
     finally:
-        with suppress(ProcessLookupError):
-            os.kill(alice.ask("status")["worker"] or pid, signal.SIGTERM)
+        alice.run("uninstall")
     until(lambda: not list((alice.home / ".backstory").glob("*.sock")))

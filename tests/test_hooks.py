@@ -259,7 +259,7 @@ def test_many_hooks_at_once_leave_one_worker_lose_no_turn_and_end(alice, hooked)
     for hook in hooks:
         hook.stdin.close()
     assert {hook.wait() for hook in hooks} == {0}
-    assert sum("backstory.worker" in each for each in processes(alice, only_leaders=True)) == 1
+    assert sum("backstory.worker" in process for process in processes(alice)) == 1
     eventually(lambda: not processes(alice))
     assert not queued(alice)
     assert len(list(alice.store.glob("history/*/*/*"))) == 200

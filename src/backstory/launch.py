@@ -5,8 +5,8 @@ import sys
 
 from backstory.system import wire
 
-_PATIENCE = 5.0
-_PATIENCE_WITH_GIT = 600.0
+_PATIENCE = {"search": 5, "recall": 5, "ask": 5, "blame": 600, "why": 600}
+"""Seconds to wait for the worker, for each command that it answers. The last two wait on git."""
 
 
 def main() -> None:
@@ -15,21 +15,15 @@ def main() -> None:
         from backstory import hook
 
         hook.main(arguments[1:])
-    if (
-        arguments[:1] in (["search"], ["recall"], ["ask"])
-        and wire.worker_allowed()
-        and "--batch" not in arguments
-    ):
-        _forward(arguments, wire.SOCKET, _PATIENCE)
-    if arguments[:1] in (["blame"], ["why"]) and wire.worker_allowed():
-        _forward(arguments, wire.SLOW_SOCKET, _PATIENCE_WITH_GIT)
-        wire.wake()  # One question about code is seldom the last.
+    patience = _PATIENCE.get("".join(arguments[:1]))
+    if patience and wire.worker_allowed() and "--batch" not in arguments:
+        _forward(arguments, patience)
     from backstory.cli.main import main as run_here
 
     run_here()
 
 
-def _forward(arguments: list[str], socket: str, patience: float) -> None:
+def _forward(arguments: list[str], patience: float) -> None:
     """Returns only if the worker did not answer."""
     try:
         request = {
@@ -38,7 +32,7 @@ def _forward(arguments: list[str], socket: str, patience: float) -> None:
             "env": wire.environment(),
             "terminal": tuple(os.get_terminal_size(1)) if os.isatty(1) else None,
         }
-        reply = wire.call(request, patience, socket)
+        reply = wire.call(request, patience)
     except OSError:
         return
     except KeyboardInterrupt:

@@ -2,7 +2,6 @@
 
 It keeps the model and the vectors loaded to answer searches and hooks, one at a time. Capturing,
 pulling and embedding each have a child of low priority, so that none delays another, or an answer.
-`blame` and `why` each get a process, forked from one that has their libraries loaded.
 """
 
 import contextlib
@@ -13,16 +12,14 @@ import socket
 import subprocess
 import sys
 import time
-from importlib import import_module
 from typing import Any
 
 from backstory.config.home import home, made_home
 from backstory.model.errors import Busy
-from backstory.system import forking, wire
+from backstory.system import wire
 
 IDLE_SECONDS = 600
 _TICK = 0.2
-_FOR_TRACING = ("cli.main", "cli.pending", "cli.blaming", "cli.explaining", "index.quotations")
 
 
 class Chore:
@@ -79,10 +76,7 @@ class Worker:
         os.chdir(made_home())
         address = home() / wire.SOCKET
         address.unlink(missing_ok=True)
-        with (
-            forking.serving(wire.SLOW_SOCKET, _load_tracing, self._answer),
-            socket.socket(socket.AF_UNIX) as listener,
-        ):
+        with socket.socket(socket.AF_UNIX) as listener:
             try:
                 self.capturing.tend()
                 self._warm_up()  # Meanwhile callers find no socket, and so do not wait.
@@ -91,7 +85,8 @@ class Worker:
                 listener.settimeout(_TICK)
                 while self.running and address.exists() and self._tend():
                     with contextlib.suppress(OSError), listener.accept()[0] as connection:
-                        self._answer(connection)
+                        connection.settimeout(5)
+                        self._answer(connection, wire.receive(connection) or {})
             finally:
                 address.unlink(missing_ok=True)
                 for chore in self.chores:
@@ -105,9 +100,7 @@ class Worker:
             self.last_used = time.monotonic()
         return time.monotonic() - self.last_used < self.idle
 
-    def _answer(self, connection: socket.socket) -> None:
-        connection.settimeout(5)
-        request = wire.receive(connection) or {}
+    def _answer(self, connection: socket.socket, request: dict[str, Any]) -> None:
         self.last_used = time.monotonic()
         if request.get("stop") or request.get("build", self.build) != self.build:
             self.running = False
@@ -138,11 +131,6 @@ class Worker:
             call = {"moment": "prompt", "cwd": self.warm, "prompt": "warming caches"}
             with contextlib.suppress(Exception):
                 injecting.context(call, by_meaning=True)
-
-
-def _load_tracing() -> None:
-    for name in ("rich.cells", *(f"backstory.{name}" for name in _FOR_TRACING)):
-        import_module(name)
 
 
 def _take_on(env: dict[str, str | None]) -> None:

@@ -10,8 +10,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 SOCKET, LOCK = "worker.sock", "worker.lock"
-SLOW_SOCKET = "worker.slow.sock"
-"""For commands that wait on git, and so must not hold up a hook."""
 TRIGGERED, CAPTURED, CHANGED = "worker.triggered", "worker.captured", "worker.changed"
 """Flags: some store has something to capture, to pull or push, or to embed."""
 
@@ -39,7 +37,7 @@ def build() -> str:
     return f"{__file__} {os.stat(__file__).st_mtime_ns}"
 
 
-def call(request: "dict[str, Any]", timeout: float, name: str = SOCKET) -> "dict[str, Any] | None":
+def call(request: "dict[str, Any]", timeout: float) -> "dict[str, Any] | None":
     """The worker's reply, or None if there is no worker or it did not answer in time."""
     connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     try:
@@ -48,7 +46,7 @@ def call(request: "dict[str, Any]", timeout: float, name: str = SOCKET) -> "dict
         here = os.open(".", os.O_RDONLY)
         try:
             os.chdir(home())
-            connection.connect(name)
+            connection.connect(SOCKET)
         finally:
             os.fchdir(here)
             os.close(here)
