@@ -57,6 +57,9 @@ PRAGMA user_version = {VERSION};
 COMMIT;
 """
 _EACH = "(SELECT value FROM json_each(?))"
+# For `sessions s`. A subagent with no known parent is listed, or nothing would lead to it.
+LISTED = "(NOT subagent OR ifnull(parent, '') NOT IN (SELECT id FROM sessions))"
+BY_ACTOR = "EXISTS (SELECT 1 FROM work WHERE session = s.id AND folded_actor = ?)"
 _BY_KEY = """FROM json_each(?) wanted CROSS JOIN events ON events.key = wanted.value
     JOIN files ON files.id = file"""
 
@@ -254,18 +257,12 @@ class Catalogue(Database):
         return [_session(blob) for blob in self._column(query, session_id)]
 
     def sessions(self, filters: Filters, subagents: bool, limit: int) -> list[Session]:
-        """Newest first. A subagent with no known parent is listed, or nothing would lead to it."""
-        conditions: list[tuple[str, object]] = [
-            (
-                "(? OR NOT subagent OR ifnull(parent, '') NOT IN (SELECT id FROM sessions))",
-                subagents,
-            )
-        ]
+        """Newest first."""
+        conditions: list[tuple[str, object]] = [(f"(? OR {LISTED})", subagents)]
         if filters.agent:
             conditions.append(("agent = ?", filters.agent.lower()))
         if filters.actor:
-            by_actor = "EXISTS (SELECT 1 FROM work WHERE session = s.id AND folded_actor = ?)"
-            conditions.append((by_actor, filters.actor.casefold()))
+            conditions.append((BY_ACTOR, filters.actor.casefold()))
         if filters.file:
             conditions.append((f"id IN {_EACH}", _json(self.sessions_that_edited(filters.file))))
         if filters.since:
