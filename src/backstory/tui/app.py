@@ -152,6 +152,11 @@ class Backstory(App[None], inherit_bindings=False):
         self.place, self.exchanges = place, []
         self.browse.start_over()
 
+    async def show(self, screen: View) -> None:
+        """Textual would otherwise paint it after each step of mounting it."""
+        with self.batch_update():
+            await self.push_screen(screen)
+
     async def open_source(
         self, session: str | None, id_: str = "", kind: str = "", words: tuple[str, ...] = ()
     ) -> None:
@@ -164,50 +169,50 @@ class Backstory(App[None], inherit_bindings=False):
 
             screen = Inspect(Target(session, id_, words))
             await screen.read_ahead()
-            await self.push_screen(screen)
+            await self.show(screen)
 
     async def search(self, filters: Filters | None = None) -> None:
         from backstory.tui.search import Search
 
-        await self.push_screen(Search(filters or Filters()))
+        await self.show(Search(filters or Filters()))
 
     async def chat(self, session: Session | None = None) -> None:
         from backstory.tui.chat import Chat
 
-        await self.push_screen(Chat(session, self.exchanges))
+        await self.show(Chat(session, self.exchanges))
 
     async def blame(self, path: str | None = None, project: str | None = None) -> None:
         from backstory.tui.blame import Blame
         from backstory.tui.file_picker import FilePicker
 
-        await self.push_screen(Blame(path, project) if path else FilePicker())
+        await self.show(Blame(path, project) if path else FilePicker())
 
     async def action_knowledge(self, id_: str = "") -> None:
         from backstory.tui.knowledge import Knowledge
 
         if not isinstance(self.screen, Knowledge):
-            await self.push_screen(Knowledge(id_))
+            await self.show(Knowledge(id_))
 
     async def action_push(self) -> None:
         from backstory.tui.push import Push
 
-        await self.push_screen(Push())
+        await self.show(Push())
 
     async def action_places(self) -> None:
         from backstory.tui.places import Places
 
-        await self.push_screen(Places())
+        await self.show(Places())
 
     async def action_settings(self) -> None:
         from backstory.tui.settings import Settings
 
         if not isinstance(self.screen, Settings):
-            await self.push_screen(Settings())
+            await self.show(Settings())
 
     async def action_help(self) -> None:
         from backstory.tui.help import Help
 
-        await self.push_screen(Help(self.screen))
+        await self.show(Help(self.screen))
 
     async def action_add_project(self) -> None:
         from backstory.tui import places

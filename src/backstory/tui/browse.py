@@ -115,12 +115,12 @@ class Browse(Page):
         from backstory.tui.full_diff import FullDiff
 
         if self.session:
-            await self.app.push_screen(FullDiff(self.session))
+            await self.app.show(FullDiff(self.session))
 
     async def action_contributors(self) -> None:
         from backstory.tui.contributors import Contributors
 
-        await self.app.push_screen(Contributors(self.only, self.actor))
+        await self.app.show(Contributors(self.only, self.actor))
 
     def action_group(self) -> None:
         self.table.by_day = not self.table.by_day

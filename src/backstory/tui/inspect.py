@@ -150,11 +150,11 @@ class Inspect(Page):
         self.only(next_person(dict.fromkeys(turn.actor for turn in self.turns), self.actor))
 
     async def action_contributors(self) -> None:
-        await self.app.push_screen(Contributors(self.only, self.actor, self.target.session))
+        await self.app.show(Contributors(self.only, self.actor, self.target.session))
 
     async def action_diff(self) -> None:
         if turn := self.prompts.selected:
-            await self.app.push_screen(FullDiff(turn.session, self.actor))
+            await self.app.show(FullDiff(turn.session, self.actor))
 
     async def action_search(self) -> None:
         if turn := self.prompts.selected:

@@ -111,7 +111,7 @@ class Knowledge(Page):
             editor = Editor(
                 f"Correct this {entity.kind}", _SHARED, entity.text, save, self._go, True
             )
-            await self.app.push_screen(editor)
+            await self.app.show(editor)
 
     async def action_new(self) -> None:
         from backstory.tui.editor import Editor
@@ -119,7 +119,7 @@ class Knowledge(Page):
         def save(job: Job, text: str) -> Entity:
             return _changed(job, None, lambda project: knowledge.add(project, text, "note"))
 
-        await self.app.push_screen(Editor("One fact", _SHARED, "", save, self._go, lines=True))
+        await self.app.show(Editor("One fact", _SHARED, "", save, self._go, lines=True))
 
     def action_retired(self) -> None:
         self.with_retired, self.kept = not self.with_retired, set()

@@ -97,7 +97,7 @@ async def add_project(app: "Backstory") -> None:
         app.go_to(Place(folder))
 
     about = "A git repository's folder. If it is not set up, `backstory init` runs there."
-    await app.push_screen(Editor("Add a project", about, str(app.place.cwd), checked, go))
+    await app.show(Editor("Add a project", about, str(app.place.cwd), checked, go))
 
 
 def _projects(job: Job) -> list[Choice]:

@@ -40,14 +40,14 @@ class Settings(Page):
             from backstory.tui.editor import Editor
 
             editor = Editor(setting.name, setting.about, setting.value, setting.save, self._saved)
-            await self.app.push_screen(editor)
+            await self.app.show(editor)
             return
 
         def flip() -> None:
             self.app.change(SAVING, lambda job: setting.save(job, not setting.value), self._saved)
 
         if setting.question and not setting.value:
-            await self.app.push_screen(Question(setting.question, flip))
+            await self.app.show(Question(setting.question, flip))
         else:
             flip()
 
