@@ -5,6 +5,7 @@ import pty
 import re
 import select
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 from driving import driven, opened
@@ -16,6 +17,30 @@ from backstory.tui import keys
 from backstory.tui.view import View
 
 ROOT = Path(__file__).parent.parent
+SHELL_SCREEN = "\x1b[?1049l"
+
+
+@contextmanager
+def on_a_terminal(person):
+    """Yields the process, and a way to wait for some output and then type."""
+
+    def answer(awaited, typed=""):
+        shown = b""
+        while awaited.encode() not in shown:
+            assert select.select([ours], [], [], 60)[0], shown
+            shown += os.read(ours, 65536)
+        os.write(ours, typed.encode())
+
+    ours, theirs = pty.openpty()
+    env = person.env | {"TERM": "xterm", "COLUMNS": "120", "LINES": "30"}
+    ends = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    with subprocess.Popen(COMMAND, cwd=person.repo, env=env, **ends) as process:
+        try:
+            yield process, answer
+        finally:
+            process.kill()
+            os.close(ours)
+            os.close(theirs)
 
 
 @driven
@@ -219,29 +244,19 @@ def test_bare_command_opens_it_only_on_a_terminal(alice):
     assert "needs a terminal" in alice.run("tui", code=2).stderr
     assert "textual" not in alice.run("--help", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     alice.chat("s1").prompt("alpha plan")
-    ours, theirs = pty.openpty()
-    env = alice.env | {"TERM": "xterm", "COLUMNS": "120", "LINES": "30"}
-    ends = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    with subprocess.Popen(COMMAND, cwd=alice.repo, env=env, **ends) as process:
-        try:
-            for awaited, typed in (
-                ("not set up", "a"),
-                ("Add a project", "\r"),
-                ("`skip`: ", "skip\n"),
-                ("Press Enter to go back", "\n"),
-                ("alpha plan", "q"),
-                ("\x1b[?1049l", ""),
-            ):
-                shown = b""
-                while awaited.encode() not in shown:
-                    assert select.select([ours], [], [], 60)[0], shown
-                    shown += os.read(ours, 65536)
-                os.write(ours, typed.encode())
-            assert process.wait(60) == 0
-        finally:
-            process.kill()
-            os.close(ours)
-            os.close(theirs)
+    with on_a_terminal(alice) as (process, answer):
+        answer("not set up", "a")
+        answer("Add a project", "\r")
+        answer("`skip`: ", "skip\n")
+        answer("Press Enter to go back", "\n")
+        answer("alpha plan", "q")
+        answer(SHELL_SCREEN)
+        assert process.wait(60) == 0
+    with on_a_terminal(alice) as (process, answer):
+        answer("alpha plan")
+        process.terminate()
+        answer(SHELL_SCREEN)
+        assert process.wait(60) == 143
 
 
 def test_manual_covers_every_key():

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -19,5 +20,8 @@ def run(cwd: Path, teams: tuple[str, ...]) -> int:
     # The screen's thread gets the interpreter back this soon from one that is importing.
     sys.setswitchinterval(0.001)
     # A loop of our own is not closed, which would wait for a pull. Stopping one loses nothing.
-    app.run(loop=asyncio.new_event_loop())
+    loop = asyncio.new_event_loop()
+    # Dying at once would leave the shell on the other screen, with the mouse reporting to it.
+    loop.add_signal_handler(signal.SIGTERM, app.exit, None, 128 + signal.SIGTERM)
+    app.run(loop=loop)
     return app.return_code or 0
