@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from backstory.index import listing
 from backstory.index.index import Index
 from backstory.model import layout
+from backstory.model.errors import NotFound
 from backstory.model.sessions import Session
 from backstory.services import pulling, upkeep
 from backstory.services.project import Project
 from backstory.store import sync_state
 from backstory.store.repository import BRANCH, PULLED, Repository
+
+if TYPE_CHECKING:
+    from backstory.model.turns import Turn
 
 SHARED, WAITING, PRIVATE, LOCAL = "shared", "to push", "private", "local"
 
@@ -48,6 +53,22 @@ def count(scope: Sequence[Project], actor: str | None, newer_than: Session | Non
 def actors(scope: Sequence[Project]) -> list[str]:
     found = {name for p in scope for name in upkeep.read(p, lambda index: index.catalogue.actors())}
     return sorted(found, key=str.casefold)
+
+
+def require(scope: Sequence[Project], session: str) -> None:
+    """Other services take an id for a prefix, and would find another session in its place."""
+    if not any(upkeep.read(p, lambda index: index.catalogue.session(session)) for p in scope):
+        raise NotFound(
+            "That session is no longer here.", hint="It was forgotten, or is in another project."
+        )
+
+
+def turns(scope: Sequence[Project], session: str, whole_thread: bool = False) -> list["Turn"]:
+    """Of the session with exactly this id."""
+    from backstory.services import sessions
+
+    require(scope, session)
+    return sessions.turns(scope, session, whole_thread)
 
 
 def version(scope: Sequence[Project]) -> object:

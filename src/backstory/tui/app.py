@@ -138,7 +138,8 @@ class Backstory(App[None], inherit_bindings=False):
 
     def complain(self, error: BackstoryError) -> None:
         text = inert(f"{error.message}\n{error.hint}".strip())
-        self.notify(text, severity="error", timeout=10, markup=False)
+        if all(notice.message != text for notice in self._notifications):
+            self.notify(text, severity="error", timeout=10, markup=False)
 
     def copy(self, text: str, what: str) -> None:
         if text:

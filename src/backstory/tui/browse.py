@@ -182,10 +182,9 @@ class Browse(Page):
         def work(job: Job) -> Sequence[Block]:
             if session is None:
                 return []
-            from backstory.services import sessions
             from backstory.tui.traces import overview
 
-            return overview(session, sessions.turns(job.scope, session.id))
+            return overview(session, listing.turns(job.scope, session.id))
 
         self.read("preview", work, self.preview.show, lambda _: self.preview.show([]))
 

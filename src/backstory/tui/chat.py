@@ -13,7 +13,7 @@ from textual.widget import Widget
 from backstory.model.display import NO_ANSWER, stamp
 from backstory.model.errors import BackstoryError
 from backstory.model.sessions import Session
-from backstory.services import asking, background
+from backstory.services import asking, background, listing
 from backstory.services.asking import Answer, Citation
 from backstory.tui.jobs import Job
 from backstory.tui.keys import key
@@ -61,13 +61,15 @@ class Chat(Typed):
         answered = [(exchange, exchange.answer) for exchange in self.exchanges if exchange.answer]
 
         def work(job: Job) -> list[Exchange]:
+            if self.session:
+                listing.require(job.scope, self.session.id)
             return [e for e, answer in answered if not asking.still_stands(job.scope, answer)]
 
         def show(gone: list[Exchange]) -> None:
             self.exchanges[:] = [exchange for exchange in self.exchanges if exchange not in gone]
             self._show(keep_place=bool(self.log_pane.items))
 
-        self.read("standing", work, show)
+        self.read("standing", work, show, self.leave if self.session else self.log_pane.fail)
 
     async def on_input_submitted(self) -> None:
         question, self.input.value = self.input.value.strip(), ""
@@ -103,6 +105,7 @@ class Chat(Typed):
         for screen in app.screen_stack:
             if isinstance(screen, Chat):
                 screen.call_later(screen._show)
+                screen.call_later(screen.load)  # A slow answer may quote what has gone meanwhile.
 
     def _name_subject(self) -> None:
         subject = f"this session: {self.about.title}" if self.about else "everything"

@@ -50,18 +50,18 @@ class Contributors(Page):
         yield from (self.people, self.trace)
 
     def load(self) -> None:
+        def work(job: Job) -> list[Contributor]:
+            if self.session:
+                listing.require(job.scope, self.session)
+            return sessions.contributors(job.scope, self.session, whole_thread=True)
+
         def show(people: list[Contributor]) -> None:
             name = self.people.selected.actor if self.people.selected else self.current
             at = next((n for n, person in enumerate(people) if person.actor == name), 0)
             self.people.show(people, at, "Nobody yet. Press `s` to capture and pull sessions.")
             self._trace()
 
-        self.read(
-            "people",
-            lambda job: sessions.contributors(job.scope, self.session, whole_thread=True),
-            show,
-            self.leave,
-        )
+        self.read("people", work, show, self.leave)
 
     def action_choose(self) -> None:
         if person := self.people.selected:
@@ -74,15 +74,15 @@ class Contributors(Page):
         def work(job: Job) -> list[Block]:
             turns: list[Turn] = []
             if self.session:
-                turns = sessions.turns(job.scope, self.session, whole_thread=True)
+                turns = listing.turns(job.scope, self.session, whole_thread=True)
             else:
                 for row in listing.rows(job.scope, actor, 0, _LATEST):
-                    turns += reversed(sessions.turns(job.scope, row.session.id))
+                    turns += reversed(listing.turns(job.scope, row.session.id))
             return trace(turn for turn in turns if turn.actor == actor and not turn.depth)
 
         latest = "" if self.session else ", latest first"
         self.trace.retitle(f"Prompt → thoughts → files{latest}")
-        self.read("trace", work, self.trace.show)
+        self.read("trace", work, self.trace.show, self.trace.fail)
 
 
 def _laid_out(name: tuple[str, str], counts: Iterable[str], last: str, width: int) -> Text:

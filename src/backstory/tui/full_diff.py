@@ -11,7 +11,7 @@ from backstory.model import events as ev
 from backstory.model.display import NO_EDITS, counted
 from backstory.model.sessions import Session
 from backstory.model.turns import by_file
-from backstory.services import sessions
+from backstory.services import listing
 from backstory.tui.diffs import edit_blocks
 from backstory.tui.jobs import Job
 from backstory.tui.keys import key
@@ -47,7 +47,7 @@ class FullDiff(Page):
 
     def _blocks(self, job: Job) -> tuple[list[Block], list[int], str]:
         blocks, starts, every = list[Block](), [], []
-        for turn in sessions.turns(job.scope, self.session.id):
+        for turn in listing.turns(job.scope, self.session.id):
             if turn.depth or self.actor not in (None, turn.actor):
                 continue
             heading = [*prose(gist(turn, 300), "bold", ("▌ ", person(turn.actor)[1])), GAP]

@@ -14,7 +14,7 @@ from backstory.model import events as ev
 from backstory.model.display import NO_EDITS, session_counts, session_facts
 from backstory.model.errors import BackstoryError
 from backstory.model.turns import FileChange, Turn, by_file
-from backstory.services import sessions
+from backstory.services import listing
 from backstory.tui import finding, syntax
 from backstory.tui.bars import Bar
 from backstory.tui.contributors import Contributors, next_person
@@ -101,7 +101,7 @@ class Inspect(Page):
             self._take(found)
 
     def _read(self, job: Job) -> list[Turn]:
-        turns = sessions.turns(job.scope, self.target.session, whole_thread=True)
+        turns = listing.turns(job.scope, self.target.session, whole_thread=True)
         syntax.prepare(turns[0].session.files)
         return turns
 

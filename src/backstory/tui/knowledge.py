@@ -11,6 +11,7 @@ from textual.widget import Widget
 from backstory.index.catalogue import Filters
 from backstory.model import events as ev
 from backstory.model.display import inert
+from backstory.model.errors import BackstoryError
 from backstory.model.graph import Entity
 from backstory.model.graph_display import knowledge_facts
 from backstory.model.sessions import one_line
@@ -68,7 +69,11 @@ class Knowledge(Page):
             self.wanted = ""
             self._describe()
 
-        self.read("entries", lambda job: knowledge.entities(job.scope, retired=True), show)
+        def failed(error: BackstoryError) -> None:
+            self.list.fail(error)
+            self._describe()
+
+        self.read("entries", lambda job: knowledge.entities(job.scope, retired=True), show, failed)
 
     def on_mount(self) -> None:
         def learn(job: Job) -> None:
@@ -139,6 +144,8 @@ class Knowledge(Page):
             return
 
         def show(detail: Detail) -> None:
+            if self.list.selected is not entity:
+                return
             facts = knowledge_facts(detail.entity, detail.private, detail.stale, detail.relations)
             rows = [
                 fixed((label.ljust(9), "muted"), value, (f"  {remark}", "muted"))

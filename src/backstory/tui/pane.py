@@ -14,6 +14,7 @@ from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
+from backstory.model.errors import BackstoryError
 from backstory.tui.keys import key
 from backstory.tui.texts import flat, hint, wrapped
 
@@ -75,6 +76,10 @@ class Pane(Widget, Generic[T], can_focus=True):
             self._top, self._follows = (0 if self.selects else at, 0), self.selects
         self._place(self.cursor if at is None else at)
         self.redraw(layout=bool(self.styles.auto_dimensions))
+
+    def fail(self, error: BackstoryError) -> None:
+        """What it showed may be what has gone, so the reason takes its place."""
+        self.show([], empty=f"{error.message}\n\n{error.hint}")
 
     def redraw(self, layout: bool = False) -> None:
         self._drawn.clear()

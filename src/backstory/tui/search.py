@@ -51,7 +51,9 @@ class Search(Typed):
             if self.opening:
                 await self.on_input_submitted()
 
-        self.read("hits", lambda job: typing_search.hits(job.scope, typed, filters), show)
+        self.read(
+            "hits", lambda job: typing_search.hits(job.scope, typed, filters), show, self.hits.fail
+        )
 
     def on_input_changed(self) -> None:
         self.load()

@@ -104,9 +104,10 @@ class View(Screen[None], inherit_bindings=False):
 
     def leave(self, error: BackstoryError) -> None:
         """For a read that the screen cannot do without. What was forgotten must not stay on it."""
-        if self.is_active:
+        if self.is_current:
             self.app.complain(error)
-            self.close()
+            while self in self.app.screen_stack:  # It shows through a dialog.
+                self.app.pop_screen()
         else:
             self._outdated = True
 

@@ -1,0 +1,34 @@
+"""What happens on the screen when something else changes, or is still under way."""
+
+from driving import driven, opened
+
+
+@driven
+async def test_a_forgotten_session_leaves_every_screen_and_no_other_takes_its_place(alice):
+    routes = (["enter"], ["d"], ["enter", "c"], ["enter", "m"], ["enter", "question_mark"])
+    for number in range(len(routes)):
+        alice.chat(f"s{number}", start=f"2026-03-1{9 - number}T10:00:00").prompt(f"Zebra {number}")
+        alice.chat(f"s{number}0").prompt("Another")
+    alice.init()
+    async with opened(alice.repo) as ui:
+        for number, route in enumerate(routes):
+            assert f"Zebra {number}" in await ui.press("home", *route)
+            ui.app.clear_notifications()
+            alice.run("forget", f"s{number}", "--yes")
+            await ui.until(lambda: ui.page == "Browse")
+            await ui.settle()
+            assert f"Zebra {number}" not in ui.text
+            assert ui.notices.count("no longer here") == 1
+
+
+@driven
+async def test_what_cannot_be_read_any_more_is_not_left_on_the_screen(alice):
+    alice.chat("s1").prompt("Why is the zebra striped?").answer("The zebra hides so.")
+    for keys in (["K"], [*"/zebr"], [*"mwhy striped", "enter"]):
+        alice.init()
+        alice.note("The zebra is striped")
+        async with opened(alice.repo) as ui:
+            assert "zebra" in await ui.type(keys)
+            alice.run("purge", "--yes")
+            await ui.until(lambda: "not set up" in ui.text)
+            assert "zebra" not in ui.text
