@@ -1,6 +1,9 @@
 """What happens on the screen when something else changes, or is still under way."""
 
 from driving import driven, opened
+from support import reachable
+
+from backstory.system.locks import Lock
 
 
 @driven
@@ -32,3 +35,34 @@ async def test_what_cannot_be_read_any_more_is_not_left_on_the_screen(alice):
             alice.run("purge", "--yes")
             await ui.until(lambda: "not set up" in ui.text)
             assert "zebra" not in ui.text
+
+
+@driven
+async def test_a_push_preview_is_withdrawn_when_its_text_is_taken_back(alice, remote, team):
+    alice.chat("s2").prompt("The password is swordfish")
+    alice.note("Deploy on Fridays")
+    async with opened(alice.repo, (80, 24)) as ui:
+        assert "Where to" in (await ui.press("u")).split("\n")[1]
+        assert "swordfish" in ui.text
+        alice.run("scrub", "--yes", stdin="swordfish")
+        await ui.until(lambda: "withdrawn" in ui.text)
+        assert "swordfish" not in ui.text
+
+        await ui.press("u", "end", "enter", "e")
+        await ui.type([*" never", "enter"])
+        await ui.press("escape")
+        await ui.until(lambda: "withdrawn" in ui.text)
+        await ui.press("y")
+        assert "Fridays" not in reachable(remote)
+        await ui.press("u", "y")
+        assert "Fridays never" in reachable(remote)
+        assert "swordfish" not in reachable(remote)
+
+
+@driven
+async def test_asking_twice_does_not_replace_a_preview_that_is_being_read(alice, team):
+    async with opened(alice.repo) as ui:
+        with Lock(alice.state / "lock").held():
+            await ui.pilot.press("u", "u", "u")
+            assert len(ui.app.under_way) == 1
+        await ui.settle()

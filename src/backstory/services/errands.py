@@ -10,6 +10,7 @@ from backstory.services.project import Project
 from backstory.system import triggers
 
 if TYPE_CHECKING:
+    from backstory.index.index import Index
     from backstory.services.automation import Synced
     from backstory.services.pushing import PushPlan
     from backstory.services.teams import Clone
@@ -30,6 +31,18 @@ def plan_push(project: Project, progress: Progress) -> "PushPlan":
     importing.import_sessions([project], progress=progress)
     background.learn(project, progress=progress)
     return pushing.plan(project, progress)
+
+
+def footing(project: Project, plan: "PushPlan") -> object:
+    """Differs once something is forgotten or scrubbed, or knowledge in the plan is corrected."""
+    from backstory.services import upkeep
+    from backstory.store import forgotten
+
+    def texts(index: "Index") -> list[str | None]:
+        entities = (index.catalogue.entity(waiting.id) for waiting in plan.preview.knowledge)
+        return [entity.text if entity else None for entity in entities]
+
+    return upkeep.read(project, texts), forgotten.load(project.store).names
 
 
 def after_change(project: Project) -> bool:

@@ -22,6 +22,10 @@ from backstory.tui.status import PUSHING, SAVING
 from backstory.tui.texts import Block, cell, hint, line, prose, wrapped
 from backstory.tui.view import Page
 
+_OUTDATED = """Something was forgotten or corrected after the list was made, so it is withdrawn.
+
+Press `u` to make it again."""
+
 
 class Push(Page):
     TITLE = "Push"
@@ -35,16 +39,26 @@ class Push(Page):
     def __init__(self) -> None:
         super().__init__()
         self.plan: PushPlan | None = None
+        self._footing: object = None
+        self._busy = False
         self.list = Pane[tuple[str, str, str]]("leaving", "What would leave", _row)
         self.total = Reader("total", "Where to")
         self.total.can_focus = False
 
     def body(self) -> Iterable[Widget]:
-        yield from (self.list, self.total)
+        yield from (self.total, self.list)  # Notices cover the bottom of the screen.
 
     def on_mount(self) -> None:
-        """Not `load`: a plan must never change under the eyes of whoever is approving it."""
+        """Not `load`, which can only withdraw a plan. None changes while it is being approved."""
         self.action_plan()
+
+    def load(self) -> None:
+        def check(footing: object) -> None:
+            if self.plan is plan and footing != self._footing:
+                self._without_plan(_OUTDATED)
+
+        if plan := self.plan:
+            self.read("footing", lambda job: errands.footing(job.here, plan), check, check)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "send":
@@ -52,13 +66,17 @@ class Push(Page):
         return action not in ("open", "keep") or bool(self.list.items)
 
     def action_plan(self, vouch: bool = False) -> None:
-        def work(job: Job) -> PushPlan:
+        def work(job: Job) -> tuple[PushPlan, object]:
             if vouch:
                 linking.vouch(job.here)
-            return errands.plan_push(job.here, job)
+            plan = errands.plan_push(job.here, job)
+            return plan, errands.footing(job.here, plan)
 
-        self._without_plan("Capturing, pulling, and checking that the remote is private…")
-        self.change("Preparing the push", work, self._show, self._failed)
+        if not self._busy:  # Or a second plan would replace the first while it is being read.
+            self._without_plan(
+                "Capturing, pulling, and checking that the remote is private…", busy=True
+            )
+            self.change("Preparing the push", work, self._show, self._failed)
 
     def action_send(self) -> None:
         if (plan := self.plan) is None:
@@ -92,10 +110,11 @@ class Push(Page):
 
         def kept(_: object) -> None:
             self.app.say(f"Kept here. `backstory private --undo {session}` shares it again.")
+            self._busy = False
             self.action_plan()
 
         if session := self._session():
-            self._without_plan("Keeping it private…")
+            self._without_plan("Keeping it private…", busy=True)
             self.change(
                 SAVING,
                 lambda job: privacy.set_private(job.here, session, True),
@@ -109,12 +128,13 @@ class Push(Page):
         sessions = self.plan.preview.sessions if self.plan else []
         return sessions[self.list.cursor].id if self.list.cursor < len(sessions) else None
 
-    def _without_plan(self, why: str) -> None:
-        self.plan, self.total.display = None, False
+    def _without_plan(self, why: str, busy: bool = False) -> None:
+        self.plan, self.total.display, self._busy = None, False, busy
         self.list.show([], empty=why)
         self.refresh_bindings()
 
-    def _show(self, plan: PushPlan) -> None:
+    def _show(self, found: tuple[PushPlan, object]) -> None:
+        (plan, self._footing), self._busy = found, False
         self.app.say(*wording.pull_warnings(plan.pulled), severity="warning")
         if plan.is_empty:
             self._without_plan(f"Nothing to push: {plan.remote} has all that you share.")
@@ -128,6 +148,7 @@ class Push(Page):
             + [Block(partial(wrapped, hint("Press `y` to push this, or `esc` to send nothing.")))]
         )
         self.refresh_bindings()
+        self.load()
 
     def _failed(self, error: BackstoryError) -> None:
         self._without_plan(f"{error.message}\n\n{error.hint}")
