@@ -66,3 +66,30 @@ async def test_asking_twice_does_not_replace_a_preview_that_is_being_read(alice,
             await ui.pilot.press("u", "u", "u")
             assert len(ui.app.under_way) == 1
         await ui.settle()
+
+
+@driven
+async def test_a_project_is_caught_up_even_if_the_last_one_was_still_at_it(alice):
+    api = alice.checkout("api", "git@github.com:acme/api.git")
+    alice.init()
+    alice.init(cwd=api)
+    async with opened(alice.repo) as ui:
+        alice.chat("a1", cwd=api).prompt("Zebra in the api")
+        with Lock(alice.state / "lock").held():
+            ui.app.go_to(ui.app.place)
+            assert "acme/shop" not in ui.app.status.where
+            while not ui.app.under_way:
+                await ui.pilot.pause(0.02)
+            await ui.pilot.press("p")
+            while len(ui.app.under_way) < 2:
+                await ui.pilot.pause(0.02)
+        await ui.until(lambda: "Zebra in the api" in ui.text and "acme/api" in ui.text)
+
+
+@driven
+async def test_the_top_line_is_current_on_going_back(alice, team):
+    async with opened(alice.repo) as ui:
+        await ui.press("enter", "d")
+        alice.note("A fact")
+        await ui.until(lambda: "1 to push" in ui.text)
+        assert "1 to push" in await ui.press("escape", "escape")

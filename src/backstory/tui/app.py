@@ -51,7 +51,7 @@ class Backstory(App[None], inherit_bindings=False):
         self.status, self.browse = Status(), Browse()
         self.exchanges: list[Exchange] = []
         self.asking, self._changing, self._looking = asyncio.Lock(), asyncio.Lock(), asyncio.Lock()
-        self.under_way: list[str] = []
+        self.under_way: list[tuple[str, Place]] = []
         self._version: object = None
         self._leaving = False
 
@@ -94,9 +94,8 @@ class Backstory(App[None], inherit_bindings=False):
                     if isinstance(screen, View):
                         screen.call_later(screen.history_changed)
                 status = await Job(place).run(read_status)
-                status = Status() if isinstance(status, BackstoryError) else status
-                status.doing, self.status = self.status.doing, status
-                self._redraw_status()
+                if place == self.place:
+                    self._set_status(Status() if isinstance(status, BackstoryError) else status)
 
         self.start(run)
 
@@ -117,7 +116,7 @@ class Backstory(App[None], inherit_bindings=False):
                 result = await job.run(work)
                 spinner.stop()
                 self.status.doing = None
-            self.under_way.remove(doing)
+            self.under_way.remove((doing, job.place))
             self._redraw_status()
             if isinstance(result, BackstoryError):
                 self._leaving = False
@@ -128,7 +127,7 @@ class Backstory(App[None], inherit_bindings=False):
                 self.call_later(then, result)
             self.look()
 
-        self.under_way.append(doing)
+        self.under_way.append((doing, job.place))
         self.start(run)
 
     def say(self, *lines: str, severity: Literal["information", "warning"] = "information") -> None:
@@ -150,7 +149,8 @@ class Backstory(App[None], inherit_bindings=False):
         """Nothing from the last place stays on any screen."""
         while len(self.screen_stack) > 1:
             self.pop_screen()
-        self.place, self.exchanges = place, []
+        self.place, self.exchanges, self._version = place, [], None
+        self._set_status(Status())
         self.browse.start_over()
 
     async def show(self, screen: View) -> None:
@@ -244,8 +244,12 @@ class Backstory(App[None], inherit_bindings=False):
             self.say("Finishing first. Press q again to quit without it.", severity="warning")
 
     def _unfinished(self) -> bool:
-        return SAVING in self.under_way or PUSHING in self.under_way
+        return any(doing in (SAVING, PUSHING) for doing, _ in self.under_way)
+
+    def _set_status(self, status: Status) -> None:
+        status.doing, self.status = self.status.doing, status
+        self._redraw_status()
 
     def _redraw_status(self) -> None:
-        for screen in self.screen_stack[-2:]:
+        for screen in self.screen_stack:
             screen.query(TopBar).refresh()

@@ -95,6 +95,7 @@ class Browse(Page):
         self.actor, self._listed, self._used = None, False, False
         self.table.forget_widths()
         self._clear("")
+        self.preview.show([])
         self.load(from_top=True)
 
     def only(self, actor: str | None) -> None:

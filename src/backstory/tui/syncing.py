@@ -53,7 +53,7 @@ def _start(app: "Backstory", doing: str, work: Callable[[Job], Report], idle: li
         app.say(*(report[0] or idle))
         app.say(*report[1], severity="warning")
 
-    if doing not in app.under_way:
+    if (doing, app.place) not in app.under_way:
         app.change(doing, work, tell)
 
 
