@@ -93,3 +93,12 @@ async def test_the_top_line_is_current_on_going_back(alice, team):
         alice.note("A fact")
         await ui.until(lambda: "1 to push" in ui.text)
         assert "1 to push" in await ui.press("escape", "escape")
+
+
+@driven
+async def test_a_covered_screen_follows_the_terminals_size(alice, team):
+    async with opened(alice.repo, (80, 24)) as ui:
+        for size, has_preview in (((200, 50), True), ((80, 24), False)):
+            await ui.press("enter")
+            await ui.pilot.resize_terminal(*size)
+            assert ("Preview" in await ui.press("escape")) == has_preview

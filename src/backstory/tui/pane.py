@@ -10,6 +10,7 @@ from rich.text import Text
 from textual import events
 from textual.binding import BindingType
 from textual.content import Content
+from textual.filter import ANSIToTruecolor, LineFilter
 from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
@@ -140,6 +141,10 @@ class Pane(Widget, Generic[T], can_focus=True):
         self._fit(width)
         lines = len(list(islice(self._from((0, 0)), viewport.height))) or len(self._nothing())
         return lines + bool(self._columns)
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        """The palette has no terminal colour and nothing dim, so there is nothing to convert."""
+        return [f for f in super().get_line_filters() if not isinstance(f, ANSIToTruecolor)]
 
     def render_lines(self, crop: Region) -> list[Strip]:
         self._settle()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
+from textual.events import ScreenResume
 from textual.screen import Screen
 from textual.widget import Widget
 
@@ -53,7 +54,8 @@ class View(Screen[None], inherit_bindings=False):
         else:
             self._outdated = True
 
-    def on_screen_resume(self) -> None:
+    def on_screen_resume(self, event: ScreenResume) -> None:
+        event.refresh_styles = False  # There is one theme, so every style is as it was.
         if self._outdated:
             self._outdated = False
             self.load()
