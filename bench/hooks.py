@@ -94,7 +94,7 @@ def measure(machine: Machine, repo: Path, runs: int, seed: int) -> None:
             worker = "warm" if machine.env["BACKSTORY_WORKER"] == "1" else "none"
             print(
                 f"| {event} | {worker} | {median(ours):.0f} ms | {slow:.0f} ms | "
-                f"{bare_slow:.0f} ms | {slow / bare_slow:.1f}x |"
+                f"{median(bare):.0f} ms | {bare_slow:.0f} ms | {slow / bare_slow:.1f}x |"
             )
     print(f"({told} of {runs} prompts were told something)", file=sys.stderr)
 
@@ -108,8 +108,8 @@ def main() -> None:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         machine, repo = prepared((args.keep or Path(name)).resolve(), args.sessions, args.seed)
-        print(f"| Hook | Worker | Median | 95th percentile | `{BASELINE}`, 95th | Ratio |")
-        print("|---|---" + "|--:" * 4 + "|")
+        print("| Hook | Worker | Median | 95th | Python, median | Python, 95th | Ratio at 95th |")
+        print("|---|---" + "|--:" * 5 + "|")
         try:
             measure(machine, repo, args.runs, args.seed)
             machine.env["BACKSTORY_WORKER"] = "1"

@@ -5,6 +5,7 @@ pulling and embedding each have a child of low priority, so that none delays ano
 """
 
 import contextlib
+import gc
 import io
 import os
 import signal
@@ -167,6 +168,7 @@ def main() -> None:
     """`wire.wake` starts it, with the worker's lock as its standard input."""
     os.closerange(3, 4096)  # An agent or git may wait for a pipe that we inherited to close.
     os.environ["BACKSTORY_IS_WORKER"] = "1"
+    gc.set_threshold(200_000)  # A collection in the middle of an answer makes the slowest ones.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     worker = Worker(sys.argv[1])
     worker.serve()
