@@ -32,6 +32,8 @@ bench: .venv/installed
 	"$(BIN)/python" bench/usage.py --ccusage .venv/ccusage/node_modules/.bin/ccusage
 	"$(BIN)/python" bench/proxy.py
 	"$(BIN)/python" bench/tui.py
+	"$(BIN)/python" bench/blame.py
+	"$(BIN)/python" bench/hooks.py
 
 screenshot: .venv/installed
 	"$(BIN)/python" docs/screenshot.py

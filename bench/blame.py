@@ -2,7 +2,7 @@
 """Time `backstory blame` beside `git blame`, in a project of 10,000 sessions.
 
 The file has 2,000 lines, a fifth of them by a person. It is timed as its history grows, each commit
-being one more session's work. Start-up is `blame` on a file of one line. Each size is timed with no
+being one more session's work. Start-up is `backstory --version`. Each size is timed with no
 worker and then with one, which is the default. The worker keeps no answers.
 """
 
@@ -43,8 +43,8 @@ def grow(simulation: Simulation, commits: int) -> None:
 def compare(machine: Machine, repo: Path, path: str, runs: int) -> str:
     commands = {
         "git blame": ("git", "blame", path),
-        "--version": ("backstory", "--version"),
-        "start-up": ("backstory", "blame", "one-line.txt", "--json"),
+        "start-up": ("backstory", "--version"),
+        "one line": ("backstory", "blame", "one-line.txt", "--json"),
         "blame": ("backstory", "blame", path, "--json"),
         "blame as text": ("backstory", "blame", path),
         "why": ("backstory", "why", f"{path}:{LINES // 2}"),

@@ -123,7 +123,7 @@ password: |↵  ⟦hunter2⟧
 **Password:** ⟦hunter2⟧
 the password is ⟦hunter2⟧.
 my API key: ⟦RANDOM⟧
-//registry.npmjs.org/:_authToken=⟦UUID⟧
+//packages.example.com/:_authToken=⟦UUID⟧
 ENV DB_PASSWORD ⟦hunter2⟧
 Authorization: Bearer ⟦RANDOM⟧
 curl -H "Authorization: Basic ⟦Ym9iOmh1bnRlcjI=⟧" https://h/
