@@ -2,9 +2,11 @@
 
 import fcntl
 import json
+import os
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 from hooks_support import (
@@ -102,6 +104,17 @@ def test_ended_turn_is_there_for_the_next_command_and_the_queue_holds_no_text(al
     assert list(alice.sessions()) == ["s1"]
     assert "alpha done" in alice.git("grep", "-h", "alpha", "HEAD", cwd=alice.store)
     assert not queued(alice)
+
+
+def test_long_turn_is_committed_before_it_ends(alice, hooked):
+    chat = alice.chat("s1").prompt("alpha plan")
+    fire(alice, "read", chat.id)
+    assert not queued(alice)
+    os.utime(alice.state / "active", (0, time.time() - 25 * 60))
+    for _ in range(2):
+        fire(alice, "read", chat.id)
+    assert queued_names(alice) == ["agent-complete"]
+    assert list(alice.sessions()) == ["s1"]
 
 
 def test_turn_is_captured_from_inside_a_submodule_and_with_the_agents_own_variables(alice, hooked):

@@ -24,6 +24,7 @@ _TELLING = ("session-start", "prompt", "read")
 
 # Queuing gets longest, since on a busy machine giving up would leave a turn uncaptured.
 _MOST_SECONDS, _TELLING_SECONDS, _PATIENCE = 9.0, 3.0, 0.5
+_LONG_TURN = 20 * 60
 _MAX_INPUT, _MAX_TEXT = 32 * 2**20, 100_000
 
 
@@ -57,13 +58,17 @@ def _fire(agent: str, moment: str, event: str = "") -> None:
     if not (states := _states_around(call["cwd"], outer_too=bool(session))):
         return
 
+    trigger = moment if moment in _QUEUING else ""
+    if not trigger and call["session"] and _is_overdue(states[0]):
+        trigger, session = "agent-complete", call["session"]
+
     def finish(failure: str) -> None:
-        wire.wake(wire.TRIGGERED if moment in _QUEUING else None, warm=call["cwd"])
+        wire.wake(wire.TRIGGERED if trigger else None, warm=call["cwd"])
         _note_fired(states[0], agent, moment, failure)
 
     try:
-        for state in states if moment in _QUEUING else ():
-            triggers.add(state, moment, hook=agent, session=session, path=call["path"])
+        for state in states if trigger else ():
+            triggers.add(state, trigger, hook=agent, session=session, path=call["path"])
         if moment in _TELLING:
             _give_up_after(_TELLING_SECONDS, lambda: finish("TimeoutError"))
             _tell(_context(call), event)
@@ -86,6 +91,15 @@ def _states_around(folder: str, outer_too: bool) -> list[str]:
         binding = _parsed(file)
     acts = binding["auto_sync"] and not git_dirs.is_copy(git_dir, of=binding["git_dir"])
     return [state, *outer] if acts else outer
+
+
+def _is_overdue(state: str) -> bool:
+    """A turn can run for hours, so activity alone brings a capture now and then."""
+    mark = f"{state}/active"
+    overdue = os.path.exists(mark) and abs(time.time() - os.path.getmtime(mark)) > _LONG_TURN
+    if overdue or not os.path.exists(mark):
+        open(mark, "w").close()
+    return overdue
 
 
 def _tell(text: str, event: str) -> None:
