@@ -51,7 +51,7 @@ def _give_up_after(seconds: float, last_step: "Callable[[], None]") -> None:
 
 def _fire(agent: str, moment: str, event: str = "") -> None:
     payload = {} if agent == GIT else _parsed(sys.stdin.buffer)
-    call = _call(payload) | {"agent": agent, "moment": moment}
+    call = _call(payload) | {"moment": moment}
     # A turn's end names the one session to read. Any other moment looks at them all.
     session = call["session"] if moment in _ENDING else ""
     # An agent that has gone down into a submodule is still in its session of the outer repository.

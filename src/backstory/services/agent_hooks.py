@@ -1,21 +1,18 @@
 """Adding our hooks to an agent's settings, and taking them out."""
 
-import copy
 import os
 import shlex
 from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from backstory.agents.base import Reader, mapping, string
+from backstory.agents.base import Json, Reader, mapping, string
 from backstory.agents.hooks import FileHooks, Obstacle, SettingsHooks
 from backstory.config import installed
 from backstory.config.installed import Installed
 from backstory.model.errors import BadSettings
 from backstory.model.names import HOOK_PROGRAM
 from backstory.system import files, jsonc
-
-Json = dict[str, Any]
 
 _MAX_BYTES = 2**22
 
@@ -41,7 +38,9 @@ def install(agent: type[Reader], record: Installed) -> None:
 
 
 def is_installed(agent: type[Reader]) -> bool:
-    path = file_of(agent)
+    hooks, path = agent.hooks, file_of(agent)
+    if isinstance(hooks, SettingsHooks):
+        return not _missing(agent.name, hooks, _settings(path))
     return _with_ours(agent, path) == files.read(path)
 
 
@@ -77,18 +76,21 @@ def _is_shared(agent: type[Reader]) -> bool:
 
 
 def _with_ours(agent: type[Reader], path: Path) -> bytes:
-    hooks, program = agent.hooks, str(installed.program())
+    hooks = agent.hooks
     if isinstance(hooks, FileHooks):
-        return hooks.text(program).encode()
+        return hooks.text(str(installed.program())).encode()
     assert hooks
-    wanted = current = _settings(path)
-    for event, group in hooks.groups(program, agent.name).items():
-        # Ours go last, and stay where they are: Codex trusts a hook by its position.
-        if group not in wanted.get("hooks", {}).get(event, []):
-            wanted = copy.deepcopy(wanted)
-            groups = wanted.setdefault("hooks", {}).get(event, [])
-            wanted["hooks"][event] = [*_others(groups), group]
-    return files.read(path) if wanted is current else jsonc.updated(files.read(path), wanted)
+    settings = _settings(path)
+    # Ours go last, and stay where they are: Codex trusts a hook by its position.
+    for event, group in _missing(agent.name, hooks, settings).items():
+        events = settings.setdefault("hooks", {})
+        events[event] = [*_others(events.get(event, [])), group]
+    return jsonc.updated(files.read(path), settings)
+
+
+def _missing(agent: str, hooks: SettingsHooks, settings: Json) -> dict[str, Json]:
+    there, ours = settings.get("hooks", {}), hooks.groups(str(installed.program()), agent)
+    return {event: group for event, group in ours.items() if group not in there.get(event, [])}
 
 
 def _without_ours(settings: Json, keep_empty: list[str]) -> Json:

@@ -42,7 +42,6 @@ class Trigger(Struct):
     path: str = ""
     places: dict[str, str] | None = None
     """None for this process's own."""
-    mend: bool = False
     captured: bool = False
     """Only its use of the network is left."""
 
@@ -144,16 +143,14 @@ def _switched_on(project: Project, queued: Iterable[Trigger]) -> list[Trigger]:
 
 def _capture(project: Project, due: list[Trigger], progress: Progress) -> Imported:
     report = Imported(project.id, str(project.root))
-    if any(trigger.mend for trigger in due):
+    if any(trigger.name == triggers.MEND for trigger in due):
         from backstory.services import search
 
         search.check_index(project)
     if project.binding.clone_of:
         return report
     for trigger in {str(t.places): t for t in due if not t.session}.values():
-        found = importing.import_sessions([project], progress=progress, env=_environment(trigger))[
-            0
-        ]
+        [found] = importing.import_sessions([project], progress=progress, env=_environment(trigger))
         report = found if found.events >= report.events else report
     if ended := {(t.hook, t.session, t.path): _environment(t) for t in due if t.session}:
         importing.import_ended(project, report, ended)
@@ -169,7 +166,7 @@ def _pull_is_due(project: Project, names: list[str]) -> bool:
     wanted = any(
         chosen.auto_warm_tui_on_open if name == OPEN else chosen.auto_pull_on_sync
         for name in names
-        if name != "mend"
+        if name != triggers.MEND
     )
     if not wanted or (LAUNCH not in names and cooldown_left(project)):
         return False

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from backstory.config import settings
-from backstory.learning import insights, observations
-from backstory.model import events as ev
+from backstory.learning import insights
 from backstory.model.display import counted
 from backstory.model.errors import Busy
 from backstory.model.graph import Entity
@@ -80,8 +78,10 @@ def _is_readable(project: Project) -> bool:
 
 
 def _have_mended(project: Project) -> None:
-    if not any(facts.get("mend") for facts in triggers.waiting(project.state).values()):
-        triggers.add(project.state, "mend", mend=True)
+    if not any(
+        each.get("name") == triggers.MEND for each in triggers.waiting(project.state).values()
+    ):
+        triggers.add(project.state, triggers.MEND)
     wire.wake(wire.TRIGGERED)
 
 
@@ -170,7 +170,5 @@ def _standing(project: Project, found: Iterable[Entity], told: set[str], most: i
         if len(items) == most:
             break
         if not standing.is_muted(entity, muted) and not standing.why_stale(project, entity):
-            day = (ev.EPOCH + timedelta(milliseconds=entity.written)).astimezone().date()
-            text, sources = observations.gist(entity.text, 600), list(entity.sources)
-            items.append(Item(entity.id, entity.kind, text, entity.actor, project.id, sources, day))
+            items.append(recall.item_of(project, entity))
     return [item for item in items if item.id not in told]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence, Set
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from itertools import chain
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from backstory.learning import evidence_words, observations
 from backstory.model import events as ev
 from backstory.model.cues import cues_in
 from backstory.model.display import counted
+from backstory.model.graph import Entity
 from backstory.model.quoting import quoted, tokens_in
 from backstory.services import (
     background,
@@ -164,22 +165,17 @@ def _insights(
             stale = standing.why_stale(found.project, entity) if evidence.relevance >= bar else None
             evidence.relevance += _STALE * bool(stale)
             if weighed := _weigh(found, evidence, entity.kind, bar, result):
-                text, day = observations.gist(entity.text, 600), found.hit.ts.astimezone().date()
-                item = Item(
-                    entity.id,
-                    entity.kind,
-                    text,
-                    entity.actor,
-                    found.project.id,
-                    list(entity.sources),
-                    day,
-                    stale,
-                )
-                chosen.append((item, weighed))
+                chosen.append((item_of(found.project, entity, stale), weighed))
     chosen.sort(key=lambda pair: (bool(pair[0].stale), -pair[1].relevance))
     for _, weighed in chosen[_MOST_INSIGHTS:]:
         weighed.verdict = _NO_ROOM
     return chosen[:_MOST_INSIGHTS]
+
+
+def item_of(project: Project, entity: Entity, stale: str | None = None) -> Item:
+    day = (ev.EPOCH + timedelta(milliseconds=entity.written)).astimezone().date()
+    text, sources = observations.gist(entity.text, 600), list(entity.sources)
+    return Item(entity.id, entity.kind, text, entity.actor, project.id, sources, day, stale)
 
 
 def _observations(

@@ -10,6 +10,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+MEND = "mend"
+"""From a hook that found the store or its index unfit to read."""
+
 
 def _is_place(variable: str, value: str) -> bool:
     """Whether it may say where an agent keeps transcripts, which differs between processes."""
