@@ -1,0 +1,1 @@
+"""A server on PostgreSQL that speaks Mubit's protocol."""
