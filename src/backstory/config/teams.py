@@ -75,7 +75,11 @@ def checked_name(text: str) -> str:
 def selection(active: list[str]) -> list[str]:
     """The variable's teams if it is set, else those given."""
     typed = os.environ.get("BACKSTORY_TEAMS") or os.environ.get("CODING_TEAMS") or ""
-    return typed.lower().replace(",", " ").split() or active
+    return names_in(typed) or active
+
+
+def names_in(typed: str) -> list[str]:
+    return list(dict.fromkeys(typed.lower().replace(",", " ").split()))
 
 
 @contextmanager
@@ -105,8 +109,7 @@ def _teams(document: Any) -> Teams:
                 raise _Wrong(where, _NAME_RULE)
             whole.teams[name] = _team(name, value, where)
     if "active" in top:
-        typed = " ".join(_texts(*top["active"])).lower().replace(",", " ")
-        whole.active = list(dict.fromkeys(typed.split()))
+        whole.active = names_in(" ".join(_texts(*top["active"])))
     if "discovery" in top:
         fields = _fields(*top["discovery"], "roots", "depth", "ignore", "ttlminutes")
         for name in fields.keys() & {"roots", "ignore"}:

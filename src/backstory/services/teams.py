@@ -132,6 +132,15 @@ def add(
                 globs.append(glob)
 
 
+def put(name: str, **fields: Any) -> None:
+    """Make a team, or replace these of its fields."""
+    name = teams.checked_name(name)
+    with teams.edited(name) as document:
+        team = _child(_child(document, "teams", {}), name, {})
+        for key, value in fields.items():
+            team[teams.key_in(team, key)] = value
+
+
 def remove(cwd: Path, name: str, places: Sequence[str]) -> None:
     """Those repositories or globs, or with none the whole team."""
     name, world = name.lower(), World(teams.load())

@@ -1,0 +1,48 @@
+"""What a person has chosen to look at, wherever they are. No agent's scope depends on it."""
+
+from collections.abc import Sequence
+
+from backstory.config import teams
+from backstory.model import scope
+from backstory.model.errors import BadUsage, NotFound
+from backstory.services.project import Project
+from backstory.services.scoping import World
+
+
+def projects(asked: Sequence[str], first: Project | None = None) -> list[Project]:
+    """The teams or projects asked for, else the active teams, else everything."""
+    world = World(teams.load())
+    names = teams.names_in(",".join(asked))
+    for name in names:
+        if name not in world.teams and all(repo.project.casefold() != name for repo in world.repos):
+            raise NotFound(
+                f"There is no team or project {name[:80]!r}.", hint="See `backstory teams list`."
+            )
+    active = teams.selection(world.file.active)
+    members = scope.for_person(None, world.teams, world.repos, names, active)
+    return world.projects(members, first if first and first.binding.writer in members else None)
+
+
+def narrowed(shown: Sequence[Project], project_id: str | None) -> list[Project]:
+    return [p for p in shown if not project_id or p.id.casefold() == project_id.casefold()]
+
+
+def checkout(shown: Sequence[Project], project_id: str | None, here: Project | None) -> Project:
+    """The project named, else the one that the person is in, else the only one."""
+    found = narrowed(shown, project_id)
+    if not found:
+        raise NotFound(
+            f"The selection has no project {project_id[:80]!r}."
+            if project_id
+            else "The selection has no project.",
+            hint="See `backstory teams list`.",
+        )
+    checkouts = [project for project in found if not project.binding.clone_of]
+    if not checkouts:
+        raise BadUsage(
+            f"{found[0].id} is not checked out here, so it is read-only.",
+            hint="Clone it and run `backstory init` there.",
+        )
+    if checkouts[0] is not here and len(ids := sorted({p.id for p in checkouts})) > 1:
+        raise BadUsage("That works on one project.", hint=f"Name one of: {', '.join(ids)}.")
+    return checkouts[0]
