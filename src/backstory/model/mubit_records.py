@@ -1,0 +1,373 @@
+"""Our records as Mubit's items and activity, in Codaph's envelope, and back.
+
+An item's metadata has Codaph's fields and `backstory`, which holds our whole record. Its `payload`
+is left out wherever `envelope` can work it out again, so long text travels once, beside the start
+of it that Mubit searches.
+"""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from hashlib import blake2b
+from typing import Any, Final, NamedTuple
+
+import msgspec
+from msgspec import Raw, Struct, field
+from msgspec.structs import replace
+
+from backstory.model import events as ev
+from backstory.model import graph, graph_file, layout
+from backstory.model import mubit_wire as wire
+from backstory.model.errors import BackstoryError
+from backstory.model.events import UNREADABLE, Event, Header
+from backstory.model.forgetting import Card, Forgotten, Record
+from backstory.model.graph import Graph
+from backstory.model.mubit_wire import Activity, Item
+
+AGENT_ID: Final = "backstory"
+ID_PREFIX: Final = "backstory-"
+"""Of every item and envelope of ours, so that none is taken for one of Codaph's."""
+SEARCH_TEXT: Final = 2000
+
+_SOURCES = {"claude": "claude_code_history", "gemini": "gemini_cli_history"}
+_OTHER_SOURCE = "codex_history"
+"""Codaph has a name for only three agents."""
+
+
+class Line(Struct, tag="line"):
+    """One line of a history file or of a ledger."""
+
+    path: str
+    header: Header
+    line: Raw
+
+
+class Knowledge(Struct, tag="knowledge"):
+    """A graph file that holds one version of one entity or relation."""
+
+    graph: Raw
+
+
+class Forgetting(Struct, tag="forgetting"):
+    name: str
+    record: Record
+
+
+class Confirming(Struct, tag="confirming"):
+    writer: str
+    card: Card
+
+
+class Copy(Struct, tag="copy"):
+    """For Codaph's users: a prompt again, a summary or part of a diff, drawn from these events."""
+
+    events: list[str]
+
+
+Ours = Line | Knowledge | Forgetting | Confirming | Copy
+
+
+class Metadata(Struct, omit_defaults=True):
+    repo_id: str = ""
+    project_id: str = ""
+    actor_id: str | None = None
+    session_id: str = ""
+    thread_id: str | None = None
+    ts: str = ""
+    source: str = ""
+    event_type: str = ""
+    """Empty for what Codaph has no event for."""
+    reasoning_availability: str = "unavailable"
+    payload: dict[str, Any] = field(default_factory=dict)
+    backstory: Ours | None = None
+    """None in what Codaph sent."""
+
+
+class _Payload(Struct, omit_defaults=True):
+    """Of an activity."""
+
+    schema: str
+    event: dict[str, Any]
+    backstory: Ours | None = None
+
+
+class Names(NamedTuple):
+    """What a forget record can call an item by."""
+
+    session: str = ""
+    parent: str = ""
+    """Of a subagent, which goes with it."""
+    events: tuple[str, ...] = ()
+    entity: str = ""
+    """Empty for a relation."""
+    sources: tuple[str, ...] = ()
+
+
+_encode = msgspec.json.Encoder().encode
+_decode_metadata = msgspec.json.Decoder(Metadata).decode
+
+
+# Writing
+
+
+def of_line(path: str, header: Header, event: Event, line: bytes) -> tuple[str, Metadata]:
+    """An item's id and metadata, as the next three give too. `event` is the line, parsed."""
+    ours = Line(path, header, Raw(line.strip()))
+    if layout.is_ledger(path):
+        # A private session's call has its event's id, and the event may follow one day.
+        return f"{ID_PREFIX}call-{event.id}", _own(header.project, event.actor, ours)
+    metadata = of_session(header, event.actor, event.ts, ours)
+    if _payload(event):
+        metadata.event_type = "prompt.submitted" if event.kind == ev.PROMPT else "item.completed"
+    if event.kind == ev.REASONING:
+        metadata.reasoning_availability = "full"
+    return ID_PREFIX + event.id, metadata
+
+
+def of_knowledge(project: str, actor: str, one: Graph) -> tuple[str, Metadata]:
+    data = graph_file.dump(one).strip()
+    return f"{ID_PREFIX}knowledge-{digest(data)}", _own(project, actor, Knowledge(Raw(data)))
+
+
+def of_forgetting(name: str, record: Record) -> tuple[str, Metadata]:
+    """An empty name is made from the record."""
+    ours = Forgetting(name or digest(_encode(record)), record)
+    return f"{ID_PREFIX}forget-{ours.name}", _own(record.project, record.actor, ours)
+
+
+def of_card(writer: str, card: Card) -> tuple[str, Metadata]:
+    ours = Confirming(writer, card)
+    return f"{ID_PREFIX}card-{digest(_encode(ours))}", _own(card.project, card.actor, ours)
+
+
+def of_session(header: Header, actor: str, ts: datetime, ours: Ours) -> Metadata:
+    metadata = _own(header.project, actor, ours)
+    metadata.session_id = metadata.thread_id = header.session
+    metadata.ts = ts.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    metadata.source = _SOURCES.get(header.agent, _OTHER_SOURCE)
+    return metadata
+
+
+def _own(project: str, actor: str, ours: Ours) -> Metadata:
+    return Metadata(project, project, actor or None, backstory=ours)
+
+
+def digest(data: bytes) -> str:
+    return blake2b(data, digest_size=16).hexdigest()
+
+
+def item(item_id: str, metadata: Metadata) -> Item:
+    kind, text = searchable(metadata)
+    label = f"{metadata.event_type or kind or 'record'} [actor:{metadata.actor_id}]"
+    return Item(
+        item_id,
+        "text/plain",
+        f"{label}: {text[:SEARCH_TEXT]}" if text else label,
+        _encode(metadata).decode(),
+        # Any intent spares the item Mubit's classifier, which is a language model.
+        intent="fact" if kind == ev.KNOWLEDGE else "trace" if text else "log",
+        occurrence_time=graph.read_stamp(metadata.ts) // 1000,
+    )
+
+
+def activity(run_id: str, item_id: str, metadata: Metadata, whole: bool) -> Activity | None:
+    """What Codaph reads of an item, ours or its own. None if it has no such event.
+
+    With `whole`, our record goes along. A hub's timeline needs none, since its list has them all.
+    """
+    if not metadata.event_type:
+        return None
+    is_prompt = run_id.startswith(f"{wire.PROMPTS}:")
+    schema = "codaph_prompt.v1" if is_prompt else "codaph_event.v2"
+    payload = _Payload(schema, envelope(item_id, metadata), metadata.backstory if whole else None)
+    return Activity(
+        "codaph_prompt" if is_prompt else "codaph_event",
+        _encode(payload).decode(),
+        metadata.ts,
+        AGENT_ID,
+        metadata.session_id,
+        item_id,
+    )
+
+
+def envelope(item_id: str, metadata: Metadata) -> dict[str, Any]:
+    event = event_in(metadata)
+    return {
+        "eventId": item_id,
+        **{theirs: getattr(metadata, ours) for theirs, ours in _ENVELOPE.items()},
+        "payload": _payload(event) if event else metadata.payload,
+    }
+
+
+_ENVELOPE = {
+    "source": "source",
+    "repoId": "repo_id",
+    "actorId": "actor_id",
+    "sessionId": "session_id",
+    "threadId": "thread_id",
+    "ts": "ts",
+    "eventType": "event_type",
+    "reasoningAvailability": "reasoning_availability",
+}
+
+
+def _payload(event: Event) -> dict[str, Any]:
+    """Prompts are whole. The rest is cut, as Codaph cuts it."""
+    text = event.text[:SEARCH_TEXT]
+    match event.kind:
+        case ev.PROMPT:
+            return {"prompt": event.text}
+        case ev.ANSWER:
+            return {"item": {"type": "agent_message", "text": text}}
+        case ev.REASONING:
+            return {"item": {"type": "reasoning", "text": text}}
+        case ev.CALL:
+            arguments = _encode(event.args).decode()[:SEARCH_TEXT]
+            return {"item": {"type": "tool_call", "name": event.tool, "arguments": arguments}}
+        case ev.RESULT:
+            return {"item": {"type": "tool_result", "call_id": event.call, "output": text}}
+        case ev.EDIT:
+            changes = [{"path": event.path, "kind": event.change or "update"}]
+            return {"item": {"type": "file_change", "changes": changes}}
+    return {}
+
+
+# Reading. Nothing here raises for what a stranger wrote.
+
+
+def metadata_in(metadata_json: str) -> Metadata | None:
+    """None if it is neither Codaph's nor ours. Another program's may give empty fields."""
+    try:
+        return _decode_metadata(metadata_json)
+    except UNREADABLE:
+        return None
+
+
+def in_activity(value: object) -> tuple[str, Metadata] | None:
+    """An id and metadata from an activity's payload, however it is wrapped. None if foreign."""
+    for _ in range(8):
+        try:
+            if isinstance(value, str):
+                value = msgspec.json.decode(value)
+            if not isinstance(value, dict):
+                break
+            if isinstance(event := value.get("event"), dict):
+                fields = {
+                    ours: event[theirs] for theirs, ours in _ENVELOPE.items() if theirs in event
+                }
+                fields |= {
+                    "payload": event.get("payload") or {},
+                    "backstory": value.get("backstory"),
+                }
+                id_ = event.get("eventId")
+                return (id_, _decode_metadata(_encode(fields))) if isinstance(id_, str) else None
+        except UNREADABLE:
+            break
+        value = value.get("activity") or value.get("payload")
+    return None
+
+
+def event_in(metadata: Metadata) -> Event | None:
+    ours = metadata.backstory
+    return ev.parse_event(bytes(ours.line)) if isinstance(ours, Line) else None
+
+
+def graph_in(metadata: Metadata) -> Graph:
+    """Empty unless it holds exactly one version, of its own project."""
+    if isinstance(metadata.backstory, Knowledge):
+        try:
+            one = graph_file.parse(bytes(metadata.backstory.graph), metadata.repo_id)[0]
+        except BackstoryError:
+            return Graph()
+        if len(one.entities) + len(one.relations) == 1:
+            return Graph(one.entities, one.relations)
+    return Graph()
+
+
+def entity_in(metadata: Metadata) -> graph.Entity | None:
+    return next(graph.live_entities(graph_in(metadata)), None)
+
+
+def searchable(metadata: Metadata) -> tuple[str, str]:
+    """The kind and the whole text of a record of ours. Empty for one that is not to be found."""
+    if (event := event_in(metadata)) and event.kind in ev.SEARCHABLE:
+        return event.kind, event.searchable_text()
+    if (entity := entity_in(metadata)) and not entity.is_retired:
+        return ev.KNOWLEDGE, entity.text
+    return "", ""
+
+
+def names(metadata: Metadata) -> Names:
+    match metadata.backstory:
+        case Line(header=header):
+            event = event_in(metadata)
+            parent = header.parent if header.relation == ev.SUBAGENT else None
+            return Names(header.session, parent or "", (event.id,) if event else ())
+        case Copy(events):
+            return Names(metadata.session_id, events=tuple(events))
+    one = graph_in(metadata)
+    for version in (*one.entities.values(), *one.relations.values()):
+        return Names(entity=next(iter(one.entities), ""), sources=version.sources)
+    return Names(metadata.session_id)
+
+
+def is_forgotten(metadata: Metadata, forgotten: Forgotten) -> bool:
+    if isinstance(metadata.backstory, Knowledge):
+        return forgotten.graph(one := graph_in(metadata)) != one
+    found = names(metadata)
+    return not (
+        forgotten.sessions.isdisjoint((found.session, found.parent))
+        and forgotten.events.isdisjoint(found.events)
+    )
+
+
+# Authors
+
+
+def authored(metadata: Metadata, actor: str, earlier: Iterable[Metadata]) -> Metadata:
+    """The same object if it names `actor` throughout, or else a copy that does.
+
+    Pinning or retiring a note leaves it its author's. So an entity keeps another name if one of
+    `earlier`, the stored versions of that entity, has the same words under that name. They are
+    read only in that case.
+    """
+    ours = metadata.backstory
+    match ours:
+        case Line() if (event := event_in(metadata)) and event.actor not in ("", actor):
+            ours = replace(ours, line=Raw(_encode(graph.decode(ours.line) | {"actor": actor})))
+        case Forgetting(record=record) if record.actor != actor:
+            ours = replace(ours, record=replace(record, actor=actor))
+        case Confirming(card=card) if card.actor != actor:
+            ours = replace(ours, card=replace(card, actor=actor))
+        case Knowledge():
+            mine = entity_in(metadata)
+            if mine and mine.actor != actor:
+                others = filter(None, map(entity_in, earlier))
+                if any((it.actor, it.text) == (mine.actor, mine.text) for it in others):
+                    actor = mine.actor
+            if (signed := _signed(one := graph_in(metadata), actor)) != one:
+                ours = Knowledge(Raw(graph_file.dump(signed).strip()))
+    if ours is metadata.backstory and metadata.actor_id == actor:
+        return metadata
+    return replace(metadata, actor_id=actor, backstory=ours)
+
+
+def authored_activity(run_id: str, sent: Activity, actor: str) -> Activity:
+    """An appended activity under the name of `actor`. A foreign one is left as it is."""
+    if found := in_activity(sent.payload):
+        signed = activity(run_id, found[0], authored(found[1], actor, ()), whole=True)
+        return replace(sent, payload=signed.payload if signed else "")
+    return sent
+
+
+def _signed(one: Graph, actor: str) -> Graph:
+    def sign(version: graph.Version) -> graph.Version:
+        record, _, meta = graph.opened(version)
+        if meta.get("actor") == actor:
+            return version
+        meta["actor"] = actor
+        return replace(version, json=graph.encode(record))
+
+    return Graph(
+        {id_: sign(version) for id_, version in one.entities.items()},
+        {triple: sign(version) for triple, version in one.relations.items()},
+    )
