@@ -12,6 +12,7 @@ from msgspec import Struct
 from backstory.agents.hooks import FileHooks, SettingsHooks
 from backstory.agents.proxying import CannotProxy, Start
 from backstory.model import events as ev
+from backstory.model.edits import Edit
 from backstory.model.events import Event, Tokens
 from backstory.model.sanitise import OWN_OUTPUT, is_own_tool
 from backstory.system import files
@@ -37,13 +38,6 @@ class Identity(Struct):
     """It is one JSON document, rewritten on each change, and not a record a line."""
     folder: str = ""
     """Where the transcript lies, for a reader that must know what lies beside it."""
-
-
-class Edit(Struct):
-    path: str
-    change: str
-    hunks: str
-    old_path: str = ""
 
 
 class Mcp(Struct, frozen=True):

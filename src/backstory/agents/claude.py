@@ -16,29 +16,11 @@ from msgspec import Struct
 from backstory.agents import claude_edits, claude_hooks, claude_proxy
 from backstory.agents.base import Identity, Json, Mcp, Reader, mapping, string, text_of, without
 from backstory.model import events as ev
+from backstory.model import user_text
 from backstory.model.events import Count, Tokens
 from backstory.model.sanitise import without_blocks
 
 SIDE_CALLS = "model-calls"
-_ADDED = (
-    "system-reminder",
-    "ide_opened_file",
-    "ide_selection",
-    "ide_diagnostics",
-    "system_instruction",
-    "system-instruction",
-    "user-prompt-submit-hook",
-)
-_ECHOES = ("<local-command-", "Caveat: The messages below were generated")
-_NOTES = {
-    "<task-notification>": "notification",
-    "<teammate-message": "notification",
-    "<agent-notification>": "notification",
-    "<bash-notification>": "notification",
-    "[Request interrupted": "interruption",
-    "Stop hook feedback:": "notification",
-    "This session is being continued from a previous": "summary",
-}
 _REJECTED = "The user doesn't want to proceed"
 _REASON = re.compile(
     r"(?:the user said|reason for the rejection):\s*(.+?)(?:\n\nNote: The u.*)?$", re.S
@@ -309,27 +291,24 @@ class Claude(Reader):
             self._user_text(record_id, row, "\n".join(texts))
 
     def _user_text(self, record_id: str, row: _Row, text: str) -> None:
-        text = without_blocks(text, *_ADDED).strip()
-        if row.is_meta or not text or text.startswith(_ECHOES):
+        text = user_text.unwrapped(text)
+        if row.is_meta or not text:
             return
         if text.startswith("<bash-input>"):
-            self.called(record_id, "user_shell", {"command": _tag(text, "bash-input")})
+            self.called(record_id, "user_shell", {"command": user_text.tag(text, "bash-input")})
             return
         if text.startswith(("<bash-stdout>", "<bash-stderr>")):
             self._shell_output(record_id, text)
             return
-        about = next((about for start, about in _NOTES.items() if text.startswith(start)), "")
+        about = user_text.about(text)
         if row.is_compact_summary:
             about = "summary"
         elif row.is_sidechain:
             about = about or "brief"
         elif mapping(row.origin).get("kind", "human") != "human":
             about = about or "notification"
-        elif text.startswith(("<command-name>", "<command-message>")):
-            # Commands that go to the model put the message first; local ones, the name.
-            about = "command" if text.startswith("<command-name>") else ""
-            name = _tag(text, "command-name").removeprefix("/")
-            text = f"/{name} {_tag(text, 'command-args')}".rstrip()
+        else:
+            text = user_text.as_typed(text)
         if not about and row.type == "user":
             self.flush()
         self.say(record_id, ev.NOTE if about else ev.PROMPT, text, about)
@@ -338,7 +317,9 @@ class Claude(Reader):
         typed = [key for key, call in self.waiting.items() if call.tool == "user_shell"]
         if typed:
             self.waiting[record_id] = self.waiting.pop(typed[-1])
-        output = "\n".join(filter(None, (_tag(text, "bash-stdout"), _tag(text, "bash-stderr"))))
+        output = "\n".join(
+            filter(None, (user_text.tag(text, "bash-stdout"), user_text.tag(text, "bash-stderr")))
+        )
         self.returned(record_id, output)
 
     def _result(self, row: _Row, block: _Block) -> None:
@@ -385,7 +366,3 @@ class Claude(Reader):
         self.now = state.last_time
         state.title_crc, state.named_by_person = crc, bool(row.custom_title)
         self.say(f"{state.last_row}\0{row.type}", ev.TITLE, title)
-
-
-def _tag(text: str, name: str) -> str:
-    return text.partition(f"<{name}>")[2].rpartition(f"</{name}>")[0].strip()

@@ -5,8 +5,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from backstory.agents.base import Edit, Json, mapping, string
+from backstory.agents.base import Json, mapping, string
 from backstory.model import diffs
+from backstory.model.edits import Edit
 
 TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 

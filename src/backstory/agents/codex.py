@@ -16,8 +16,9 @@ from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from backstory.agents import codex_edits, codex_hooks, codex_proxy
-from backstory.agents.base import Edit, Identity, Json, Mcp, Reader, mapping, string, text_of
+from backstory.agents.base import Identity, Json, Mcp, Reader, mapping, string, text_of
 from backstory.model import events as ev
+from backstory.model.edits import BEGIN, Edit, patched, without_patch
 from backstory.model.events import Count, Tokens
 
 _CONTEXT = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<skill>")
@@ -391,11 +392,11 @@ class Codex(Reader):
         args = mapping(call.args) if call else {}
         if edits is None and codex_edits.APPLIED in output:
             cwd = posixpath.join(self.cwd, string(args.get("workdir")))
-            edits = codex_edits.patched("\n".join(ev.strings_in(args)), cwd)
+            edits = patched("\n".join(ev.strings_in(args)), cwd)
         if edits is not None and not failed:
             for name, value in args.items():
                 if isinstance(value, str):
-                    args[name] = codex_edits.without_patch(value)
+                    args[name] = without_patch(value)
         self.returned(call_id, output, failed or call_id in self.failed, edits or ())
 
 
@@ -424,7 +425,7 @@ def _arguments(item: _Payload) -> Any:
         except ev.UNREADABLE:  # The model wrote it, so it need not be JSON.
             args = {"input": item.arguments}
     if isinstance(args, dict) and isinstance(words := args.get("command"), list):
-        patch = len(words) == 2 and codex_edits.BEGIN in words[1]
+        patch = len(words) == 2 and BEGIN in words[1]
         args["command"] = "\n".join(words) if patch else _command(words)
     return args
 

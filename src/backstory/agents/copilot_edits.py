@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
-from backstory.agents import codex_edits
-from backstory.agents.base import Edit, Json, mapping, string
+from backstory.agents.base import Json, mapping, string
 from backstory.model import diffs
+from backstory.model.edits import Edit, patched
 from backstory.model.events import strings_in
 
 REPEATED = ("file_text", "old_str", "new_str", "input", "patch")
@@ -31,7 +31,7 @@ def of_tool(tool: str, args: Any, shown: str, confirmed: list[Json]) -> list[Edi
 
 def _asked(tool: str, args: Any) -> list[Edit]:
     if tool == "apply_patch":
-        return codex_edits.patched("\n".join(strings_in(args)), "")
+        return patched("\n".join(strings_in(args)), "")
     args = mapping(args)
     path, action = string(args.get("path")), tool
     if tool == "str_replace_editor":

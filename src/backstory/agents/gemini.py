@@ -13,7 +13,6 @@ from msgspec import Struct, field
 
 from backstory.agents import gemini_hooks, gemini_proxy
 from backstory.agents.base import (
-    Edit,
     Identity,
     Json,
     Mcp,
@@ -25,6 +24,7 @@ from backstory.agents.base import (
 )
 from backstory.model import diffs
 from backstory.model import events as ev
+from backstory.model.edits import Edit
 from backstory.model.events import Count, Tokens
 from backstory.model.sanitise import without_blocks
 from backstory.system import files

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from backstory.agents import codex_edits
-from backstory.agents.base import Edit, Json, mapping, mappings, string
+from backstory.agents.base import Json, mapping, mappings, string
 from backstory.model import diffs
+from backstory.model.edits import Edit, patched
 
 REPEATED = ("content", "oldString", "newString", "edits", "patchText")
 """The arguments that an edit's diff repeats."""
@@ -16,7 +16,7 @@ def of_tool(tool: str, args: Json, outcome: Json) -> list[Edit]:
         patch = string(args.get("patchText"))
         asked = [line[1:] for line in patch.split("\n")]
         reported = [_patched(file, asked) for file in mappings(outcome.get("files"))]
-        return reported or codex_edits.patched(patch, "")
+        return reported or patched(patch, "")
     path = string(args.get("filePath"))
     if not path or tool not in ("write", "edit", "multiedit"):
         return []

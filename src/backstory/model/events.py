@@ -101,6 +101,8 @@ class Header(Struct, omit_defaults=True):
     writer: str
     parent: str | None = None
     relation: str | None = None
+    via: str = ""
+    """The tool whose copy of the session this is. Empty for the agent's own transcript."""
 
 
 def key_of(event_id: str) -> int:
