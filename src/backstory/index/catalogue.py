@@ -21,7 +21,7 @@ from backstory.system.files import Stamp
 if TYPE_CHECKING:
     from backstory.model.graph import Entity
 
-VERSION = 6
+VERSION = 7
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -51,6 +51,11 @@ CREATE TABLE knowledge (
 CREATE INDEX knowledge_flagged ON knowledge (key) WHERE flagged;
 -- Entities that a person deleted, retired or corrected.
 CREATE TABLE overruled (id TEXT PRIMARY KEY) WITHOUT ROWID;
+-- Every prompt of every telling, for `retellings`.
+CREATE TABLE asked (session TEXT, via TEXT, time REAL, mark INTEGER, file INTEGER);
+CREATE INDEX asked_by_session ON asked (session, via);
+CREATE INDEX asked_by_mark ON asked (mark, time);
+CREATE INDEX asked_in_copies ON asked (via) WHERE via != '';
 {calls.SCHEMA}
 {provenance.SCHEMA}
 PRAGMA user_version = {VERSION};
@@ -75,6 +80,8 @@ class Entry(Struct):
     damaged_lines: int = 0
     problem: str = ""
     tally: Tally = field(default_factory=Tally)
+    left_out: list[float] | None = None
+    """For another tool's copy: its `retelling.Switches` when it was indexed."""
 
 
 class Location(NamedTuple):
@@ -196,7 +203,8 @@ class Catalogue(Database):
         uncovered = self._column(
             f"SELECT path FROM repeats JOIN files ON id = file WHERE holder IN {_EACH}", each
         )
-        for table, column in (("events", "file"), ("repeats", "holder"), ("files", "id")):
+        owned = {"events": "file", "asked": "file", "repeats": "holder", "files": "id"}
+        for table, column in owned.items():
             self.db.execute(f"DELETE FROM {table} WHERE {column} IN {_EACH}", (each,))
         provenance.remove_files(self, each)
         return uncovered

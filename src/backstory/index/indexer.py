@@ -10,10 +10,10 @@ from zlib import crc32
 
 import tantivy
 
-from backstory.index import provenance, text
+from backstory.index import provenance, retellings, text
 from backstory.index.catalogue import Entry
 from backstory.index.index import Index
-from backstory.model import calls, graph, history, layout
+from backstory.model import calls, graph, history, layout, retelling
 from backstory.model import events as ev
 from backstory.model.errors import BadRecord
 from backstory.model.events import Event, Header
@@ -31,13 +31,18 @@ Row = tuple[Event, int, int, int]
 
 
 class Indexer:
-    """One transaction. When files repeat an event, the one whose path sorts first holds it."""
+    """One transaction. When files repeat an event, the one whose path sorts first holds it.
+
+    A turn that a fuller telling holds is known by its ids, but neither searched nor counted.
+    """
 
     def __init__(self, index: Index, root: Path, project: str) -> None:
         self.index, self.catalogue = index, index.catalogue
         self.root, self.project = root, project
         self.changed_sessions: set[str] = set()
         self._writer: tantivy.IndexWriter | None = None
+        self._uncovered: set[tuple[str, str]] = set()
+        self._settled: dict[tuple[str, str], retelling.Switches] = {}
 
     @property
     def writer(self) -> tantivy.IndexWriter:
@@ -99,8 +104,30 @@ class Indexer:
                     )
                 )
 
+    def _settle_copies(self) -> None:
+        """Index again each copy whose turns a fuller telling has come to hold, or ceased to."""
+        catalogue = self.catalogue
+        near = self._uncovered | retellings.copies_near(catalogue, self.changed_sessions)
+        stale = []
+        for session in self.changed_sessions | {session for session, _ in near}:
+            for entry in catalogue.entries(session):
+                if entry.header and entry.left_out is not None:
+                    copy = session, entry.header.via
+                    self._settled[copy] = self._left_out(*copy)
+                    stale += [entry.path] if entry.left_out != self._settled[copy] else []
+        self.catch_up(self._remove(stale))
+        self._uncovered, self._settled = set(), {}
+
+    def _left_out(self, session: str, via: str) -> retelling.Switches:
+        if (settled := self._settled.get((session, via))) is not None:
+            return settled
+        turns = retellings.prompts(self.catalogue, session, via)
+        return retellings.left_out(self.catalogue, session, via, turns)
+
     def commit(self) -> None:
         if self.changed_sessions:
+            if self.catalogue.fact("copies"):
+                self._settle_copies()
             self.catalogue.set_fact("sessions", os.urandom(8).hex())
         for session in self.changed_sessions:
             self.catalogue.resummarise(session)
@@ -173,6 +200,8 @@ class Indexer:
                 self.writer.delete_documents_by_term(text.TAGS, text.tag("file", entry.id))
                 if entry.header:
                     self.changed_sessions.add(entry.header.session)
+            sessions = {entry.header.session for entry in entries if entry.header}
+            self._uncovered |= retellings.copies_near(self.catalogue, sessions)
             paths = self.catalogue.remove_files([entry.id for entry in entries])
         return removed
 
@@ -185,10 +214,16 @@ class Indexer:
         assert entry.header
         if not rows:
             return
+        self.catalogue.add_events(entry.id, [row[1:] for row in rows])
+        retellings.add(self.catalogue, entry.id, entry.header, (row[0] for row in rows))
+        if entry.header.via:
+            if entry.left_out is None:
+                self.catalogue.set_fact("copies", True)
+                entry.left_out = self._left_out(entry.header.session, entry.header.via)
+            rows = [row for row in rows if not retelling.is_left_out(row[0], entry.left_out)]
         events = [row[0] for row in rows]
         entry.tally.add(events)
         self.catalogue.calls.add(entry.id, calls.in_events(entry.header, events))
-        self.catalogue.add_events(entry.id, [row[1:] for row in rows])
         provenance.add(self.catalogue, entry.id, entry.header.session, rows)
         tags: dict[tuple[str, str, str], str] = {}
         add = self.writer.add_document

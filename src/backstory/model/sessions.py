@@ -106,7 +106,7 @@ def summarise(files: Iterable[tuple[Header, Tally]]) -> Session | None:
     def count(kind: str) -> int:
         return sum(work.counts.get(kind, 0) for work in by_actor.values())
 
-    header = next((header for header, _ in parts if header.parent), parts[0][0])
+    header = min((header for header, _ in parts), key=lambda h: (bool(h.via), not h.parent))
     renamed = [tally for tally in tallies if tally.title_rank == _TITLE_RANK[ev.TITLE]]
     usage_unknown = not responses and bool(count(ev.ANSWER) or count(ev.CALL))
     return Session(

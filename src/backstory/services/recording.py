@@ -44,6 +44,7 @@ class Recorder:
         if not events:
             return
         session, entries = self._session(agent, identity)
+        entries = [entry for entry in entries if entry.header and not entry.header.via]
         known = next((entry.header for entry in entries if entry.header), None)
         header = known or Header(
             ev.FORMAT, self.project.id, session, agent, "", identity.parent, identity.relation
@@ -126,7 +127,7 @@ class Recorder:
         gave subagents only seven hexadecimal digits.
         """
         entries = self.catalogue.entries(identity.session)
-        header = entries[0].header if entries else None
+        header = next((e.header for e in entries if e.header and not e.header.via), None)
         if header and header.agent != agent:
             session = f"{identity.session}-{agent}"
         elif (

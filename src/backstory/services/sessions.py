@@ -1,14 +1,16 @@
 """Listing and reading sessions."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from zlib import crc32
 
 from msgspec import Struct
 
 from backstory.index.catalogue import Contributor, Entry, Filters
 from backstory.index.index import Index
-from backstory.model import diffs, history
+from backstory.model import diffs, history, retelling
 from backstory.model import events as ev
 from backstory.model.errors import BadUsage, IndexBehind, NotFound
 from backstory.model.events import Event, Header
@@ -35,12 +37,16 @@ class Transcript:
                 raise IndexBehind(f"{entry.path} changed after it was indexed.")
 
     def lines(self) -> Iterator[tuple[Event, bytes]]:
+        each = [lines_in(self.project, entry) for entry in self.entries]
+        lines = chain(*each)
+        if any(entry.header and entry.header.via and entry.tally.started for entry in self.entries):
+            # A copy fills gaps in other files, and its own files need not be in order.
+            lines = chain(sorted(lines, key=lambda pair: pair[0].ts))
         seen = set()
-        for entry in self.entries:
-            for event, line in history.events_in(self.project.store.read(entry.path)):
-                if event.id not in seen:
-                    seen.add(event.id)
-                    yield event, line
+        for event, line in lines:
+            if event.id not in seen:
+                seen.add(event.id)
+                yield event, line
 
     def events(self) -> Iterator[Event]:
         return (event for event, _ in self.lines())
@@ -185,8 +191,15 @@ def turns(scope: Sequence[Project], prefix: str, whole_thread: bool = False) -> 
     return threaded([turns_of(t.session, t.events()) for t in upkeep.read(project, look)])
 
 
+def lines_in(project: Project, entry: Entry) -> Iterator[tuple[Event, bytes]]:
+    """A file's events, less the turns that a fuller telling holds."""
+    for pair in history.events_in(project.store.read(entry.path)):
+        if not (entry.left_out and retelling.is_left_out(pair[0], entry.left_out)):
+            yield pair
+
+
 def in_order(entry: Entry) -> tuple[float, str]:
-    return (entry.tally.started or ev.EPOCH).timestamp(), entry.path
+    return entry.tally.started.timestamp() if entry.tally.started else math.inf, entry.path
 
 
 def with_subagents(index: Index, session: Session) -> list[Session]:

@@ -1,0 +1,102 @@
+"""Which turns of another tool's copy of a session a fuller telling already holds.
+
+The answer depends only on which files there are, never on the order in which they came.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from backstory.model import retelling
+from backstory.model.events import Event, Header
+from backstory.model.retelling import Asked, Switches
+
+if TYPE_CHECKING:
+    from backstory.index.catalogue import Catalogue
+
+_WIDEST = 61
+
+
+def add(catalogue: "Catalogue", file: int, header: Header, events: Iterable[Event]) -> None:
+    """Prompts that are left out too."""
+    rows = [(header.session, header.via, *each, file) for each in retelling.prompts_in(events)]
+    catalogue.db.executemany("INSERT INTO asked VALUES (?, ?, ?, ?, ?)", rows)
+
+
+def prompts(catalogue: "Catalogue", session: str, via: str) -> list[Asked]:
+    query = "SELECT time, mark FROM asked WHERE session = ? AND via = ? ORDER BY 1, 2"
+    return [Asked(*row) for row in catalogue.db.execute(query, (session, via))]
+
+
+def left_out(catalogue: "Catalogue", session: str, via: str, turns: Sequence[Asked]) -> Switches:
+    """A fuller telling of the session covers its own span, and any prompt that it has.
+
+    Some copies give no session id, so elsewhere the same prompt at the same time counts too.
+    """
+    rank = retelling.rank(via)
+    fuller = [
+        entry
+        for entry in catalogue.entries(session)
+        if entry.header and retelling.rank(entry.header.via) < rank
+    ]
+    if not turns:
+        return retelling.switches([(0, bool(fuller))])
+    spans, marks = [], Counter[int]()
+    for other in {entry.header.via for entry in fuller if entry.header}:
+        told = prompts(catalogue, session, other)
+        marks |= Counter(prompt.mark for prompt in told)
+        times = [prompt.time for prompt in told]
+        for tally in (e.tally for e in fuller if e.header and not (other or e.header.via)):
+            times += [moment.timestamp() for moment in (tally.started, tally.ended) if moment]
+        spans += [(min(times) - 1, max(times))] if times else []
+
+    def is_held(turn: Asked) -> bool:
+        marks[turn.mark] -= 1
+        return (
+            marks[turn.mark] >= 0
+            or any(start <= turn.time <= end for start, end in spans)
+            or any(
+                (retelling.rank(other), name) < (rank, session)
+                for name, other in _twins(catalogue, session, turn)
+            )
+        )
+
+    return retelling.switches((turn.time, is_held(turn)) for turn in turns)
+
+
+def _twins(catalogue: "Catalogue", session: str, turn: Asked) -> list[tuple[str, str]]:
+    """The other sessions that tell this turn, each with its `via`."""
+    query = """SELECT session, via, time FROM asked
+               WHERE mark = ? AND time BETWEEN ? AND ? AND session != ?"""
+    values = turn.mark, turn.time - _WIDEST, turn.time + _WIDEST, session
+    return [
+        (name, via)
+        for name, via, time in catalogue.db.execute(query, values)
+        if abs(time - turn.time) < min(turn, Asked(time, turn.mark)).slack
+    ]
+
+
+def copies_near(catalogue: "Catalogue", sessions: Iterable[str]) -> set[tuple[str, str]]:
+    """Each session and `via` whose turns these sessions may hold."""
+    if not catalogue.one("SELECT 1 FROM asked WHERE via != '' LIMIT 1"):
+        return set()
+    query = f"""SELECT b.session, b.via FROM json_each(?) CROSS JOIN asked a ON a.session = value
+                CROSS JOIN asked b ON b.mark = a.mark AND b.via != ''
+                AND b.time BETWEEN a.time - {_WIDEST} AND a.time + {_WIDEST}"""
+    return set(catalogue.db.execute(query, (msgspec.json.encode(list(sessions)).decode(),)))
+
+
+def repeating(catalogue: "Catalogue", sessions: Sequence[str]) -> dict[tuple[str, str], Switches]:
+    """The turns of these sessions, as copies under other ids tell them."""
+    found = {}
+    for session, via in copies_near(catalogue, sessions):
+        if session not in sessions and (
+            times := retelling.switches(
+                (turn.time, any(name in sessions for name, _ in _twins(catalogue, session, turn)))
+                for turn in prompts(catalogue, session, via)
+            )
+        ):
+            found[session, via] = times
+    return found
