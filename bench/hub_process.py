@@ -1,0 +1,81 @@
+#!/usr/bin/env python3
+"""A hub in a process of its own. Run as a program, this is `make hub`: one to try out."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+
+from postgres import INSTALLED, Postgres
+
+from backstory.hub import database, tokens
+
+BACKSTORY = [
+    sys.executable,
+    "-c",
+    "from backstory.cli import main; main.MODULES['hub'] = 'hub'; main.main()",
+]
+
+
+class HubProcess:
+    """`env` is the process's whole environment, but for the database's address."""
+
+    def __init__(self, database_url: str, env: Mapping[str, str], *options: str) -> None:
+        self.database_url, self.options, self.port = database_url, options, 0
+        self.env = {**env, database.VARIABLE: database_url}
+
+    def start(self) -> None:
+        """Again on the same port, if it has run before."""
+        serve = ["hub", "serve", "--json", "--port", str(self.port), *self.options]
+        self.process = subprocess.Popen([*BACKSTORY, *serve], env=self.env, stdout=subprocess.PIPE)
+        with self.process.stdout as said:
+            report = json.loads(said.readline() or '{"error": {"message": "it said nothing"}}')
+        if "error" in report:
+            self.process.wait()
+            raise SystemExit(f"The hub did not start: {report['error']['message']}")
+        self.url = report["url"]
+        self.port = int(self.url.rpartition(":")[2])
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def token(self, actor: str, *projects: str, access: str = tokens.WRITE) -> str:
+        with database.connected(self.database_url) as db:
+            return tokens.add(db, actor, projects, access)[0]
+
+    def __enter__(self) -> HubProcess:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+
+
+def try_out(port: int, project: str) -> None:
+    folder = INSTALLED.with_name("hub")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), Postgres(folder) as postgres:
+        hub = HubProcess(postgres.url(), os.environ)
+        hub.port, actor = port, os.environ.get("USER", "alice")
+        with hub:
+            print(
+                f"The hub is at {hub.url}, and keeps its data in {folder}. Ctrl-C stops.\n\n"
+                f"To join it, in a repository:\n"
+                f"  backstory init --project {project} --actor {actor} --mubit-endpoint {hub.url}"
+                f" \\\n    --mubit-api-key {hub.token(actor, project)}\n\n"
+                f"To let someone else in:\n"
+                f"  export {database.VARIABLE}={hub.database_url}\n"
+                f"  backstory hub token add bob --project {project}",
+                flush=True,
+            )
+            hub.process.wait()
+
+
+if __name__ == "__main__":
+    try_out(int(sys.argv[1]), sys.argv[2])
