@@ -46,7 +46,7 @@ def passages_of(events: Iterable[Event]) -> list[Passage]:
             packed[-1].paths.add(event.path)
         if event.kind not in KINDS:
             continue
-        for start, end in _pieces(event.text[:MAX_TEXT]):
+        for start, end in pieces(event.text[:MAX_TEXT]):
             last = packed[-1] if packed else None
             fits = last and len(last.text) + 1 + end - start <= CHARACTERS
             if not (last and fits and (last.actor, last.branch) == (event.actor, event.branch)):
@@ -61,7 +61,7 @@ def cover(event: Event) -> bool:
     return event.kind in KINDS and len(event.text) <= MAX_TEXT
 
 
-def _pieces(body: str) -> Iterator[tuple[int, int]]:
+def pieces(body: str) -> Iterator[tuple[int, int]]:
     start, stop = 0, len(body.rstrip())
     while start < stop:
         if body[start].isspace():

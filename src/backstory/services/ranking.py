@@ -31,7 +31,7 @@ NEIGHBOURS = 0.25
 RELATED = 0.25
 
 # Each token costs time, and the default model was trained on no more.
-_QUERY_TOKENS = 128
+QUERY_TOKENS = 128
 
 _readers: dict[Path, MeaningReader] = {}
 _thread = ThreadPoolExecutor(1)
@@ -90,7 +90,7 @@ def embedder_for(model: ModelFiles, identity: str) -> Embedder:
 @lru_cache(maxsize=1)
 def _embedding(model: ModelFiles, identity: str, subject: str) -> Embedding:
     """Kept, because `recall` searches twice for one prompt."""
-    vector = _thread.submit(lambda: embedder_for(model, identity)(subject, _QUERY_TOKENS))
+    vector = _thread.submit(lambda: embedder_for(model, identity)(subject, QUERY_TOKENS))
     return Embedding(identity, vector)
 
 
@@ -125,17 +125,16 @@ def _score(
         # With a narrow filter, such as for knowledge, most passages need no arithmetic.
         near = each.near
         context, owners = each.context[near] / best_context, reader.owners[near]
-        of_session = WORDING * each.wording / best_wording - LENGTH * reader.log_sizes
-        cosine = np.where(np.isnan(each.cosine[near]), best_cosine * context, each.cosine[near])
-        words = CONTEXT * context + EVENT * each.event[near] / best_event
-        cues = each.cues[near]
-        scores = words + COSINE * _smoothed(cosine, owners) + of_session[near] + CUE * cues
-        at = np.flatnonzero(each.allowed[near] & ((context > 0) | (cosine >= RELATED) | (cues > 0)))
+        of_session = session_scores(each.wording / best_wording, reader.log_sizes)
+        event, cosine, cues = each.event[near] / best_event, each.cosine[near], each.cues[near]
+        scores, related = passage_scores(context, event, cosine, best_cosine, cues, owners)
+        scores += of_session[near]
+        at = np.flatnonzero(each.allowed[near] & related)
         if len(at) > most:
             at = at[np.argpartition(-scores[at], most)[:most]]
         _align_keyword_hits(lookup, reader, of_session, keep_all=not query.limit)
         strength = context * best_context / each.rarity
-        columns = reader.rows[near], owners, scores, each.cosine[near], strength
+        columns = reader.rows[near], owners, scores, cosine, strength
         lookup.add_passages(
             reader, list(zip(*(column[at].tolist() for column in columns), strict=True))
         )
@@ -144,6 +143,28 @@ def _score(
             if event := lookup.event(candidate.key):
                 coverage = lookup.keywords.coverage(event.searchable_text())
                 candidate.score += COSINE * float(best_cosine) * coverage
+
+
+def passage_scores(
+    context: Numbers,
+    event: Numbers,
+    cosine: Numbers,
+    best_cosine: float,
+    cues: Numbers,
+    owners: Numbers,
+) -> tuple[Numbers, Numbers]:
+    """Each one's score before its session's, and whether it bears on the question at all.
+
+    The passages are in order, and each keyword signal is a share of its best. The hub ranks with
+    this too.
+    """
+    cosine = np.where(np.isnan(cosine), best_cosine * context, cosine)
+    scores = CONTEXT * context + EVENT * event + COSINE * _smoothed(cosine, owners) + CUE * cues
+    return scores, (context > 0) | (cosine >= RELATED) | (cues > 0)
+
+
+def session_scores(wording: Numbers, log_sizes: Numbers) -> Numbers:
+    return WORDING * wording - LENGTH * log_sizes
 
 
 def _smoothed(cosine: Numbers, owners: Numbers) -> Numbers:
