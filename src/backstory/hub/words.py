@@ -1,0 +1,52 @@
+"""Words as the hub keeps them, and BM25 over them.
+
+They are hashed, because PostgreSQL never removes a key from a GIN index, even after a scrub.
+"""
+
+from collections.abc import Iterable, Sequence
+from struct import pack
+from zlib import crc32
+
+import numpy as np
+
+from backstory.index.meaning_reader import Numbers
+
+SIZE = 4
+# As in tantivy, which the local index uses.
+_K1, _B = 1.2, 0.75
+
+
+def packed(words: Iterable[str]) -> bytes:
+    hashes = list(map(crc32, map(str.encode, words)))
+    return pack(f"<{len(hashes)}I", *hashes)
+
+
+def distinct(words: Iterable[str], most: int) -> Numbers:
+    """The hashes of a query's first words, sorted."""
+    return np.unique(np.frombuffer(packed(list(dict.fromkeys(words))[:most]), "<u4"))
+
+
+def counts(documents: Sequence[bytes], sought: Numbers) -> tuple[Numbers, Numbers]:
+    """How often each document has each word, and the documents' lengths."""
+    lengths = np.array([len(document) // SIZE for document in documents], int)
+    every = np.frombuffer(b"".join(documents), "<u4")
+    # A table of the low bits rules out nearly every word, far faster than a search for each.
+    possible = np.zeros(2**16, bool)
+    possible[sought.astype(np.uint16)] = True
+    at = np.flatnonzero(possible[every.astype(np.uint16)])
+    word = np.searchsorted(sought, every[at]).clip(max=len(sought) - 1)
+    same = sought[word] == every[at]
+    table = np.zeros((len(documents), len(sought)))
+    np.add.at(table, (np.searchsorted(lengths.cumsum(), at[same], "right"), word[same]), 1)
+    return table, lengths
+
+
+def rarity(holders: Numbers, documents: int) -> Numbers:
+    found: Numbers = np.log1p((np.maximum(documents - holders, 0) + 0.5) / (holders + 0.5))
+    return found
+
+
+def bm25(table: Numbers, lengths: Numbers, usual: float, rarities: Numbers) -> Numbers:
+    norm = _K1 * (1 - _B + _B * lengths / (usual or 1))
+    scores: Numbers = table * (_K1 + 1) / (table + norm[:, None]) @ rarities
+    return scores
