@@ -28,8 +28,9 @@ class Driver:
     async def settle(self):
         """Until every job has been answered, including those that answers start."""
         calm = 0
-        while calm < 2:
-            await self.pilot.pause(0.02)
+        # Each round drains the queues once. On a busy machine, time alone says nothing.
+        while calm < 6:
+            await self.pilot.pause(0.005)
             calm = 0 if any(not worker.is_finished for worker in self.app.workers) else calm + 1
 
     async def press(self, *keys):

@@ -10,6 +10,8 @@ import uuid
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+import forking
+
 COMMAND = [sys.executable, "-m", "backstory"]
 
 
@@ -49,15 +51,12 @@ class Person:
         return repo
 
     def run(self, *arguments, cwd=None, code=0, env=None, stdin="", **options):
-        done = subprocess.run(
-            [*COMMAND, *map(str, arguments)],
-            cwd=cwd or self.repo,
-            env=self.env | (env or {}),
-            input=stdin,
-            capture_output=True,
-            text=True,
-            **options,
-        )
+        arguments, cwd, env = list(map(str, arguments)), cwd or self.repo, self.env | (env or {})
+        if not options and forking.can_run(env):
+            done = forking.run(arguments, cwd, env, stdin)
+        else:
+            options |= {"input": stdin, "capture_output": True, "text": True}
+            done = subprocess.run([*COMMAND, *arguments], cwd=cwd, env=env, **options)
         assert "Traceback" not in done.stderr, done.stderr
         assert code is None or done.returncode == code, done.stdout + done.stderr
         return done
