@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
@@ -20,6 +21,9 @@ from hooks_support import (
     queued_names,
 )
 from support import reachable
+
+from backstory.system import flocks
+from backstory.system.locks import Lock
 
 LESSON = "Caching the cart in Redis failed, because eviction dropped carts under load."
 RELATED = "Should we cache the cart in Redis to survive eviction?"
@@ -276,3 +280,13 @@ def test_many_hooks_at_once_leave_one_worker_lose_no_turn_and_end(alice, hooked)
     eventually(lambda: not processes(alice))
     assert not queued(alice)
     assert len(list(alice.store.glob("history/*/*/*"))) == 200
+
+
+def test_asking_whether_a_worker_runs_cannot_stop_one_from_starting(tmp_path):
+    path = tmp_path / "lock"
+    with path.open("w") as asking, path.open("w") as starting:
+        fcntl.flock(asking, fcntl.LOCK_SH)
+        assert not Lock(path).is_taken()
+        threading.Timer(0.05, asking.close).start()
+        assert flocks.take(starting.fileno())
+        assert Lock(path).is_taken()

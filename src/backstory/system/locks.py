@@ -1,6 +1,5 @@
 """The operating system's file locks, which end with their process and so never go stale."""
 
-import fcntl
 import os
 import time
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from backstory.model.errors import Busy
+from backstory.system import flocks
 
 PATIENCE = 30.0
 
@@ -33,20 +33,14 @@ class Lock:
         self.descriptors: tuple[int, ...] = ()
 
     def is_taken(self) -> bool:
-        try:
-            with self.held(wait=0):
-                return False
-        except Busy:
-            return True
+        with self._opened() as descriptor:
+            return flocks.is_taken(descriptor)
 
     @contextmanager
     def held(self, wait: float | None = None) -> Iterator[None]:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
-        try:
+        with self._opened() as descriptor:
             deadline = time.monotonic() + (self.patience if wait is None else wait)
-            # A look, such as `is_taken`, still gets the truth.
-            while (refuse := _refusing.get() and wait != 0) or not _take(descriptor):
+            while (refuse := _refusing.get()) or not flocks.take(descriptor):
                 if refuse or time.monotonic() >= deadline:
                     raise Busy(
                         "Another Backstory command is working on this repository's history.",
@@ -58,13 +52,12 @@ class Lock:
                 yield
             finally:
                 self.descriptors = ()
+
+    @contextmanager
+    def _opened(self) -> Iterator[int]:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            yield descriptor
         finally:
             os.close(descriptor)
-
-
-def _take(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

@@ -92,14 +92,15 @@ def wake(flag: str | None = None, warm: str = "") -> None:
     """
     if not worker_allowed() or not os.path.isdir(home()):
         return
-    import fcntl
+    from backstory.system import flocks
 
     if flag:
         os.close(os.open(f"{home()}/{flag}", os.O_WRONLY | os.O_CREAT, 0o600))
     lock = os.open(f"{home()}/{LOCK}", os.O_RDWR | os.O_CREAT, 0o600)
     try:
         # Taken here and handed over, so that many hooks at once start one process.
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if not flocks.take(lock):
+            return
         os.posix_spawn(
             sys.executable,
             [sys.executable, "-P", "-m", "backstory.worker", warm],
@@ -111,7 +112,5 @@ def wake(flag: str | None = None, warm: str = "") -> None:
             ],
             setsid=True,
         )
-    except BlockingIOError:
-        pass
     finally:
         os.close(lock)
