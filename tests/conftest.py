@@ -48,6 +48,7 @@ def team(alice, bob, remote):
 
 def pytest_addoption(parser):
     parser.addoption("--seeds", default="1,2", help="Seeds for the sharing simulation.")
+    parser.addoption("--kills", type=int, default=3, help="Kills of each command.")
 
 
 @pytest.fixture(scope="session")

@@ -1,10 +1,8 @@
 """Nothing is lost and nothing is doubled."""
 
 import json
-import random
 import resource
 import shutil
-import time
 
 import make_corpus
 import pytest
@@ -35,25 +33,6 @@ def assert_whole(person, sessions=6, turns=30):
 def test_generated_corpus_matches_its_truth(tmp_path):
     make_corpus.generate(tmp_path.resolve(), 8, 7, 2)
     assert truth.check(tmp_path.resolve()) == []
-
-
-def test_kills_at_any_instant(alice):
-    alice.init()
-    fill(alice, sessions=3, turns=60)
-    began = time.monotonic()
-    alice.run("import")
-    duration, rng = time.monotonic() - began, random.Random(1)
-    for _ in range(4):
-        alice.run("purge", "--yes")
-        alice.init("--no-import")
-        for _ in range(4):
-            process = alice.start("import")
-            time.sleep(rng.uniform(0.1, 1) * duration)
-            process.kill()
-            process.wait()
-        alice.run("import")
-        assert_whole(alice, 3, 60)
-    assert len(list(alice.store.rglob("s0.*"))) == 2
 
 
 def test_imports_at_once(alice):

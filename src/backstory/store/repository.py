@@ -82,11 +82,12 @@ class Repository:
             files.replace(note, summary, durable=False)
 
     def clear_leftovers(self) -> None:
-        """What a killed git left. Ours inherit the store's lock, so none is still running."""
+        """What a killed command left. Our gits inherit the store's lock, so none still runs."""
         for path, _ in files.walk(self.git.git_dir):
             name = path.rpartition("/")[2]
             if name.endswith((".lock", ".keep")) or name.startswith(("tmp_", ".")):
                 (self.git.git_dir / path).unlink(missing_ok=True)
+        self._stage(self.ref(BRANCH))
 
     def ref(self, name: str) -> str | None:
         if loose := files.read(self.git.git_dir / name).strip():
@@ -231,7 +232,10 @@ class Repository:
         self.set_refs({BRANCH: commit, **more})
         for name in ("MERGE_HEAD", "ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE"):
             (self.git.git_dir / name).unlink(missing_ok=True)
-        # Git's index is only for people who run git by hand, and refuses some hostile trees.
+        self._stage(commit)
+
+    def _stage(self, commit: str | None) -> None:
+        """Git's index is only for people who run git by hand, and refuses some hostile trees."""
         if not commit or self.git.run("read-tree", "--reset", commit, check=False).code:
             (self.git.git_dir / "index").unlink(missing_ok=True)
 
