@@ -47,3 +47,16 @@ def serving(person, cwd=None, env=None):
             log.seek(0)
             print(logged := log.read())
         assert "Traceback" not in logged
+
+
+def in_process(cwd):
+    """The API alone, for the person whose home is this process's. `site` is its `Site`."""
+    from starlette.testclient import TestClient
+
+    from backstory.web import server
+    from backstory.web.site import Site
+
+    site = Site(cwd)
+    client = TestClient(server.api_application(site), "http://127.0.0.1")
+    client.site = site
+    return client

@@ -3,13 +3,18 @@
 import json
 import os
 import shlex
+import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
+
+import click
 
 from backstory.cli import options, output
 from backstory.cli.output import styled
+from backstory.cli.serving import port_option
 from backstory.model.errors import BackstoryError
 from backstory.system.git import Git
 
@@ -59,14 +64,25 @@ class Teammate:
         output.say(styled(f"\n# {remark}", dim=True) if remark else "")
         output.say(styled(f"{self.name}$ backstory {shlex.join(arguments)}", fg="cyan", bold=True))
         command = [sys.executable, "-P", "-m", "backstory", *arguments]
-        done = subprocess.run(command, cwd=self.checkout, env=self.env, stdin=subprocess.DEVNULL)
-        if done.returncode:
+        with subprocess.Popen(
+            command, cwd=self.checkout, env=self.env, stdin=subprocess.DEVNULL
+        ) as process:
+            try:
+                code = process.wait()
+            finally:  # It must be gone before its folder is deleted.
+                process.terminate()
+                process.wait()
+        if code:
             raise BackstoryError("The demo stopped at that command.", hint="Its error is above.")
 
 
 @options.command("demo", reports=False)
-def demo_command() -> None:
+@click.option("--serve", is_flag=True, help="Go on to serve the dashboard on the sample.")
+@port_option(0)
+def demo_command(serve: bool, port: int) -> None:
     """Try it on a sample, touching nothing of yours."""
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="backstory-") as name:
         folder = Path(name).resolve()
         alice, bob = Teammate(folder, "alice"), Teammate(folder, "bob")
@@ -82,3 +98,7 @@ def demo_command() -> None:
         bob.run("What his agent is told when he proposes Alice's dead end.", "recall", prompt)
         bob.run("He wonders about a line that he did not write.", "why", "shop/refunds.py:6")
         bob.run("He asks about Alice's change.", "ask", "why is backoff 7 seconds?")
+        if serve:
+            bob.run("He puts the shop in a team.", "teams", "add", "payments", ".")
+            with suppress(KeyboardInterrupt):
+                bob.run("He opens the dashboard.", "serve", "--port", str(port))

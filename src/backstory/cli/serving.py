@@ -1,30 +1,40 @@
 """`serve`."""
 
+import os
 import secrets
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from backstory.cli import options, output
+from backstory.cli.options import F
+from backstory.system import wire
 
 PORT = 12436
 
 
+def port_option(default: int) -> Callable[[F], F]:
+    return click.option(
+        "--port",
+        type=click.IntRange(0, 65535),
+        default=default,
+        metavar="N",
+        help=f"The default is {default}; 0 takes any that is free.",
+    )
+
+
 @options.command("serve")
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=PORT,
-    metavar="N",
-    help=f"The default is {PORT}; 0 takes any that is free.",
-)
+@port_option(PORT)
 def serve_command(port: int, as_json: bool) -> None:
-    """Open the dashboard and the HTTP API, for this machine only."""
+    """Serve the dashboard and the HTTP API to this machine."""
     from backstory.proxy.server import address, listen
     from backstory.web import server
     from backstory.web.site import Site
 
+    # Git would ask for a password here, while the person waits in the browser.
+    os.environ.update(wire.unattended(), GIT_TERMINAL_PROMPT="0")
     with listen(port) as listener, suppress(KeyboardInterrupt):
         token = secrets.token_urlsafe(32)
         app = server.application(Site(Path.cwd()), token)

@@ -83,13 +83,17 @@ def names_in(typed: str) -> list[str]:
 
 
 @contextmanager
-def edited(team: str | None = None) -> Iterator[Any]:
-    """Nothing is written if a team other than `team` would change."""
+def edited(*names: str) -> Iterator[Any]:
+    """Nothing is written if the result is wrong, or if a team other than these would change."""
     before = load().teams
     with yaml_files.edited(path()) as document:
         yield document
-        after = _teams(yaml_files.plain(document)).teams
-        if shared := [name for name in before if name != team and before[name] != after[name]]:
+        try:
+            after = _teams(yaml_files.plain(document)).teams
+        except _Wrong as wrong:
+            where = ".".join(map(str, wrong.where))
+            raise BadUsage(f"{where}: {wrong.problem}.", hint="Nothing was changed.") from None
+        if shared := [n for n in before if n not in names and before[n] != after[n]]:
             raise BadUsage(
                 f"That would also change the team {shared[0]}, through a YAML alias.",
                 hint=f"Edit {path()} by hand.",

@@ -1,25 +1,37 @@
 """Knowledge across projects, filtered and then paged."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
+from functools import partial
+from itertools import chain
+from operator import attrgetter
+from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
-from backstory.model import graph
+from backstory.index.index import Index
 from backstory.model.graph import Entity, Relation
-from backstory.services import upkeep
+from backstory.services import knowledge, upkeep
 from backstory.services.project import Project
-from backstory.store import forgotten, knowledge
+
+INSIGHT = "Insight"
+_OTHER_CLASSES = {
+    name.lower(): name
+    for name in "Component Detail Digest Observation Project SubComponent System".split()
+}
+_AGE = attrgetter("entity.updated", "entity.id")
 
 
 class Wanted(Struct, frozen=True):
     kinds: tuple[str, ...] = ()
     words: str = ""
-    """Each must be in its text, in any case."""
+    """Each must be in its name or text, in any case."""
     actor: str | None = None
     session: str | None = None
     retired: bool = False
     """Whether retired entries count too."""
+    class_: str = ""
+    """One that `class_of` gives, or a kind."""
 
 
 class Listed(Struct, gc=False):
@@ -36,38 +48,69 @@ class Page(Struct):
     """How many of the total each has."""
 
 
+_decoded = WeakKeyDictionary[Index, tuple[str, list[Listed]]]()
+"""For as long as an index is open and has that version."""
+
+
+def class_of(kind: str) -> str:
+    """In the graph file's ontology, where every kind of lesson is an insight."""
+    return _OTHER_CLASSES.get(kind, INSIGHT)
+
+
 def page(scope: Sequence[Project], wanted: Wanted, offset: int = 0, limit: int = 0) -> Page:
     """Newest first. A limit of 0 is none."""
-    everything = [
-        Listed(entity, project.id)
-        for project in scope
-        for entity in upkeep.read(project, lambda index: index.catalogue.entities().values())
-    ]
-    everything.sort(key=lambda row: (row.entity.updated, row.entity.id))
-    latest = {(row.project, row.entity.id): row for row in everything}
     words, actor = wanted.words.casefold().split(), (wanted.actor or "").casefold()
+    class_ = wanted.class_.lower()
     rows = [
         row
-        for row in everything[::-1]
-        if latest[row.project, (entity := row.entity).id] is row
-        and (wanted.retired or not entity.is_retired)
-        and (not actor or entity.actor.casefold() == actor)
-        and (not wanted.session or wanted.session in entity.sources)
-        and all(word in entity.text.casefold() for word in words)
+        for row in _newest_first(scope)
+        for e in [row.entity]
+        if (wanted.retired or not e.is_retired)
+        and (not actor or e.actor.casefold() == actor)
+        and (not wanted.session or wanted.session in e.sources)
+        and (not class_ or class_ in (e.kind, class_of(e.kind).lower()))
+        and (not words or all(map(f"{e.name} {e.text}".casefold().__contains__, words)))
     ]
-    kinds = Counter(row.entity.kind for row in rows)
-    rows = [row for row in rows if not wanted.kinds or row.entity.kind in wanted.kinds]
-    projects = Counter(row.project for row in rows)
+    kinds = Counter([row.entity.kind for row in rows])
+    rows = [row for row in rows if row.entity.kind in wanted.kinds] if wanted.kinds else rows
+    projects = Counter([row.project for row in rows])
     return Page(rows[offset:][: limit or None], len(rows), kinds, projects)
+
+
+def drawn_from(scope: Sequence[Project], sessions: Set[str]) -> dict[tuple[str, str], list[str]]:
+    """The ids of the entries that stand, by project and session."""
+    found: dict[tuple[str, str], list[str]] = {}
+    for row in _newest_first(scope):
+        for source in row.entity.sources:
+            if source in sessions and not row.entity.is_retired:
+                found.setdefault((row.project, source), []).append(row.entity.id)
+    return found
+
+
+def _newest_first(scope: Sequence[Project]) -> list[Listed]:
+    def look(project: Project, index: Index) -> list[Listed]:
+        version, name = index.catalogue.version(), project.id
+        if (kept := _decoded.get(index)) is None or kept[0] != version:
+            rows = [Listed(entity, name) for entity in index.catalogue.entities().values()]
+            kept = _decoded[index] = version, sorted(rows, key=_AGE, reverse=True)
+        return kept[1]
+
+    parts = [upkeep.read(project, partial(look, project)) for project in scope]
+    if len(parts) == 1:
+        return parts[0]
+    # Two checkouts of one project can both hold an entry; the later version stands.
+    latest: dict[tuple[str, str], Listed] = {}
+    for row in sorted(chain(*parts), key=_AGE, reverse=True):
+        latest.setdefault((row.project, row.entity.id), row)
+    return list(latest.values())
 
 
 def relations(scope: Sequence[Project], touching: Collection[str]) -> list[Relation]:
     """Those with an end among these ids. An end may also be a name, such as `file:app.py`."""
-    ids, found = set(touching), {}
-    for project in scope:
-        upkeep.read(project, lambda _: None)
-        whole = knowledge.load(project.store, forgotten.load(project.store))
-        near = {t: v for t, v in whole.relations.items() if t[0] in ids or t[2] in ids}
-        for relation in graph.live_relations(graph.Graph(whole.entities, near)):
-            found[relation.from_id, relation.type, relation.to_id] = relation
+    ids = set(touching)
+    found = {
+        (relation.from_id, relation.type, relation.to_id): relation
+        for project in scope
+        for relation in knowledge.relations(project, ids)
+    }
     return list(found.values())

@@ -3,23 +3,24 @@
 import os
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
 
 from backstory.config import settings
-from backstory.index.index import damage_detected
+from backstory.index.index import Index, damage_detected
 from backstory.learning import insights
 from backstory.model import graph, graph_edits
-from backstory.model.errors import BadUsage, NotFound
+from backstory.model.errors import BadUsage, IndexDamaged, NotFound
 from backstory.model.graph import Entity, Graph, Relation
 from backstory.model.redact import Redactor
 from backstory.services import sessions, standing, upkeep
 from backstory.services.project import Project
 from backstory.store import forgotten as records
 from backstory.store import knowledge, privacy
+from backstory.store.relations import touching
 from backstory.store.repository import Repository
 
 MAX_TEXT = 20_000
@@ -30,6 +31,13 @@ class Detail(Struct):
     private: bool
     stale: str | None
     relations: list[Relation]
+    project: str = ""
+
+
+class Reloaded(Struct):
+    added: int
+    removed: int
+    replaced: int
 
 
 def entities(
@@ -44,19 +52,24 @@ def entities(
 
 
 def show(scope: Sequence[Project], short: str) -> Detail:
+    def look(index: Index) -> Entity | None:
+        catalogue = index.catalogue
+        return catalogue.entity(short) or catalogue.entity(_id(catalogue.knowledge_crcs(), short))
+
     for project in scope:
-        upkeep.read(project, lambda _: None)
-        whole = knowledge.load(project.store, records.load(project.store))
-        with suppress(NotFound):
-            entity = _find(whole, short)
-            private = not privacy.private_sessions(project.store).isdisjoint(entity.sources)
+        if entity := upkeep.read(project, look):
             return Detail(
                 entity,
-                private,
+                not privacy.private_sessions(project.store).isdisjoint(entity.sources),
                 standing.why_stale(project, entity),
-                list(graph.live_relations(whole, entity.id)),
+                relations(project, {entity.id}),
+                project.id,
             )
     raise _no_such(short)
+
+
+def relations(project: Project, ids: Set[str]) -> list[Relation]:
+    return upkeep.read(project, lambda _: touching(project.store, ids))
 
 
 def holder(scope: Sequence[Project], id_: str) -> Project:
@@ -84,12 +97,20 @@ def _no_such(short: str) -> NotFound:
     return NotFound(f"No knowledge has the id {short[:80]!r}.", hint="See `backstory kb list`.")
 
 
-def add(project: Project, text: str, kind: str, source_prefixes: Sequence[str] = ()) -> Entity:
+def add(
+    project: Project,
+    text: str,
+    kind: str,
+    source_prefixes: Sequence[str] = (),
+    name: str | None = None,
+) -> Entity:
+    """Its name is by default the start of its text."""
     sources = upkeep.read(
         project, lambda index: [sessions.find(index, p).id for p in source_prefixes]
     )
     id_ = graph.new_id(_now(), os.urandom(10))
     fields: dict[str, Any] = {"text": _clean(text), "kind": _word("kind", kind), "sources": sources}
+    fields["name"] = _clean(name) if name else None
     whole = change(
         project,
         lambda old: graph_edits.put_entity(
@@ -99,16 +120,35 @@ def add(project: Project, text: str, kind: str, source_prefixes: Sequence[str] =
     return _find(whole, id_)
 
 
-def edit(project: Project, short: str, text: str | None, kind: str | None) -> Entity:
-    fields: dict[str, Any] = {
-        "text": None if text is None else _clean(text),
-        "kind": None if kind is None else _word("kind", kind),
-        "details": None if text is None else {"corrected": True},
-    }
+def edit(
+    project: Project,
+    short: str,
+    text: str | None,
+    kind: str | None,
+    name: str | None = None,
+    marks: Mapping[str, object] = {},
+    keeps_name: bool = False,
+) -> Entity:
+    """What is None stays, except that new text brings a new name. `marks` are as for `mark`.
+
+    `keeps_name` is for a caller that shows names: one that was given then outlasts the text.
+    """
+    text, name = (None if each is None else _clean(each) for each in (text, name))
+    kind = None if kind is None else _word("kind", kind)
 
     def edited(old: Graph) -> Graph:
+        entity, fields = _find(old, short), _signed(project)
+        details = {key: value or None for key, value in marks.items()}
+        if text not in (None, entity.text):
+            details["corrected"] = True
+        elif kind in (None, entity.kind) and name in (None, entity.name):
+            fields["actor"] = entity.actor  # The words are still its author's.
+        if name not in (None, entity.name):
+            fields["name"] = name
+        elif keeps_name and entity.name != graph_edits.name_for(entity.text):
+            fields["name"] = entity.name
         return graph_edits.put_entity(
-            old, _find(old, short).id, project=project.id, **fields, **_signed(project)
+            old, entity.id, project=project.id, text=text, kind=kind, details=details, **fields
         )
 
     return _find(change(project, edited), short)
@@ -137,14 +177,7 @@ def remember(project: Project, text: str, kind: str, session: str | None) -> Ent
 
 def mark(project: Project, short: str, **details: object) -> Entity:
     """Pin or retire it; None takes a mark off."""
-
-    def marked(old: Graph) -> Graph:
-        entity = _find(old, short)
-        signed = _signed(project)
-        signed["actor"] = entity.actor  # The words are still its author's.
-        return graph_edits.put_entity(old, entity.id, project=project.id, details=details, **signed)
-
-    return _find(change(project, marked), short)
+    return edit(project, short, None, None, marks=details)
 
 
 def supersede(project: Project, short: str, text: str) -> Entity:
@@ -195,6 +228,21 @@ def link(project: Project, first: str, type_: str, second: str, remove: bool) ->
     return triples[0]
 
 
+def reload(scope: Sequence[Project]) -> Reloaded:
+    """Take in the files as they are now, however they were changed."""
+    done = Reloaded(0, 0, 0)
+    for project in scope:
+        before = {}
+        with suppress(IndexDamaged), damage_detected():
+            before = project.index.catalogue.knowledge_crcs()
+        with upkeep.changing(project, thorough=True):
+            after = project.index.catalogue.knowledge_crcs()
+        done.added += len(after.keys() - before)
+        done.removed += len(before.keys() - after)
+        done.replaced += sum(before.get(id_, version) != version for id_, version in after.items())
+    return done
+
+
 def change(project: Project, edit: Callable[[Graph], Graph]) -> Graph:
     """Read the files, apply `edit`, then write, index and commit, all under the lock."""
     store = project.store
@@ -214,23 +262,19 @@ def change(project: Project, edit: Callable[[Graph], Graph]) -> Graph:
 
 
 def _find(whole: Graph, short: str) -> Entity:
-    """By its id, or either end of it. Ids made close in time differ only at the end."""
+    live = (id_ for id_, version in whole.entities.items() if not version.deleted)
+    if entity := graph.entity(whole, short if short in whole.entities else _id(live, short)):
+        return entity
+    raise _no_such(short)
+
+
+def _id(ids: Iterable[str], short: str) -> str:
+    """The one with `short` at either end, if any. Ids made close in time differ only at the end."""
     short = short.strip()
-    ids = (
-        [short]
-        if short in whole.entities
-        else [
-            id_
-            for id_ in whole.entities
-            if short and (id_.endswith(short) or id_.startswith(short))
-        ]
-    )
-    found = [entity for id_ in ids if (entity := graph.entity(whole, id_))]
+    found = [id_ for id_ in ids if short and (id_.endswith(short) or id_.startswith(short))]
     if len(found) > 1:
         raise BadUsage(f"Several entries match {short!r}.", hint="Give more of the id.")
-    if not found:
-        raise _no_such(short)
-    return found[0]
+    return found[0] if found else ""
 
 
 def _clean(text: str) -> str:

@@ -7,6 +7,7 @@ is found by keyword, and is credited with meaning as far as it has the question'
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -94,12 +95,19 @@ def _embedding(model: ModelFiles, identity: str, subject: str) -> Embedding:
     return Embedding(identity, vector)
 
 
+def release_stale() -> None:
+    """Let go of the passages that a purge or a rebuild has replaced."""
+    for folder, reader in list(_readers.items()):
+        with suppress(IndexDamaged), damage_detected():
+            if reader.is_current():
+                continue
+        _readers.pop(folder).meaning.close()
+
+
 def _reader_for(folder: Path) -> MeaningReader:
     """Kept between queries, which is what makes the worker's and a batch's quick."""
+    release_stale()
     reader = _readers.pop(folder, None)
-    if reader and not reader.is_current():
-        reader.meaning.close()
-        reader = None
     if not (folder / meaning.WORDINGS / "meta.json").exists():
         raise IndexDamaged("It has no passages yet.")
     reader = reader or MeaningReader(folder)

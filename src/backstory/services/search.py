@@ -1,10 +1,15 @@
 """`search`: what best answers a query, in the projects that are in scope."""
 
+import heapq
 import math
+import sys
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from datetime import date
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -27,9 +32,14 @@ CUE = 0.75
 """What meeting one cue adds, where the best keyword match has 1."""
 KEYWORD, HYBRID = "keyword", "hybrid"
 
+one_by_meaning = threading.RLock()
+"""Threads share the vectors and their reader. Hold this to go on using a `Found` from them."""
+
 _POOL = 30
 _SEASON = 90 * 86_400
 _SOFTNESS = 0.1
+
+_Ranked = Iterator[tuple[Lookup, Candidate]]
 
 
 class Query(Struct, frozen=True):
@@ -76,7 +86,7 @@ def search(scope: Sequence[Project], query: Query) -> Results:
     for attempt in range(3):
         pairs = [(project, upkeep.read(project, _readable)) for project in scope]
         try:
-            with damage_detected():
+            with nullcontext() if query.keyword else one_by_meaning, damage_detected():
                 results = _search(pairs, query)
                 # A question that quotes something slightly wrong is still a question.
                 if not results.found and not query.keyword and (loose := unquoted(query.text)):
@@ -99,6 +109,13 @@ def check_index(project: Project) -> None:
     search([project], Query("the", keyword=True))
 
 
+def release_stale() -> None:
+    """For a process that lives on while others forget."""
+    if ranking := sys.modules.get("backstory.services.ranking"):
+        with one_by_meaning:
+            ranking.release_stale()
+
+
 def _readable(index: Index) -> Index:
     index.fulltext.searcher()
     return index
@@ -108,9 +125,7 @@ def _search(scope: list[tuple[Project, Index]], query: Query) -> Results:
     results, limit = Results([]), query.limit or 2**31
     if query.keyword or has_phrase(query.text):
         lookups = [Lookup(*pair, query.text, query.filters) for pair in scope]
-        for lookup in lookups:
-            lookup.add_keyword_hits(limit, query.by_session)
-        return _chosen(results, lookups, query, None)
+        return _chosen(results, _by_keyword(lookups, limit, query.by_session), query, None)
 
     from backstory.learning.observations import is_content_free
     from backstory.model.cues import cues_in
@@ -124,7 +139,7 @@ def _search(scope: list[tuple[Project, Index]], query: Query) -> Results:
     if any(lookup.candidates for lookup in lookups) and is_content_free(cues.rest()):
         _score_by_age(lookups, is_content_free)
         results.by_age = True
-        return _chosen(results, lookups, query, cues)
+        return _chosen(results, _in_order(lookups, False), query, cues)
 
     if by_meaning := query.by_meaning and any(meaning.exists(p.meaning) for p, _ in scope):
         from backstory.services import ranking
@@ -137,7 +152,8 @@ def _search(scope: list[tuple[Project, Index]], query: Query) -> Results:
         results.mode, results.note = ranking.add_meaning(lookups, cues, query)
     elif query.by_meaning:
         results.note = _why_keyword_only(lookups)
-    return _chosen(results, lookups, query, cues)
+    pool_sessions = query.by_session and results.mode == HYBRID
+    return _chosen(results, _in_order(lookups, pool_sessions), query, cues)
 
 
 def _score_by_age(lookups: list[Lookup], says_nothing: Callable[[str], bool]) -> None:
@@ -157,9 +173,9 @@ def _score_by_words(lookups: list[Lookup], cues: "Cues") -> None:
                 candidate.score += CUE * cues.met_by(event.actor, event.ts.timestamp())
 
 
-def _chosen(results: Results, lookups: list[Lookup], query: Query, cues: "Cues | None") -> Results:
+def _chosen(results: Results, ranked: _Ranked, query: Query, cues: "Cues | None") -> Results:
     seen: set[tuple[str, str]] = set()
-    for lookup, candidate in _in_order(lookups, query.by_session and results.mode == HYBRID):
+    for lookup, candidate in ranked:
         group = lookup.project.id, candidate.group
         if (query.by_session and group in seen) or not (best_text := lookup.best_text(candidate)):
             continue
@@ -176,7 +192,26 @@ def _chosen(results: Results, lookups: list[Lookup], query: Query, cues: "Cues |
     return results
 
 
-def _in_order(lookups: list[Lookup], pool_sessions: bool) -> Iterator[tuple[Lookup, Candidate]]:
+def _by_keyword(lookups: list[Lookup], limit: int, by_session: bool) -> _Ranked:
+    """Best first. A hit is looked up, and a project is asked for more, only once that is needed."""
+    groups: dict[Lookup, set[str]] = {lookup: set() for lookup in lookups}
+
+    def scored(lookup: Lookup) -> Iterator[tuple[float, int, Lookup]]:
+        seen, most = groups[lookup], limit * (1 + by_session)
+        while True:
+            before = frozenset(seen)
+            top = lookup.keywords.fresh_top(most, before)
+            yield from ((score, key, lookup) for key, score in top)
+            if not by_session or len(top) < most or seen == before:
+                return
+
+    for score, key, lookup in heapq.merge(*map(scored, lookups), key=itemgetter(0), reverse=True):
+        for candidate in lookup.known([(key, score)]):
+            groups[lookup].add(candidate.group)
+            yield lookup, candidate
+
+
+def _in_order(lookups: list[Lookup], pool_sessions: bool) -> _Ranked:
     pairs = [(lookup, candidate) for lookup in lookups for candidate in lookup.candidates]
     pairs.sort(key=lambda pair: -pair[1].score)
     if pool_sessions and pairs:

@@ -1,12 +1,16 @@
 """What a person has chosen to look at, wherever they are. No agent's scope depends on it."""
 
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 
-from backstory.config import teams
+from backstory.config import bindings, teams
 from backstory.model import scope
 from backstory.model.errors import BadUsage, NotFound
 from backstory.services.project import Project
 from backstory.services.scoping import World
+from backstory.system import wire
+from backstory.system.git_dirs import POINTER
 
 
 def projects(asked: Sequence[str], first: Project | None = None) -> list[Project]:
@@ -21,6 +25,30 @@ def projects(asked: Sequence[str], first: Project | None = None) -> list[Project
     active = teams.selection(world.file.active)
     members = scope.for_person(None, world.teams, world.repos, names, active)
     return world.projects(members, first if first and first.binding.writer in members else None)
+
+
+def pointers() -> list[str]:
+    """The files that say which checkouts are still there."""
+    return [f"{binding.git_dir}/{POINTER}" for binding in bindings.load_all()]
+
+
+def signature(pointers: Sequence[str]) -> object:
+    """Differs once `projects` could, or an index that is open is behind. It reads no file."""
+    folder = wire.home()
+    paths = [f"{folder}/teams.yaml", f"{folder}/repos.yaml", *pointers]
+    with suppress(FileNotFoundError):
+        for store in os.scandir(f"{folder}/stores"):
+            paths += f"{store.path}/binding.json", f"{store.path}/index/text/meta.json"
+    return [(path, _identity(path)) for path in paths]
+
+
+def _identity(path: str) -> object:
+    """A clock may tick too seldom to tell two writes apart, but each makes a new file."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def narrowed(shown: Sequence[Project], project_id: str | None) -> list[Project]:

@@ -63,19 +63,16 @@ def set_member(name: str, key: str, wanted: bool) -> None:
                 hint=f"Remove that with: backstory teams remove {name} '{glob}'",
             )
     if entry.lists_nothing:
-        teams.put(name, repos=[])
+        if key in scope.members(name, world.teams[name], world.repos):
+            teams.put(name, repos=[])
         return
-    by_id = world.teams[name].projects
-    doomed = [
-        repo.place or repo.id or ""
-        for repo in entry.repos
-        for team in [
-            scope.Team(
-                (world.address_of(repo),) if repo.place else (),
-                tuple(id_ for id_ in by_id if id_ == (repo.id or "").casefold()),
-            )
-        ]
-        if key in scope.members(name, team, world.repos)
-    ]
+    by_id, doomed = world.teams[name].projects, []
+    for repo in entry.repos:
+        alone = scope.Team(
+            (world.address_of(repo),) if repo.place else (),
+            tuple(id_ for id_ in by_id if id_ == (repo.id or "").casefold()),
+        )
+        if key in scope.members(name, alone, world.repos):
+            doomed.append(repo.place or repo.id or "")
     if doomed:
         teams.remove(Path.home(), name, doomed)

@@ -1,7 +1,7 @@
 """`teams`: editing teams, finding repositories, and cloning those that are not checked out."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,8 @@ class TeamView(Struct):
     projects: list[Member]
     missing: list[str]
     """Listed, but neither set up nor cloned here."""
+    repos: list[str]
+    include: list[str]
 
 
 class Explanation(Struct):
@@ -69,16 +71,9 @@ def overview() -> tuple[list[TeamView], list[str]]:
     views = []
     for name, entry in world.file.teams.items():
         found = _members(world, scope.members(name, world.teams[name], world.repos))
-        missing = [
-            addresses.label(repo.place) or repo.id or ""
-            for repo in entry.repos
-            if not _is_here(world, repo)
-        ]
-        views.append(
-            TeamView(
-                name, entry.label, entry.kind, entry.description, name in active, found, missing
-            )
-        )
+        missing = [_spelled(repo) for repo in entry.repos if not _is_here(world, repo)]
+        about = name, entry.label, entry.kind, entry.description, name in active
+        views.append(TeamView(*about, found, missing, [*map(_spelled, entry.repos)], entry.include))
     return views, active
 
 
@@ -133,35 +128,56 @@ def add(
 
 
 def put(name: str, **fields: Any) -> None:
-    """Make a team, or replace these of its fields."""
-    name = teams.checked_name(name)
-    with teams.edited(name) as document:
-        team = _child(_child(document, "teams", {}), name, {})
-        for key, value in fields.items():
-            team[teams.key_in(team, key)] = value
+    edit({name: fields})
+
+
+def edit(
+    changes: Mapping[str, Mapping[str, Any] | None], active: Sequence[str] | None = None
+) -> None:
+    """All or nothing. A team is made, or has the fields given replaced; None deletes it."""
+    changes = {teams.checked_name(name): fields for name, fields in changes.items()}
+    with teams.edited(*changes) as document:
+        file = teams.load()
+        for name, fields in changes.items():
+            all_teams = _child(document, "teams", {})
+            if fields is None:
+                all_teams.pop(teams.key_in(all_teams, name), None)
+                continue
+            team = _child(all_teams, name, {})
+            for key, value in fields.items():
+                if key == "repos":
+                    listed = file.teams[name].repos if name in file.teams else []
+                    old = dict(zip(map(_spelled, listed), _list(team, key), strict=True))
+                    value = [old.get(place) or _to_write(Path.home(), place) for place in value]
+                _replace(team, key, value)
+        gone = [name for name, fields in changes.items() if fields is None]
+        if active is not None:
+            wanted = list(dict.fromkeys(name.lower() for name in active))
+            if unknown := [n for n in wanted if n in gone or n not in {*file.teams, *changes}]:
+                raise _no_such(unknown[0])
+            _replace(document, "active", wanted)
+        elif (kept := [name for name in file.active if name not in gone]) != file.active:
+            if not kept:
+                raise BadUsage(
+                    f"{file.active[-1]} is the only active team, and with none active you would "
+                    "see every team.",
+                    hint="Choose another with `backstory teams use`, or run it with no name for "
+                    "all.",
+                )
+            _replace(document, "active", kept)
 
 
 def remove(cwd: Path, name: str, places: Sequence[str]) -> None:
     """Those repositories or globs, or with none the whole team."""
     name, world = name.lower(), World(teams.load())
     if name not in world.teams:
-        raise NotFound(f"There is no team {name!r}.", hint="See `backstory teams list`.")
+        raise _no_such(name)
+    if not places:
+        edit({name: None})
+        return
     entry = world.file.teams[name]
-    if not places and world.file.active == [name]:
-        raise BadUsage(
-            f"{name} is the only active team, and with none active you would see every team.",
-            hint="Choose another with `backstory teams use`, or run it with no name for all.",
-        )
     with teams.edited(name) as document:
-        all_teams = _child(document, "teams", {})
-        if not places:
-            del all_teams[teams.key_in(all_teams, name)]
-            if name in world.file.active:
-                document[teams.key_in(document, "active")] = [
-                    n for n in world.file.active if n != name
-                ]
-            return
-        team, doomed = _child(all_teams, name, {}), set()
+        team, doomed = _child(_child(document, "teams", {}), name, {}), set()
         for place in places:
             if place in entry.include:
                 _list(team, "include").remove(place)
@@ -183,16 +199,11 @@ def remove(cwd: Path, name: str, places: Sequence[str]) -> None:
 
 
 def use(names: Sequence[str]) -> None:
-    known = teams.load().teams
-    wanted = [name.lower() for name in names]
-    if unknown := [name for name in wanted if name not in known]:
-        raise NotFound(f"There is no team {unknown[0]!r}.", hint="See `backstory teams list`.")
-    with teams.edited() as document:
-        key = teams.key_in(document, "active")
-        if isinstance(active := document.get(key), list):
-            active[:] = wanted
-        else:
-            document[key] = wanted
+    edit({}, names)
+
+
+def _no_such(name: str) -> NotFound:
+    return NotFound(f"There is no team {name[:80]!r}.", hint="See `backstory teams list`.")
 
 
 def discover() -> list[Discovered]:
@@ -309,6 +320,10 @@ def _is_remote(place: str) -> bool:
     return path is None or (Path.home() / os.path.expanduser(path) / "objects").is_dir()
 
 
+def _spelled(entry: Entry) -> str:
+    return addresses.label(entry.place) or entry.id or ""
+
+
 def _is_here(world: World, entry: Entry) -> bool:
     address, id_ = entry.place and world.address_of(entry), (entry.id or "").casefold()
     return any(
@@ -349,3 +364,11 @@ def _list(team: Any, name: str) -> Any:
     if not isinstance(value := _child(team, name, []), list):
         value = team[teams.key_in(team, name)] = [value]
     return value
+
+
+def _replace(mapping: Any, name: str, value: Any) -> None:
+    """A list is changed in place, which keeps its style and its comments."""
+    if isinstance(old := mapping.get(key := teams.key_in(mapping, name)), list):
+        old[:] = value
+    else:
+        mapping[key] = value

@@ -8,14 +8,14 @@ import re
 import secrets
 from urllib.parse import urlencode
 
-from starlette.datastructures import MutableHeaders
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from backstory.web import errors
 
-MAX_BODY = 2**20
+MAX_BODY, MAX_HEAD = 2**20, 2**16
 
 # Vue compiles NiceGUI's templates in the browser, and a page starts from inline scripts.
 POLICY = (
@@ -53,12 +53,16 @@ class Guard:
         answer = self._instead(HTTPConnection(scope))
         if answer and scope["type"] == "websocket":
             await send({"type": "websocket.close"})
-        else:
-            await (answer or self.app)(scope, receive, send_with_policy)
+            return
+        if not answer and scope["type"] == "http":
+            receive, answer = await _with_whole_body(scope, receive)
+        await (answer or self.app)(scope, receive, send_with_policy)
 
     def _instead(self, request: HTTPConnection) -> Response | None:
         """The answer to a request that goes no further."""
         headers, method = request.headers, request.scope.get("method")
+        if _head_size(request.scope) > MAX_HEAD:
+            return _too_large(431, f"The address and headers can have {MAX_HEAD >> 10} KiB.")
         host = headers.get("host", "").lower()
         if not (local := _LOOPBACK.fullmatch(host)):
             return errors.reply(403, "forbidden", "That is not this server.", "Use 127.0.0.1.")
@@ -89,6 +93,33 @@ class Guard:
         )
         refusal.headers["www-authenticate"] = "Bearer"
         return refusal
+
+
+async def _with_whole_body(scope: Scope, receive: Receive) -> tuple[Receive, Response | None]:
+    """The body is read here, so that no route can forget the limit, and chunks cannot pass it."""
+    stated = int(Headers(scope=scope).get("content-length", 0))
+    body = bytearray()
+    last: Message = {"more_body": True}
+    while last.get("more_body") and max(stated, len(body)) <= MAX_BODY:
+        last = await receive()
+        body += last.get("body", b"")
+    if max(stated, len(body)) > MAX_BODY:
+        return receive, _too_large(413, f"A body can have {MAX_BODY >> 20} MiB.")
+    waiting = [{**last, "body": bytes(body)}]
+
+    async def again() -> Message:
+        return waiting.pop() if waiting else await receive()
+
+    return again, None
+
+
+def _head_size(scope: Scope) -> int:
+    lines = sum(len(name) + len(value) for name, value in scope["headers"])
+    return lines + len(scope["raw_path"]) + len(scope["query_string"])
+
+
+def _too_large(status: int, limit: str) -> Response:
+    return errors.reply(status, "too_large", f"The request is too large. {limit}", "Send less.")
 
 
 def _same(given: str, secret: str) -> bool:

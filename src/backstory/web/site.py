@@ -1,32 +1,40 @@
 """What a request needs to know: the projects that this server shows, as they are now."""
 
 import asyncio
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from backstory.config import teams
-from backstory.model.errors import BackstoryError
-from backstory.services import listing, scoping, selection
+from backstory.model.errors import BackstoryError, Busy
+from backstory.services import listing, scoping, search, selection
 from backstory.services.failures import explained
 from backstory.services.project import Project
-from backstory.system import files
+from backstory.system import files, locks
 
 T = TypeVar("T")
+
+_MOST_IDLE = 8
 
 
 class Visit:
     """One thread's access to the projects. Nothing that holds one may outlive the visit."""
 
     def __init__(self, cwd: Path, asked: Sequence[str]) -> None:
-        self.cwd, self._asked = cwd, asked
+        self.cwd, self.asked = cwd, tuple(asked)
+        self._pointers = selection.pointers()
+        self._signature = selection.signature(self._pointers)
+
+    def is_current(self) -> bool:
+        return self._signature == selection.signature(self._pointers)
 
     @cached_property
     def scope(self) -> list[Project]:
         """The teams asked for, else the active selection, else everything. It may be empty."""
-        return selection.projects(self._asked, self.here)
+        return selection.projects(self.asked, self.here)
 
     @cached_property
     def here(self) -> Project | None:
@@ -43,21 +51,49 @@ class Visit:
 
 
 class Site:
+    """Opening the indexes costs more than a search, so visits are used again while current."""
+
     def __init__(self, cwd: Path) -> None:
         self.cwd = cwd
+        self._idle: list[Visit] = []
+        self._guard = threading.Lock()
 
     @contextmanager
     def visit(self, teams: Sequence[str] = ()) -> Iterator[Visit]:
         """Whatever a person can act on is raised as a BackstoryError."""
-        visit = Visit(self.cwd, teams)
+        visit = None
         try:
-            yield visit
-        except BackstoryError:
+            yield (visit := self._take(tuple(teams)))
+        except BaseException as error:
+            if visit:
+                visit.close()
+            if isinstance(error, Exception) and not isinstance(error, BackstoryError):
+                raise explained(error) from None
             raise
-        except Exception as error:
-            raise explained(error) from None
-        finally:
+        with self._guard:
+            self._idle.append(visit)
+            if len(self._idle) > _MOST_IDLE:
+                self._idle.pop(0).close()
+
+    def _take(self, asked: tuple[str, ...]) -> Visit:
+        with self._guard:
+            visit = next((each for each in reversed(self._idle) if each.asked == asked), None)
+            if visit:
+                self._idle.remove(visit)
+        if visit and visit.is_current():
+            return visit
+        if visit:
             visit.close()
+        return Visit(self.cwd, asked)
+
+    def sweep(self) -> None:
+        """Let go of whatever has been replaced, which may hold text that was forgotten."""
+        with self._guard:
+            stale = [visit for visit in self._idle if not visit.is_current()]
+            for visit in stale:
+                self._idle.remove(visit)
+                visit.close()
+        search.release_stale()
 
     async def run(self, work: Callable[[Visit], T], teams: Sequence[str] = ()) -> T:
         """A visit in a thread, so that the event loop is never held up."""
@@ -67,6 +103,12 @@ class Site:
                 return work(visit)
 
         return await asyncio.to_thread(visiting)
+
+    async def run_quick(self, work: Callable[[Visit], T], teams: Sequence[str] = ()) -> T:
+        """For a read so short that a thread would add to it. One that must mend still gets one."""
+        with suppress(Busy), locks.refused(), self.visit(teams) as visit:
+            return work(visit)
+        return await self.run(work, teams)
 
     async def stamp(self) -> object:
         """Differs once any process has changed the teams, the selection or what it shows."""

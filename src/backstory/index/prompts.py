@@ -1,0 +1,54 @@
+"""Listing people's prompts, each of which opens a turn, without reading them."""
+
+from typing import NamedTuple
+
+import msgspec
+from tantivy import Occur, Query
+
+from backstory.index.catalogue import BY_ACTOR, Filters
+from backstory.index.index import Index
+from backstory.index.keywords import Keywords, restrictions
+from backstory.model import events as ev
+
+
+class Prompt(NamedTuple):
+    time: float
+    offset: int
+    key: int
+    session: str
+
+
+# Each value is an event's key and its whole second. A long turn goes on in another file.
+_OPENERS = """SELECT (
+        SELECT p.key FROM prompts p WHERE p.session = files.session AND CASE
+            WHEN p.file = e.file THEN p.offset <= e.offset ELSE p.time < hit.value + 1 END
+        ORDER BY p.time DESC, p.offset DESC LIMIT 1)
+    FROM json_each(?) hit CROSS JOIN events e ON e.key = CAST(hit.key AS INTEGER)
+    JOIN files ON files.id = e.file"""
+
+
+def listed(index: Index, filters: Filters, phrase: str = "") -> list[Prompt]:
+    """In no order. With `phrase`, those that have it or whose answers do."""
+    wanted = {
+        "time >= ?": filters.since and filters.since.timestamp(),
+        "time < ?": filters.until and filters.until.timestamp(),
+        "session = ?": filters.session,
+        "session IN (SELECT id FROM sessions WHERE agent = ?)": filters.agent,
+        f"session IN (SELECT id FROM sessions s WHERE {BY_ACTOR})": (
+            filters.actor and filters.actor.casefold()
+        ),
+        f"key IN ({_OPENERS})": _saying(index, phrase) if phrase.strip() else None,
+    }
+    given = {condition: value for condition, value in wanted.items() if value is not None}
+    query = f"SELECT time, offset, key, session FROM prompts WHERE {' AND '.join(given) or 1}"
+    return list(map(Prompt._make, index.catalogue.db.execute(query, list(given.values()))))
+
+
+def _saying(index: Index, phrase: str) -> str:
+    quoted = '"{}"'.format(phrase.translate(dict.fromkeys(map(ord, '"“”„'), " ")))
+    words = Keywords(index, quoted, Filters(kinds=(ev.PROMPT, ev.ANSWER)))
+    parts = [words.matching, *restrictions(words.schema, index.catalogue, words.filters)]
+    query, searcher = Query.boolean_query([(Occur.Must, p) for p in parts]), words.searcher
+    hits = [at for _, at in searcher.search(query, searcher.num_docs or 1, count=False).hits]
+    keys, times = (searcher.fast_field_values(name, hits) for name in ("key", "time"))
+    return msgspec.json.encode(dict(zip(keys, times, strict=True))).decode()
