@@ -103,6 +103,13 @@ def test_knowledge_is_written_read_changed_and_deleted(api, alice):
     assert api.get(path).status_code == 404
 
 
+def test_scrub_reaches_a_name(api, alice):
+    add(api, name="Ask about hunter2x", description="The staging login is shared")
+    alice.run("scrub", "--yes", stdin="hunter2x")
+    assert "hunter2x" not in api.get("/api/v1/entities").text
+    assert not alice.holds("hunter2x")
+
+
 def test_a_name_that_was_the_text_goes_with_it(api, alice):
     made = add(api, description="Ask Carol first")
     api.put(f"/api/v1/entities/{made['id']}", json=made | {"description": "Ask nobody"})

@@ -44,7 +44,7 @@ def status_of_raw(served, request):
         return int(connection.recv(100).split()[1])
 
 
-def test_it_listens_on_loopback_and_works_with_nothing_set_up(served):
+def test_it_prints_its_address_and_works_with_nothing_set_up(served):
     assert re.fullmatch(r"http://127\.0\.0\.1:\d+/\?token=[\w-]{43}", served.url)
     assert served.api.get("/api/v1/sessions").json() == {"sessions": [], "more": False}
 
@@ -84,6 +84,8 @@ def test_other_hosts_and_origins_are_refused_even_with_the_token(served, headers
 
 
 def test_a_browser_trades_the_token_for_a_cookie(served, browser):
+    link = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
+    assert browser.get("/", headers=link).text.startswith("The token is missing")
     trade = browser.get(f"/api/v1/sessions?actor=a+b&token={served.token}")
     assert trade.headers["location"] == f"{served.origin}/api/v1/sessions?actor=a+b"
     cookie = trade.headers["set-cookie"]
@@ -91,7 +93,6 @@ def test_a_browser_trades_the_token_for_a_cookie(served, browser):
     assert {"HttpOnly", "SameSite=lax"} <= set(cookie.split("; "))
     assert served.token not in cookie
 
-    link = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
     assert browser.get("/health", headers=link).headers["cache-control"] == "no-store"
     origins = [{}, {"Origin": "http://127.0.0.1:1"}, {"Origin": served.origin}]
     writes = [browser.post("/api/kb/reload", headers=origin) for origin in origins]

@@ -1,7 +1,7 @@
 """Knowledge across projects, filtered and then paged."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence, Set
+from collections.abc import Sequence, Set
 from functools import partial
 from itertools import chain
 from operator import attrgetter
@@ -10,8 +10,8 @@ from weakref import WeakKeyDictionary
 from msgspec import Struct
 
 from backstory.index.index import Index
-from backstory.model.graph import Entity, Relation
-from backstory.services import knowledge, upkeep
+from backstory.model.graph import Entity
+from backstory.services import upkeep
 from backstory.services.project import Project
 
 INSIGHT = "Insight"
@@ -89,7 +89,8 @@ def drawn_from(scope: Sequence[Project], sessions: Set[str]) -> dict[tuple[str, 
 
 def _newest_first(scope: Sequence[Project]) -> list[Listed]:
     def look(project: Project, index: Index) -> list[Listed]:
-        version, name = index.catalogue.version(), project.id
+        # The mark, because an entry that arrives retired leaves the text index as it was.
+        version, name = f"{index.catalogue.version()} {index.catalogue.fact('mark')}", project.id
         if (kept := _decoded.get(index)) is None or kept[0] != version:
             rows = [Listed(entity, name) for entity in index.catalogue.entities().values()]
             kept = _decoded[index] = version, sorted(rows, key=_AGE, reverse=True)
@@ -103,14 +104,3 @@ def _newest_first(scope: Sequence[Project]) -> list[Listed]:
     for row in sorted(chain(*parts), key=_AGE, reverse=True):
         latest.setdefault((row.project, row.entity.id), row)
     return list(latest.values())
-
-
-def relations(scope: Sequence[Project], touching: Collection[str]) -> list[Relation]:
-    """Those with an end among these ids. An end may also be a name, such as `file:app.py`."""
-    ids = set(touching)
-    found = {
-        (relation.from_id, relation.type, relation.to_id): relation
-        for project in scope
-        for relation in knowledge.relations(project, ids)
-    }
-    return list(found.values())

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -62,14 +62,14 @@ def show(scope: Sequence[Project], short: str) -> Detail:
                 entity,
                 not privacy.private_sessions(project.store).isdisjoint(entity.sources),
                 standing.why_stale(project, entity),
-                relations(project, {entity.id}),
+                _relations(project, entity.id),
                 project.id,
             )
     raise _no_such(short)
 
 
-def relations(project: Project, ids: Set[str]) -> list[Relation]:
-    return upkeep.read(project, lambda _: touching(project.store, ids))
+def _relations(project: Project, id_: str) -> list[Relation]:
+    return upkeep.read(project, lambda _: touching(project.store, id_))
 
 
 def holder(scope: Sequence[Project], id_: str) -> Project:

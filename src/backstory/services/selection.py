@@ -12,6 +12,8 @@ from backstory.services.scoping import World
 from backstory.system import wire
 from backstory.system.git_dirs import POINTER
 
+_IN_A_STORE = ("binding.json", "index/catalogue.db", "index/text/meta.json")
+
 
 def projects(asked: Sequence[str], first: Project | None = None) -> list[Project]:
     """The teams or projects asked for, else the active teams, else everything."""
@@ -38,7 +40,7 @@ def signature(pointers: Sequence[str]) -> object:
     paths = [f"{folder}/teams.yaml", f"{folder}/repos.yaml", *pointers]
     with suppress(FileNotFoundError):
         for store in os.scandir(f"{folder}/stores"):
-            paths += f"{store.path}/binding.json", f"{store.path}/index/text/meta.json"
+            paths += [f"{store.path}/{name}" for name in _IN_A_STORE]
     return [(path, _identity(path)) for path in paths]
 
 

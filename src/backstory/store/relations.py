@@ -1,6 +1,4 @@
-"""Reading a few relations, which is ten times as quick as loading the graph."""
-
-from collections.abc import Set
+"""Reading one entity's relations, without checking every record of the graph."""
 
 import msgspec
 from msgspec import Raw, Struct
@@ -16,20 +14,12 @@ class _File(Struct):
     edges: list[Raw]
 
 
-class _Ends(Struct, gc=False):
-    source: str
-    target: str
-
-
-_ends = msgspec.json.Decoder(_Ends).decode
-
-
-def touching(store: Store, ids: Set[str]) -> list[Relation]:
+def touching(store: Store, id_: str) -> list[Relation]:
     """The store must be in step, so that its files are as `knowledge.save` left them."""
-    whole = graph.Graph()
+    whole, quoted = graph.Graph(), graph.encode(id_)
     for data in filter(None, map(store.read, store.graph_paths())):
         file = msgspec.json.decode(data, type=_File)
-        near = [raw for raw in file.edges if (e := _ends(raw)).source in ids or e.target in ids]
+        near = [raw for raw in file.edges if quoted in bytes(raw)]
         part = msgspec.json.encode({"attributes": file.attributes, "edges": near, "nodes": []})
         whole = graph.merge(whole, graph_file.parse(part, store.project)[0])
-    return list(graph.live_relations(whole))
+    return list(graph.live_relations(whole, id_))

@@ -10,16 +10,17 @@ from urllib.parse import urlencode
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from backstory.web import errors
 
 MAX_BODY, MAX_HEAD = 2**20, 2**16
 
-# Vue compiles NiceGUI's templates in the browser, and a page starts from inline scripts.
+# NiceGUI starts from inline scripts, and evaluates its event handlers in the browser.
 POLICY = (
-    "default-src 'none'; script-src 'self' 'unsafe-inline' 'unsafe-eval'; "
+    "default-src 'none'; "
+    "script-src 'self' 'unsafe-inline' 'unsafe-eval'; script-src-attr 'none'; "
     "style-src 'self' 'unsafe-inline'; img-src 'self' data:; font-src 'self'; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
 )
@@ -85,11 +86,14 @@ class Guard:
         is_ours = method in ("GET", "HEAD") or "origin" in headers
         if is_ours and _same(request.cookies.get(cookie, ""), self._pass):
             return None
-        refusal = errors.reply(
-            401,
-            "unauthorized",
-            "The token is missing or out of date.",
-            "Open the address that `backstory serve` printed, or send its token as a bearer token.",
+        why = "The token is missing or out of date."
+        hint = "Open the address that `backstory serve` printed"
+        refusal = (
+            PlainTextResponse(f"{why}\n{hint}.", 401)
+            if is_link
+            else errors.reply(
+                401, "unauthorized", why, f"{hint}, or send its token as a bearer token."
+            )
         )
         refusal.headers["www-authenticate"] = "Bearer"
         return refusal

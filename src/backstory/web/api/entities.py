@@ -102,7 +102,7 @@ def list_entities(
     scope = selection.narrowed(visit.scope, project)
     background.learn_if_no_worker(*scope)
     kinds = tuple(kind.lower().replace(",", " ").split())
-    wanted = Wanted(kinds, q, actor, session, retired, ontology_class)
+    wanted = Wanted(kinds, q, actor, session, retired=retired, class_=ontology_class)
     page = entity_lists.page(scope, wanted, offset, limit)
     nodes = [Node(**_fields(row.entity, row.project)) for row in page.rows]
     return Nodes(data=nodes, total=page.total, limit=limit, offset=offset)

@@ -11,6 +11,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 import msgspec
 from fastapi import FastAPI, Query
 from fastapi.openapi.utils import get_openapi
+from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
@@ -73,12 +74,12 @@ def install(app: FastAPI, site: Site, groups: Sequence[Routes]) -> None:
             summary=summary,
             description=more,
         )
-    ours = list(app.routes)
+    ours = [route for route in app.routes if isinstance(route, APIRoute)]
 
     async def unknown(request: Request) -> Response:
         """Or the pages would answer, in HTML."""
-        found = (r for r in ours if getattr(r, "path_regex").match(request.scope["path"]))  # noqa: B009
-        if allowed := sorted({method for r in found for method in getattr(r, "methods", ())}):
+        found = (r for r in ours if r.path_regex.match(request.scope["path"]))
+        if allowed := sorted({method for r in found for method in r.methods or ()}):
             raise HTTPException(405, headers={"allow": ", ".join(allowed)})
         raise HTTPException(404, "There is no such route")
 
@@ -103,7 +104,7 @@ def _endpoint(route: Route, site: Site) -> Callable[..., Any]:
     return endpoint
 
 
-def _document(app: FastAPI, known: Sequence[Any], routes: Sequence[Route]) -> dict[str, Any]:
+def _document(app: FastAPI, known: Sequence[APIRoute], routes: Sequence[Route]) -> dict[str, Any]:
     document = get_openapi(
         title=app.title, version=app.version, description=app.description, routes=known
     )
