@@ -23,12 +23,14 @@ class Served(NamedTuple):
 @contextmanager
 def serving(person, cwd=None, env=None):
     """Fails if the server logs a traceback."""
+    env = person.env | (env or {})
+    env.pop("PYTEST_CURRENT_TEST", None)  # NiceGUI behaves differently when it sees this.
     with (
         tempfile.TemporaryFile("w+") as log,
         subprocess.Popen(
             [*COMMAND, "serve", "--port", "0", "--json"],
             cwd=cwd or person.repo,
-            env=person.env | (env or {}),
+            env=env,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=log,
