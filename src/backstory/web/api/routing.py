@@ -3,6 +3,7 @@
 Answers are msgspec structs, as the services give them, so their schemas come from msgspec too.
 """
 
+import asyncio
 import inspect
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -94,9 +95,13 @@ def _endpoint(route: Route, site: Site) -> Callable[..., Any]:
 
     async def endpoint(teams: Sequence[str] = (), **given: Any) -> Response:
         run = site.run_quick if given.get(route.quick_if) else site.run
-        body = await run(
-            lambda visit: msgspec.json.encode(route.handler(*[visit] * is_scoped, **given)), teams
-        )
+        try:
+            body = await run(
+                lambda visit: msgspec.json.encode(route.handler(*[visit] * is_scoped, **given)),
+                teams,
+            )
+        except asyncio.CancelledError:  # Uvicorn would log it as a fault.
+            return errors.reply(503, "busy", "The server is stopping.", "Start it again.")
         return Response(body, route.status, media_type="application/json")
 
     shown = inspect.Signature([*parameters.values(), *[_TEAMS] * is_scoped])
