@@ -34,6 +34,8 @@ bench: .venv/installed
 	"$(BIN)/python" bench/tui.py
 	"$(BIN)/python" bench/blame.py
 	"$(BIN)/python" bench/hooks.py
+	"$(BIN)/python" bench/web_search.py --agentsview .venv/peer/bin/agentsview
+	"$(BIN)/python" bench/web_routes.py
 
 screenshot: .venv/installed
 	"$(BIN)/python" docs/screenshot.py

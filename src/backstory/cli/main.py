@@ -17,6 +17,7 @@ from backstory.model.errors import BackstoryError, BadUsage  # noqa: E402
 SECTIONS = {
     "Every day": {
         "tui": "tui",
+        "serve": "serving",
         "ask": "asking",
         "search": "searching",
         "sessions": "browsing",

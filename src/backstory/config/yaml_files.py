@@ -82,12 +82,22 @@ def edited(path: Path) -> Iterator[Any]:
             document = CommentedMap()
             output.write(data.rstrip() + b"\n" if data.strip() else b"")
         yield document
+        _loosen_empties(document)
         _yaml().dump(document, output)
         tidy = _with_comments_in_place(data, output.getvalue())
         with suppress(BadSettings):
             if plain(parse(path, tidy)) == plain(document):
                 output = io.BytesIO(tidy)
         files.replace(path.resolve(), output.getvalue())
+
+
+def _loosen_empties(node: Any) -> None:
+    """The library writes an emptied collection below its comment, unindented, which is no YAML."""
+    for key, value in list(node.items()) if isinstance(node, dict) else ():
+        _loosen_empties(value)
+        if value in ({}, []) and getattr(value, "ca", None) and not value.fa.flow_style():
+            node[key] = [] if isinstance(value, list) else {}
+            node.ca.items.pop(key, None)
 
 
 def _with_comments_in_place(old: bytes, new: bytes) -> bytes:

@@ -53,14 +53,14 @@ class Keywords:
     ) -> list[tuple[int, float]]:
         """The keys and scores of the best events."""
         if limit > BEST_EVENTS or without_sessions:
-            return self._top(limit, without_sessions)
+            return self.fresh_top(limit, without_sessions)
         return self._best[:limit]
 
     @cached_property
     def _best(self) -> list[tuple[int, float]]:
-        return self._top(BEST_EVENTS, frozenset())
+        return self.fresh_top(BEST_EVENTS, frozenset())
 
-    def _top(self, limit: int, without_sessions: frozenset[str]) -> list[tuple[int, float]]:
+    def fresh_top(self, limit: int, without_sessions: frozenset[str]) -> list[tuple[int, float]]:
         clauses = [(Occur.Must, Query.const_score_query(q, 0.0)) for q in self._restrictions()]
         if without_sessions:
             clauses.append((Occur.MustNot, _tagged(self.schema, "session", *without_sessions)))

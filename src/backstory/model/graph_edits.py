@@ -38,6 +38,7 @@ def put_entity(
     *,
     project: str,
     text: str | None = None,
+    name: str | None = None,
     kind: str | None = None,
     sources: Iterable[str] = (),
     details: Mapping[str, object] | None = None,
@@ -64,24 +65,30 @@ def put_entity(
 
     if text is not None and text != attributes.get("description"):
         attributes["description"] = text
-        attributes["name"] = text.strip().partition("\n")[0][:_TITLE_LENGTH]
+        attributes["name"] = name_for(text)
         if "summary" in meta:  # `coding` keeps a second copy of the text.
             meta["summary"] = text
+    if name is not None:
+        attributes["name"] = name
     if kind is not None:
         meta["kind"] = kind
-    for name, value in (details or {}).items():
-        if name in OWN_METADATA:
-            raise ValueError(f"{name!r} cannot be set as a detail.")
+    for key, value in (details or {}).items():
+        if key in OWN_METADATA:
+            raise ValueError(f"{key!r} cannot be set as a detail.")
         if value is None:
-            meta.pop(name, None)
+            meta.pop(key, None)
         else:
-            meta[name] = value
+            meta[key] = value
     _sign(meta, project, {*sources_in(meta), *sources}, actor, by_person)
     if _seal_own(record) == seen:
         return graph
     attributes["updatedAt"] = stamp
     entities = _written(graph.entities, id_, _seal_own(record), by_person)
     return Graph(entities, graph.relations, graph.extras)
+
+
+def name_for(text: str) -> str:
+    return text.strip().partition("\n")[0][:_TITLE_LENGTH]
 
 
 def delete_entity(graph: Graph, id_: str, *, now_ms: int, actor: str, by_person: bool) -> Graph:

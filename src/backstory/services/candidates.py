@@ -68,7 +68,7 @@ class Lookup:
         while True:
             top = self.keywords.top(10 * limit if by_session else limit, frozenset(groups))
             before = len(groups)
-            for candidate in self._known(top):
+            for candidate in self.known(top):
                 if not (by_session and candidate.group in groups):
                     self.candidates.append(candidate)
                     groups.add(candidate.group)
@@ -80,7 +80,7 @@ class Lookup:
     def add_cued(self, cues: "Cues", limit: int) -> None:
         """The latest prompts by the people, and on the days, that a question names."""
         latest = self.keywords.latest_prompts(cues, limit)
-        self.candidates += self._known([(key, 0.0) for key in latest])
+        self.candidates += self.known([(key, 0.0) for key in latest])
 
     def add_passages(
         self, reader: "MeaningReader", found: Sequence[tuple[int, int, float, float, float]]
@@ -94,9 +94,10 @@ class Lookup:
                 known = None if math.isnan(cosine) else cosine
                 self.candidates.append(Candidate(owner, group, score, None, row, known, strength))
 
-    def _known(self, scored: list[tuple[int, float]]) -> Iterator[Candidate]:
+    def known(self, scored: list[tuple[int, float]]) -> Iterator[Candidate]:
         catalogue, keys = self.index.catalogue, [key for key, _ in scored]
-        places, entities = catalogue.locate(keys), catalogue.entities(keys)
+        places = catalogue.locate(keys)
+        entities = catalogue.entities(keys) if len(places) < len(keys) else {}
         self.places |= places
         for key, score in scored:
             if place := places.get(key):

@@ -50,11 +50,13 @@ class Store:
         self.shred_due = state / "shred-due"
         """Exists while git may hold objects that were forgotten."""
         self._unfinished = state / "unfinished"
+        # Every read looks at these, and joining paths costs more than that.
+        self._manifest, self._branch = root / layout.MANIFEST, root / ".git/refs/heads/main"
 
     def manifest(self) -> Manifest | None:
         """None if it is missing or damaged. Raises NewerFormat."""
         try:
-            return parse_manifest(files.read(self.root / layout.MANIFEST), str(self.root))
+            return parse_manifest(files.read(self._manifest), str(self.root))
         except BadRecord:
             return None
 
@@ -63,7 +65,7 @@ class Store:
         return (
             manifest is not None
             and manifest.project == self.project
-            and (self.root / ".git/HEAD").exists()
+            and os.path.exists(f"{self.root}/.git/HEAD")
             and self.backup.exists()
         )
 
@@ -79,8 +81,8 @@ class Store:
 
     def mark(self) -> str:
         """Changes with the branch, the knowledge and the settings, even if edited by hand."""
-        head = files.read(self.root / ".git/refs/heads/main")
-        graphs = [files.stamp_of(self.root / path) for path in self.graph_paths()]
+        head = files.read(self._branch)
+        graphs = [files.stamp_of(f"{self.root}/{path}") for path in self.graph_paths()]
         return ascii((head, graphs, self.project, self.shares_sessions))
 
     def graph_paths(self) -> tuple[str, str]:
