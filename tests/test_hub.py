@@ -133,6 +133,7 @@ def test_the_greatest_version_of_knowledge_wins_in_any_order(hub, ann, ben):
     ingest(ann, note("use redis", stamp=2000, byPerson=True))
     ingest(ben, note("use memcached", actor="bob", stamp=3000), note("use disk", stamp=1))
     assert texts(ann) == found(ann, "use redis memcached disk") == ["use redis"]
+    assert texts(ann, superseded=True) == ["use redis", "use memcached", "use disk"]
     ingest(ben, note("use valkey", actor="bob", stamp=2001, byPerson=True))
     assert texts(ann) == found(ann, "redis valkey") == ["use valkey"]
     hub.wait_until_indexed()

@@ -28,6 +28,11 @@ Cursors = dict[str, Annotated[int, Meta(ge=0, le=_END)]]
 """A page token: the last `seq` that was read, by project. It grants nothing."""
 
 
+class ListRequest(wire.ListRequest):
+    superseded: bool = False
+    """With the versions of knowledge that lost, which `scrub` must search."""
+
+
 class Held(NamedTuple):
     """The columns of a record that are read back."""
 
@@ -71,7 +76,7 @@ def _page(
                     AS through
                 FROM unnest(%(projects)s::integer[], %(seqs)s::bigint[]) AS at (number, last),
                 LATERAL (SELECT {HELD}, length(content) + length(metadata) AS size FROM records
-                         WHERE project = number AND seq {beyond} last AND NOT beaten {only}
+                         WHERE project = number AND seq {beyond} last {only}
                          ORDER BY seq {order} LIMIT %(limit)s) AS each
                 ORDER BY seq {order}, project LIMIT %(limit)s) AS page
             WHERE through - size < %(bytes)s ORDER BY seq {order}, project""",
@@ -85,7 +90,7 @@ def _page(
     return [Held(*row[:-1]) for row in found[:limit]], more
 
 
-def listed(db: Db, caller: Caller, request: wire.ListRequest) -> wire.ListReply:
+def listed(db: Db, caller: Caller, request: ListRequest) -> wire.ListReply:
     ids = list(caller.projects)
     only = {
         "seq >= %(since)s": ("since", _moment(request.created_after)),
@@ -93,6 +98,7 @@ def listed(db: Db, caller: Caller, request: wire.ListRequest) -> wire.ListReply:
         "author = %(author)s": ("author", request.user_id),
         "agent = %(agent)s": ("agent", request.agent_id),
         "entry_type = ANY(%(types)s)": ("types", request.entry_types),
+        "beaten != %(current)s": ("current", not request.superseded),
     }
     if request.run_id:
         run = caller.place(request.run_id).run
@@ -118,7 +124,7 @@ def listed(db: Db, caller: Caller, request: wire.ListRequest) -> wire.ListReply:
 
 
 def exported(db: Db, caller: Caller, request: wire.ExportRequest) -> wire.ExportReply:
-    asked = wire.ListRequest(**asdict(request), limit=wire.LONGEST_PAGE)
+    asked = ListRequest(**asdict(request), limit=wire.LONGEST_PAGE)
     content, count = bytearray(), 0
     while True:
         page = listed(db, caller, asked)
