@@ -8,12 +8,17 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping
+import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import Any
 
+import httpx
+import psycopg
 from postgres import INSTALLED, Postgres
 
 from backstory.hub import database, tokens
+from backstory.model import mubit_wire as wire
 
 BACKSTORY = [
     sys.executable,
@@ -49,12 +54,42 @@ class HubProcess:
         with database.connected(self.database_url) as db:
             return tokens.add(db, actor, projects, access)[0]
 
+    def client(self, actor: str, *projects: str, access: str = tokens.WRITE) -> httpx.Client:
+        headers = {"authorization": f"Bearer {self.token(actor, *projects, access=access)}"}
+        return httpx.Client(base_url=self.url, headers=headers, trust_env=False, timeout=60)
+
+    def sql(self, query: str, *values: object) -> list[Any]:
+        with psycopg.connect(self.database_url, autocommit=True) as db:
+            cursor = db.execute(query, values or None)
+            return cursor.fetchall() if cursor.description else []
+
+    def wait_until_indexed(self, embedded: bool = False, seconds: float = 60) -> None:
+        behind = "SELECT 1 FROM indexes JOIN projects ON number = project WHERE through < last_seq"
+        behind += " UNION ALL SELECT 1 FROM waiting" * embedded
+        wait_for(lambda: not self.sql(f"{behind} LIMIT 1"), seconds)
+
+    def wait_for_model(self, client: httpx.Client, project: str) -> None:
+        """The project must be embedded already."""
+        body = {"run_id": f"{wire.MAIN}:{project}", "query": "ready"}
+        wait_for(lambda: not client.post(self.url + wire.QUERY, json=body).json()["degraded"])
+
+    def wait_until_healthy(self) -> None:
+        wait_for(lambda: httpx.get(self.url + wire.HEALTH, trust_env=False, timeout=30).is_success)
+
     def __enter__(self) -> HubProcess:
         self.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.kill()
+
+
+def wait_for(condition: Callable[[], object], seconds: float = 60) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"It did not happen in {seconds} seconds.")
+        time.sleep(0.1)
 
 
 def try_out(port: int, project: str) -> None:

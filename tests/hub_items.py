@@ -1,10 +1,10 @@
 """Items as our client and others send them, and short ways to ask a hub."""
 
 import json
-from datetime import UTC, datetime, timedelta
-from hashlib import blake2b
+from datetime import timedelta
 
 import msgspec
+from hub_events import START, WRITER, item_of
 
 from backstory.model import events as ev
 from backstory.model import graph, graph_file
@@ -14,20 +14,12 @@ from backstory.model.forgetting import Record
 
 SHOP = "acme/shop"
 RUN = f"codaph:{SHOP}"
-WRITER = "5f0c" * 8
-START = datetime(2026, 3, 2, 10, tzinfo=UTC)
-
-
-def id_of(name):
-    return blake2b(name.encode(), digest_size=8).hexdigest()
 
 
 def event(text, session="s1", kind=ev.PROMPT, actor="alice", project=SHOP, name="", at=0, **header):
     """Its id is `id_of(name or text)`."""
-    made = ev.Event(id_of(name or text), kind, START + timedelta(seconds=at), actor, text=text)
-    path = f"history/2026/03/{session}.{WRITER}.0001.jsonl"
-    head = ev.Header(1, project, session, "claude", WRITER, **header)
-    return msgspec.to_builtins(ours.item(*ours.of_line(path, head, made, graph.encode(made))))
+    made = ev.Event("", kind, START + timedelta(seconds=at), actor, text=text)
+    return msgspec.to_builtins(item_of(project, session, made, name or text, **header))
 
 
 def _version(records, actor):

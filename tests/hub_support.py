@@ -5,48 +5,21 @@ Add `pytest_plugins = ["hub_support"]` to a test file. Then `hub.url` is the end
 """
 
 import os
-import time
 
-import httpx
-import psycopg
 import pytest
 from hub_process import HubProcess
 from postgres import Postgres
 
 from backstory.hub import database
-from backstory.model import mubit_wire as wire
 
 TABLES = "projects tokens records forgotten jobs indexes owners passages waiting vectors".split()
 
 
 class Hub(HubProcess):
-    def client(self, actor, *projects, **options):
-        headers = {"authorization": f"Bearer {self.token(actor, *projects, **options)}"}
-        return httpx.Client(base_url=self.url, headers=headers, trust_env=False, timeout=60)
-
-    def sql(self, query, *values):
-        with psycopg.connect(self.database_url, autocommit=True) as db:
-            cursor = db.execute(query, values or None)
-            return cursor.fetchall() if cursor.description else []
-
     def holds(self, text):
         """Whether any row of any table has it."""
         rows = (row for table in TABLES for row in self.sql(f"SELECT * FROM {table}"))
         return any(text in repr(row) for row in rows)
-
-    def wait_until_indexed(self, embedded=False):
-        behind = "SELECT 1 FROM indexes JOIN projects ON number = project WHERE through < last_seq"
-        wait_for(lambda: not self.sql(behind + " UNION SELECT 1 FROM waiting" * embedded))
-
-    def wait_until_healthy(self):
-        wait_for(lambda: httpx.get(self.url + wire.HEALTH, trust_env=False, timeout=30).is_success)
-
-
-def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "It never happened."
-        time.sleep(0.05)
 
 
 def hub_env(home):

@@ -4,15 +4,14 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from hub_events import START, id_of
 from hub_items import (
     RUN,
     SHOP,
-    START,
     entries,
     event,
     forget,
     found,
-    id_of,
     ingest,
     note,
     plain,

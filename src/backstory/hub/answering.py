@@ -1,6 +1,6 @@
 """Mubit's query, answered by quoting. The hub calls no language model, in either mode."""
 
-from backstory.hub import limits, records, searching, words
+from backstory.hub import limits, records, searching
 from backstory.hub.candidates import RECORDS, Narrowing
 from backstory.hub.database import Db, numbers, rows
 from backstory.hub.embedding import Model
@@ -96,8 +96,8 @@ def _records(db: Db, only: Narrowing, seqs: list[int]) -> dict[int, Held]:
 
 
 def _worth(body: str, results: Results) -> tuple[float, int]:
-    has = words.distinct(passages.stems(body), len(body)).tolist()
-    return sum(results.rarities.get(word, 0) for word in has), len(body)
+    has = set(passages.stems(body))
+    return sum(rarity for word, rarity in results.rarities.items() if word in has), len(body)
 
 
 def _best_part(body: str, results: Results) -> str:

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from backstory.hub import limits, records
 from backstory.hub.database import Db, numbers, one, rows
-from backstory.hub.records import ENTITY, EVENT, RELATION, SESSION, Row
+from backstory.hub.records import ENTITY, EVENT, RELATION, SESSION, Row, owner_of_entity
 from backstory.model import events as ev
 from backstory.model import graph
 from backstory.model import mubit_records as ours
@@ -21,7 +21,10 @@ class Deleted(Struct):
 
 
 def apply(db: Db, project: int, record: Record, gone: Deleted) -> None:
-    stamps = {_entity(id_): min(max(at, 0), graph.MAX_STAMP) for id_, at in record.entities.items()}
+    stamps = {
+        owner_of_entity(id_): min(max(at, 0), graph.MAX_STAMP)
+        for id_, at in record.entities.items()
+    }
     stamps |= {SESSION + id_: 0 for id_ in record.sessions if limits.is_name(id_)}
     stamps |= {EVENT + id_: 0 for id_ in (*record.events, *record.replaced) if limits.is_name(id_)}
     if not rows(
@@ -35,7 +38,7 @@ def apply(db: Db, project: int, record: Record, gone: Deleted) -> None:
     deleted = rows(
         db,
         """DELETE FROM records WHERE project = %s AND seq IN (
-               SELECT seq FROM records, unnest(names) AS name
+               SELECT seq FROM records, string_to_table(names, chr(10)) AS name
                WHERE project = %s AND name IN (SELECT unnest(%s::text[]))
                UNION ALL SELECT unnest(%s::bigint[]))
            RETURNING seq, owner""",
@@ -54,13 +57,14 @@ def apply(db: Db, project: int, record: Record, gone: Deleted) -> None:
 def survivors(db: Db, project: int, offered: Sequence[tuple[Row, Metadata]]) -> list[Row]:
     if not one(db, "SELECT 1 FROM forgotten WHERE project = %s LIMIT 1", project):
         return [row for row, _ in offered]
-    stamps = _stamps(db, project, [name for row, _ in offered for name in row.names])
+    stamps = _stamps(db, project, "\n".join(row.names for row, _ in offered).split("\n"))
     knowledge = [it for _, it in offered if isinstance(it.backstory, ours.Knowledge)]
     forgotten = _concerning(db, project, knowledge)
     return [
         row
         for row, metadata in offered
-        if stamps.keys().isdisjoint(row.names) and not ours.is_forgotten(metadata, forgotten)
+        if stamps.keys().isdisjoint(row.names.split("\n"))
+        and not ours.is_forgotten(metadata, forgotten)
     ]
 
 
@@ -88,7 +92,7 @@ def _concerning(db: Db, project: int, knowledge: Sequence[Metadata]) -> Forgotte
     """As much of what was ever forgotten as bears on these versions."""
     named = [ours.names(metadata) for metadata in knowledge]
     sessions = {SESSION + id_: id_ for it in named for id_ in it.sources if limits.is_name(id_)}
-    entities = {_entity(it.entity): it.entity for it in named if it.entity}
+    entities = {owner_of_entity(it.entity): it.entity for it in named if it.entity}
     stamps = _stamps(db, project, [*sessions, *entities])
     record = Record(ev.FORMAT, "", "", "", ev.EPOCH)
     record.sessions = [id_ for name, id_ in sessions.items() if name in stamps]
@@ -99,8 +103,3 @@ def _concerning(db: Db, project: int, knowledge: Sequence[Metadata]) -> Forgotte
 def _stamps(db: Db, project: int, names: Sequence[str]) -> dict[str, int]:
     query = "SELECT name, stamp FROM forgotten WHERE project = %s AND name = ANY(%s)"
     return dict(rows(db, query, project, list(set(names)))) if names else {}
-
-
-def _entity(id_: str) -> str:
-    """An entity's id can be too long for an index."""
-    return ENTITY + str(records.key_of(id_))

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from itertools import chain
 from typing import NamedTuple
-from uuid import UUID
 
 import numpy as np
 
@@ -33,7 +32,7 @@ class _Made(NamedTuple):
     project: int
     id: int
     ts: int
-    hash: UUID
+    hash: bytes
     owner: str
     author: str
     kinds: list[str]
@@ -118,7 +117,7 @@ def _passages(db: Db, project: int, owners: Sequence[str]) -> dict[str, list[Pas
     return {owner: found for owner, found in cut.items() if found}
 
 
-def _held(db: Db, project: int, owners: Sequence[int]) -> dict[int, tuple[UUID, bytes, int]]:
+def _held(db: Db, project: int, owners: Sequence[int]) -> dict[int, tuple[bytes, bytes, int]]:
     found = rows(
         db,
         f"""SELECT each.* FROM unnest(%s::bigint[]) AS number, LATERAL (
@@ -147,7 +146,7 @@ def _made(project: int, id_: int, owner: str, passage: Passage) -> _Made:
 def _replace(
     db: Db,
     project: int,
-    old: dict[int, tuple[UUID, bytes, int]],
+    old: dict[int, tuple[bytes, bytes, int]],
     new: Sequence[tuple[_Made, str]],
 ) -> None:
     vectors = {}
@@ -160,7 +159,9 @@ def _replace(
         db.execute(f"DELETE FROM passages {these}", values)
         vectors = {old[id_][0]: embedding for id_, embedding in gone}
     with db.cursor().copy(f"COPY passages ({', '.join(_Made._fields)}) FROM STDIN BINARY") as copy:
-        copy.set_types(["int4", "int8", "int8", "uuid", "text", "text", "text[]", "bytea", "bytea"])
+        copy.set_types(
+            ["int4", "int8", "int8", "bytea", "text", "text", "text[]", "bytea", "bytea"]
+        )
         for made, _ in new:
             copy.write_row(made)
     with db.cursor().copy("COPY waiting FROM STDIN BINARY") as copy:

@@ -19,7 +19,7 @@ def id_of(caller: Caller, place: Place, request: wire.IngestRequest) -> UUID:
     if not request.idempotency_key:
         return uuid4()
     ids = (item.item_id for item in request.items)
-    return records.key_of(caller.actor, str(place.run), request.idempotency_key, *ids)
+    return UUID(bytes=records.key_of(caller.actor, str(place.run), request.idempotency_key, *ids))
 
 
 def has_succeeded(db: Db, place: Place, id_: UUID) -> bool:

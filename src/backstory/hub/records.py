@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
-from uuid import UUID, uuid4
+from uuid import uuid4
 
 import msgspec
 from msgspec import Raw, Struct
@@ -39,7 +39,7 @@ _encode = msgspec.json.Encoder().encode
 class Row(Struct, gc=False):
     """The fields are columns, which the first migration explains."""
 
-    key: UUID
+    key: bytes
     appended: bool
     in_timeline: bool
     ts: int
@@ -52,18 +52,19 @@ class Row(Struct, gc=False):
     agent: str
     source: str
     upsert_key: str
-    names: list[str]
+    names: str
     words: bytes
     content: bytes
     metadata: bytes
 
 
-COLUMNS = ", ".join(Row.__struct_fields__)
-TYPES = ["uuid", "bool", "bool", "int8", *["text"] * 9, "text[]", *["bytea"] * 3]
+COPY = f"COPY records (project, seq, place, {', '.join(Row.__struct_fields__)}) FROM STDIN BINARY"
+COPIED_TYPES = ["int4", "int8", "int8", "bytea", "bool", "bool", "int8"]
+COPIED_TYPES += 10 * ["text"] + 3 * ["bytea"]
 
 
-def key_of(*parts: str) -> UUID:
-    return UUID(bytes=blake2b(_encode(parts), digest_size=16).digest())
+def key_of(*parts: str) -> bytes:
+    return blake2b(_encode(parts), digest_size=16).digest()
 
 
 def metadata_of(data: bytes) -> Metadata:
@@ -78,10 +79,15 @@ def searched_text(content: bytes, metadata: Metadata) -> str:
     return text[label.end() :] if (label := _LABEL.match(text)) else text
 
 
+def owner_of_entity(id_: str) -> str:
+    """The id itself can be too long for an index."""
+    return ENTITY + key_of(id_).hex()
+
+
 def owner_of_version(one: Graph) -> str:
     if one.entities:
-        return ENTITY + str(key_of(*one.entities))
-    return RELATION + str(key_of(*next(iter(one.relations))))
+        return owner_of_entity(*one.entities)
+    return RELATION + key_of(*next(iter(one.relations))).hex()
 
 
 class Preparer:
@@ -141,7 +147,7 @@ class Preparer:
         data = _encode(self.redactor.value(msgspec.to_builtins(sent)))
         metadata = Metadata(session_id=sent.input_ref, ts=sent.ts)
         row = self._row(wire.Item(uuid4().hex, intent=ACTIVITY), metadata, "", "", b"", data)
-        row.names.append(EVENT + self._name(sent.output_ref))
+        row.names += f"\n{EVENT}{self._name(sent.output_ref)}"
         return replace(row, appended=True), metadata
 
     def _text(self, item: wire.Item) -> str:
@@ -196,7 +202,7 @@ class Preparer:
         session = name(named.session or run.session)
         names = [SESSION + name(it) for it in (session, named.parent) if it]
         names += [EVENT + it for it in named.events or [id_] if limits.is_name(it)]
-        owner = SESSION + session if session else ITEM + str(key)
+        owner = SESSION + session if session else ITEM + key.hex()
         if isinstance(metadata.backstory, ours.Knowledge):
             owner, names = owner_of_version(ours.graph_in(metadata)), []
         elif run.prefix != wire.MAIN or not text:
@@ -217,7 +223,7 @@ class Preparer:
             agent=name(self.agent),
             source=name(item.source),
             upsert_key=upsert_key,
-            names=names,
+            names="\n".join(names),
             words=words.packed(stems),
             content=content,
             metadata=data,

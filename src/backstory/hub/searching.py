@@ -1,6 +1,8 @@
 """Hybrid search of one project: PostgreSQL's candidates, ranked as the local index ranks."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from typing import NamedTuple
 
@@ -19,8 +21,10 @@ from backstory.services import ranking
 from backstory.services.search import CUE
 
 _MOST_WORDS = 48
-_BY_WORDS, _BY_MEANING, _SESSIONS = 80, 60, 30
+_BY_WORDS, _BY_MEANING, _SESSIONS, _SAMPLE = 80, 60, 30, 20
 _ALWAYS = 0, 2**40
+
+_meanwhile = ThreadPoolExecutor(os.cpu_count())
 
 
 class Found(NamedTuple):
@@ -33,8 +37,8 @@ class Found(NamedTuple):
 class Results(NamedTuple):
     found: list[Found]
     """The best first."""
-    rarities: dict[int, float]
-    """By hash, of the query's words."""
+    rarities: dict[str, float]
+    """Of the query's stems."""
     by_meaning: bool = False
     is_complete: bool = True
     """False while some of the project waits for its vectors."""
@@ -67,14 +71,15 @@ def search(db: Db, only: Narrowing, query: str, model: Model | None, limit: int)
     cues = cues_in(query, date.today(), state.actors)
     if cues and is_content_free(cues.rest()) and (latest := _latest(db, only, cues, limit)):
         return Results(latest, {}, confidence=1)
-    sought = words.distinct(passages.stems(cues.subject), _MOST_WORDS)
+    embedded = None
+    if model and model.identity == state.model:
+        embedded = _meanwhile.submit(model.embed, cues.subject, ranking.QUERY_TOKENS)
+    sought, stems = words.sought(passages.stems(cues.subject), _MOST_WORDS)
     seqs, rarities = candidates.by_words(
         db, RECORDS, only, sought, state.documents, state.documents, max(BEST_EVENTS, limit)
     )
     events = _events(db, only.project, state, seqs, sought, rarities)
-    vector = None
-    if model and model.identity == state.model:
-        vector = embedding.literal(model.embed(cues.subject, ranking.QUERY_TOKENS))
+    vector = embedding.literal(embedded.result()) if embedded else None
     found, best_cosine = _passages(db, only, state, cues, sought, events, vector)
     for (seq, owner, kind, author, ts, size), score, coverage in zip(
         events.rows, events.scores.tolist(), events.coverage.tolist(), strict=True
@@ -83,10 +88,10 @@ def search(db: Db, only: Narrowing, query: str, model: Model | None, limit: int)
         if kind not in passages.KINDS or seq > state.through or size > passages.MAX_TEXT:
             score += CUE * cues.met_by(author, ts / 1000) + ranking.COSINE * best_cosine * coverage
             found.append(Found(score, owner, np.array([[seq, 0, 0]])))
-    found = _with_sessions(db, only.project, cues, found)
+    found = _with_sessions(db, only.project, state, cues, found)
     return Results(
         found,
-        dict(zip(sought.tolist(), rarities.tolist(), strict=True)),
+        dict(zip(stems, rarities.tolist(), strict=True)),
         by_meaning=best_cosine > 0,
         is_complete=state.is_complete and vector is not None,
         confidence=max(best_cosine, events.coverage.max(initial=0)) if found else 0,
@@ -149,7 +154,7 @@ def _passages(
         chosen = np.union1d(chosen, candidates.by_meaning(db, only, vector, _BY_MEANING))
     found = rows(
         db,
-        f"""SELECT id, true {only.tests(PASSAGES)}, owner, author, ts, spans, words, (
+        f"""SELECT id, true {only.tests(PASSAGES)}, owner, author, ts / 1000, spans, words, (
                 SELECT 1 - (embedding <=> %(vector)s::halfvec) FROM vectors v
                 WHERE (v.project, v.id) = (p.project, p.id))
             FROM passages p WHERE project = %(project)s AND id = ANY(%(ids)s::bigint[])
@@ -171,7 +176,7 @@ def _passages(
     starts = np.cumsum([0, *(len(it) // spans.strides[0] for it in packed)])
     by_seq = dict(zip(events.seqs.tolist(), events.scores.tolist(), strict=True))
     event = np.maximum.reduceat([by_seq.get(seq, 0.0) for seq in spans[:, 0].tolist()], starts[:-1])
-    met = np.array([cues.met_by(who, ts / 1000) for who, ts in zip(authors, times, strict=True)])
+    met = np.array(list(map(cues.met_by, authors, times))) if cues else np.zeros(len(ids))
     wanted = np.isin(ids, chosen) & np.array(allowed)
     best_cosine = float(np.fmax.reduce(cosine[wanted], initial=0))
     scores, related = ranking.passage_scores(
@@ -195,28 +200,37 @@ def _with_neighbours(values: Numbers, stretches: Numbers) -> Numbers:
     return total
 
 
-def _with_sessions(db: Db, project: int, cues: Cues, found: Sequence[Found]) -> list[Found]:
-    """Only the leading sessions' wording is read, and a word is rare if it is rare among them."""
+def _with_sessions(
+    db: Db, project: int, state: _State, cues: Cues, found: Sequence[Found]
+) -> list[Found]:
+    """Only the leading sessions' wording is read. An even sample tells what the rest are like."""
     ranked = sorted(found, key=lambda it: -it.score)
     names = list(dict.fromkeys(it.owner for it in ranked))
     held = rows(
         db,
-        """SELECT name, passages, CASE WHEN name = ANY(%s) THEN wording ELSE '' END
-           FROM owners WHERE project = %s AND name = ANY(%s)""",
-        *(names[:_SESSIONS], project, names),
+        """SELECT name, passages, CASE WHEN name = ANY(%(leading)s) THEN wording ELSE '' END, false
+           FROM owners WHERE project = %(project)s AND name = ANY(%(names)s)
+           UNION ALL SELECT name, passages, wording, true FROM owners WHERE project = %(project)s
+           AND number = ANY(%(sample)s::bigint[]) AND name != ALL(%(leading)s)""",
+        project=project,
+        names=names,
+        leading=names[:_SESSIONS],
+        sample=numbers(np.linspace(1, state.owners, _SAMPLE, dtype=int).tolist()),
     )
     if not held:
         return ranked
-    owners, sizes, wordings = zip(*held, strict=True)
-    table, lengths = words.counts(
-        wordings, words.distinct(passages.wording(cues.subject), MAX_WORDS)
-    )
-    read = int(np.count_nonzero(lengths)) or 1
-    rarities = words.rarity((table > 0).sum(axis=0), read)
-    wording = words.bm25(table, lengths, lengths.sum() / read, rarities)
+    owners, sizes, wordings, flags = zip(*held, strict=True)
+    sought, _ = words.sought(passages.wording(cues.subject), MAX_WORDS)
+    table, lengths = words.counts(wordings, sought)
+    sampled = np.array(flags)
+    leading = (lengths > 0) & ~sampled
+    stands_for = leading + sampled * (state.owners - leading.sum()) / (sampled.sum() or 1)
+    rarities = words.rarity(stands_for @ (table > 0), state.owners)
+    usual = stands_for @ lengths / (stands_for.sum() or 1)
+    wording = words.bm25(table, lengths, usual, rarities)
     scores = ranking.session_scores(_shares(wording), np.log(sizes))
     added = dict(zip(owners, scores.tolist(), strict=True))
-    ranked = [it._replace(score=it.score + added.get(it.owner, 0)) for it in ranked]
+    ranked = [Found(score + added.get(owner, 0), owner, spans) for score, owner, spans in ranked]
     return sorted(ranked, key=lambda it: -it.score)
 
 

@@ -21,22 +21,23 @@ def packed(words: Iterable[str]) -> bytes:
     return pack(f"<{len(hashes)}I", *hashes)
 
 
-def distinct(words: Iterable[str], most: int) -> Numbers:
-    """The hashes of a query's first words, sorted."""
-    return np.unique(np.frombuffer(packed(list(dict.fromkeys(words))[:most]), "<u4"))
+def sought(words: Iterable[str], most: int) -> tuple[Numbers, list[str]]:
+    """A query's first distinct words: their hashes, sorted, and the words in that order."""
+    by_hash = {crc32(word.encode()): word for word in list(dict.fromkeys(words))[:most]}
+    return np.array(sorted(by_hash), np.uint32), [by_hash[it] for it in sorted(by_hash)]
 
 
-def counts(documents: Sequence[bytes], sought: Numbers) -> tuple[Numbers, Numbers]:
+def counts(documents: Sequence[bytes], hashes: Numbers) -> tuple[Numbers, Numbers]:
     """How often each document has each word, and the documents' lengths."""
     lengths = np.array([len(document) // SIZE for document in documents], int)
     every = np.frombuffer(b"".join(documents), "<u4")
     # A table of the low bits rules out nearly every word, far faster than a search for each.
     possible = np.zeros(2**16, bool)
-    possible[sought.astype(np.uint16)] = True
+    possible[hashes.astype(np.uint16)] = True
     at = np.flatnonzero(possible[every.astype(np.uint16)])
-    word = np.searchsorted(sought, every[at]).clip(max=len(sought) - 1)
-    same = sought[word] == every[at]
-    table = np.zeros((len(documents), len(sought)))
+    word = np.searchsorted(hashes, every[at]).clip(max=len(hashes) - 1)
+    same = hashes[word] == every[at]
+    table = np.zeros((len(documents), len(hashes)))
     np.add.at(table, (np.searchsorted(lengths.cumsum(), at[same], "right"), word[same]), 1)
     return table, lengths
 

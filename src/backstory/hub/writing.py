@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from typing import NamedTuple
-from uuid import UUID
 
 from msgspec.structs import astuple
 
@@ -15,7 +14,7 @@ Prepared = tuple[Row, Metadata]
 
 
 class Stored(NamedTuple):
-    seqs: dict[UUID, int]
+    seqs: dict[bytes, int]
     """By key. What was forgotten has none."""
     deleted: int
 
@@ -37,9 +36,8 @@ def store(db: Db, project: int, prepared: Sequence[Prepared]) -> Stored:
     if old:
         query = "DELETE FROM records WHERE project = %s AND seq = ANY(%s::bigint[]) RETURNING owner"
         replaced = [owner for (owner,) in rows(db, query, project, numbers(old))]
-    columns = f"project, seq, place, {records.COLUMNS}"
-    with db.cursor().copy(f"COPY records ({columns}) FROM STDIN BINARY") as copy:
-        copy.set_types(["int4", "int8", "int8", *records.TYPES])
+    with db.cursor().copy(records.COPY) as copy:
+        copy.set_types(records.COPIED_TYPES)
         for row in new:
             seqs[row.key] = seq = seq + 1
             copy.write_row((project, seq, place, *astuple(row)))
@@ -64,20 +62,20 @@ def store(db: Db, project: int, prepared: Sequence[Prepared]) -> Stored:
 
 def _sorted_out(
     db: Db, project: int, offered: Sequence[Row]
-) -> tuple[dict[UUID, int], list[Row], list[int]]:
+) -> tuple[dict[bytes, int], list[Row], list[int]]:
     """Where the known ones are, the rows to write, and the `seq` of those that they replace.
 
     An item is written once, unless it has an upsert key or only its activity had come.
     """
-    new: dict[UUID, Row] = {}
+    new: dict[bytes, Row] = {}
     for row in offered:
         if row.upsert_key or row.key not in new:
             new[row.key] = row
     held = rows(
         db,
         """SELECT key, seq, appended, CASE WHEN upsert_key != '' THEN content || metadata END
-           FROM records WHERE project = %s AND key = ANY(%s::uuid[])""",
-        *(project, f"{{{','.join(key.hex for key in new)}}}"),
+           FROM records WHERE project = %s AND key = ANY(%b)""",
+        *(project, list(new)),
     )
     seqs, old = {}, []
     for key, seq, appended, data in held:

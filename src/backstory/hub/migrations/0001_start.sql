@@ -41,7 +41,7 @@ CREATE TABLE records (
     place bigint NOT NULL,  -- How many documents the project had been given before it.
     ts bigint NOT NULL,  -- When it happened, in milliseconds.
     project integer NOT NULL,
-    key uuid NOT NULL,  -- Of its run, its author and its id.
+    key bytea NOT NULL,  -- Of its run, its author and its id.
     appended boolean NOT NULL,
     in_timeline boolean NOT NULL,
     beaten boolean NOT NULL DEFAULT false,  -- Knowledge that has a greater version.
@@ -54,7 +54,7 @@ CREATE TABLE records (
     agent text NOT NULL,
     source text NOT NULL,
     upsert_key text NOT NULL,
-    names text[] NOT NULL,  -- What a forget record can call it by.
+    names text NOT NULL,  -- What a forget record can call it by, one a line.
     words bytea NOT NULL,
     content bytea NOT NULL,  -- Empty where it follows from the metadata.
     metadata bytea NOT NULL,
@@ -110,7 +110,7 @@ CREATE TABLE passages (
     id bigint,  -- Its owner's number, then 20 bits of its place there.
     ts bigint NOT NULL,
     project integer,
-    hash uuid NOT NULL,
+    hash bytea NOT NULL,
     owner text NOT NULL,
     author text NOT NULL,
     kinds text[] NOT NULL,

@@ -1,0 +1,85 @@
+#!/usr/bin/env python3
+"""Score a hub's query route on a labelled set, as retrieval.py scores the local index.
+
+All the set's projects share one hub. The five sessions are the first that its evidence names.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import tempfile
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from statistics import mean
+
+import httpx
+import msgspec
+from hub_events import item_of
+from hub_process import HubProcess
+from machine import Json, Machine
+from postgres import Postgres
+
+from backstory.hub import limits
+from backstory.model import events as ev
+from backstory.model import mubit_wire as wire
+
+
+def send(client: httpx.Client, project: str, sessions: Json) -> None:
+    for session, chat in sessions.items():
+        began = datetime.fromisoformat(chat["date"]).replace(tzinfo=UTC)
+        items = []
+        for n, (role, text) in enumerate(chat["turns"]):
+            kind = ev.PROMPT if role == "user" else ev.ANSWER
+            event = ev.Event("", kind, began + timedelta(seconds=10 * n), "alice", text=text)
+            items.append(item_of(project, session, event, f"{session}/{n}"))
+        for first in range(0, len(items), wire.MOST_ITEMS):
+            batch = items[first : first + wire.MOST_ITEMS]
+            body = msgspec.json.encode(wire.BatchInsertRequest(f"{wire.MAIN}:{project}", batch))
+            assert client.post(wire.BATCH_INSERT, content=body).json()["success"]
+
+
+def sessions_found(client: httpx.Client, project: str, query: str) -> list[str]:
+    body = {"run_id": f"{wire.MAIN}:{project}", "query": query, "limit": limits.EVIDENCE}
+    reply = client.post(wire.QUERY, json=body).json()
+    assert not reply["degraded"]
+    named = (json.loads(it["metadata_json"])["session_id"] for it in reply["evidence"])
+    return list(dict.fromkeys(named))[:5]
+
+
+def score(hub: HubProcess, projects: dict[str, Json]) -> dict[str, float]:
+    with hub.client("alice", *projects) as client:
+        for name, project in projects.items():
+            send(client, name, project["sessions"])
+        hub.wait_until_indexed(embedded=True, seconds=3600)
+        hub.wait_for_model(client, next(iter(projects)))
+        marks = [
+            (set(query["gold"]), sessions_found(client, name, query["q"]))
+            for name, project in projects.items()
+            for query in project["queries"]
+        ]
+    return {
+        "recall@5": round(100 * mean(len(gold & set(got)) / len(gold) for gold, got in marks), 1),
+        "hit@1": round(100 * mean(bool(gold & set(got[:1])) for gold, got in marks), 1),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("set", type=Path)
+    parser.add_argument("--keep", type=Path, help="a folder for the database, to embed only once")
+    parser.add_argument("--model", type=Path, help="a folder; the default model is downloaded")
+    given = parser.parse_args()
+    listed = json.loads(given.set.read_text())["projects"]
+    projects = {f"{given.set.stem}-{n}": project for n, project in enumerate(listed)}
+    with tempfile.TemporaryDirectory() as home, Postgres(given.keep or Path(home, "db")) as db:
+        env = Machine(Path(home)).env
+        if given.model:
+            env["BACKSTORY_EMBEDDING_MODEL"] = os.path.abspath(given.model)
+        with HubProcess(db.url(), env, "--rate", "0") as hub:
+            print(json.dumps(score(hub, projects)))
+
+
+if __name__ == "__main__":
+    main()
