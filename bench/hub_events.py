@@ -1,4 +1,4 @@
-"""Events as items for a hub: given ones, and any number of made-up ones."""
+"""Made-up events, as items for a hub."""
 
 from __future__ import annotations
 

@@ -10,42 +10,58 @@ import argparse
 import json
 import os
 import tempfile
-from datetime import UTC, datetime, timedelta
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from statistics import mean
 
 import httpx
 import msgspec
-from hub_events import item_of
 from hub_process import HubProcess
 from machine import Json, Machine
 from postgres import Postgres
 
 from backstory.hub import limits
-from backstory.model import events as ev
+from backstory.model import graph_file, history
+from backstory.model import mubit_records as ours
 from backstory.model import mubit_wire as wire
+from backstory.model.graph import Graph
 
 
-def send(client: httpx.Client, project: str, sessions: Json) -> None:
-    for session, chat in sessions.items():
-        began = datetime.fromisoformat(chat["date"]).replace(tzinfo=UTC)
-        items = []
-        for n, (role, text) in enumerate(chat["turns"]):
-            kind = ev.PROMPT if role == "user" else ev.ANSWER
-            event = ev.Event("", kind, began + timedelta(seconds=10 * n), "alice", text=text)
-            items.append(item_of(project, session, event, f"{session}/{n}"))
-        for first in range(0, len(items), wire.MOST_ITEMS):
-            batch = items[first : first + wire.MOST_ITEMS]
-            body = msgspec.json.encode(wire.BatchInsertRequest(f"{wire.MAIN}:{project}", batch))
-            assert client.post(wire.BATCH_INSERT, content=body).json()["success"]
+def imported(name: str, sessions: Json) -> Iterator[wire.Item]:
+    """The events and the knowledge that the local index would have."""
+    with tempfile.TemporaryDirectory() as home:
+        machine = Machine(Path(home))
+        machine.env |= {"BACKSTORY_EMBEDDING_MODEL": "off", "CODAPH_PROJECT_ID": name}
+        repo = machine.checkout("project")
+        for session, chat in sessions.items():
+            machine.write_chat(repo, session, chat["date"], chat["turns"])
+        machine.init_local(repo)
+        machine.run(repo, "backstory", "import")
+        store = repo / ".backstory"
+        for file in sorted(store.glob("history/*/*/*.jsonl")):
+            path, data = str(file.relative_to(store)), file.read_bytes()
+            header, _ = history.read_header(path, data, name)
+            for event, line in history.events_in(data):
+                yield ours.item(*ours.of_line(path, header, event, line))
+        for file in store.glob("kb/knowledge-graph/*.json"):
+            for id_, version in graph_file.parse(file.read_bytes(), name)[0].entities.items():
+                yield ours.item(*ours.of_knowledge(name, "alice", Graph({id_: version})))
+
+
+def send(client: httpx.Client, name: str, sessions: Json) -> None:
+    items = imported(name, sessions)
+    while batch := list(islice(items, wire.MOST_ITEMS)):
+        body = msgspec.json.encode(wire.BatchInsertRequest(f"{wire.MAIN}:{name}", batch))
+        assert client.post(wire.BATCH_INSERT, content=body).json()["success"]
 
 
 def sessions_found(client: httpx.Client, project: str, query: str) -> list[str]:
     body = {"run_id": f"{wire.MAIN}:{project}", "query": query, "limit": limits.EVIDENCE}
     reply = client.post(wire.QUERY, json=body).json()
     assert not reply["degraded"]
-    named = (json.loads(it["metadata_json"])["session_id"] for it in reply["evidence"])
-    return list(dict.fromkeys(named))[:5]
+    named = [ours.names(ours.metadata_in(it["metadata_json"])) for it in reply["evidence"]]
+    return list(dict.fromkeys(it.session or min(it.sources) for it in named))[:5]
 
 
 def score(hub: HubProcess, projects: dict[str, Json]) -> dict[str, float]:

@@ -17,9 +17,10 @@ TABLES = "projects tokens records forgotten jobs indexes owners passages waiting
 
 class Hub(HubProcess):
     def holds(self, text):
-        """Whether any row of any table has it."""
-        rows = (row for table in TABLES for row in self.sql(f"SELECT * FROM {table}"))
-        return any(text in repr(row) for row in rows)
+        """Whether any row of any table has it, the planner's statistics included."""
+        tables = [*TABLES, "pg_stats WHERE schemaname = 'public'"]
+        rows = (row for table in tables for row in self.sql(f"SELECT * FROM {table}"))
+        return any(text in row or text.encode().hex() in row for row in map(repr, rows))
 
 
 def hub_env(home):

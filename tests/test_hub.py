@@ -153,6 +153,7 @@ def test_forgetting_deletes_everywhere_refuses_a_return_and_tells_teammates(hub,
     ingest(ann, event("kept plan", session="s3"))
     hub.wait_until_indexed()
     token = post(ben, wire.LIST, sort="asc")["resume_token"]
+    hub.sql("ANALYZE records, waiting")
 
     assert forget(ann, sessions=["s1"]) == 6
     assert not hub.holds("zebra")

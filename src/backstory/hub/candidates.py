@@ -14,9 +14,8 @@ from backstory.hub.database import Db, numbers, rows
 from backstory.hub.indexing import PLACE_BITS
 from backstory.index.meaning_reader import Numbers
 
-_POSTINGS = 12_000
-"""The most that one query reads from one table, shared among its words."""
-_LONGEST_LIST = 1500
+_FULL_LISTS = 8
+"""A query with more words than this shares as many rows among them."""
 _PAIRED = 4
 _BY_SIGNS = 400
 
@@ -28,10 +27,12 @@ class Table(NamedTuple):
     """An expression that grows evenly with the order in which rows were written."""
     spread: tuple[int, ...]
     """A word counts for these neighbours too."""
+    longest_list: int
+    """The most rows that are read for one word."""
 
 
-RECORDS = Table("records", "seq", "place", (0,))
-PASSAGES = Table("passages", "id", f"id >> {PLACE_BITS}", (-1, 0, 1))
+RECORDS = Table("records", "seq", "place", (0,), 1000)
+PASSAGES = Table("passages", "id", f"id >> {PLACE_BITS}", (-1, 0, 1), 1500)
 
 
 class Narrowing(NamedTuple):
@@ -67,7 +68,7 @@ def by_words(
     if not len(sought):
         return np.zeros(0, int), np.zeros(0)
     terms = (sought.astype(np.int64) | only.project << 32).tolist()
-    cap = min(_LONGEST_LIST, _POSTINGS // len(terms))
+    cap = table.longest_list * _FULL_LISTS // max(_FULL_LISTS, len(terms))
     found = _postings(db, table, only, [[term] for term in terms], cap)
     lists = [np.unique(np.add.outer(ids, table.spread)) for ids, _ in found]
     # A list that was cut holds the oldest rows, and how far they reach tells how common it is.

@@ -41,12 +41,12 @@ class _Made(NamedTuple):
 
 
 def step(db: Db) -> bool:
-    """Some of the project that is furthest behind. Returns whether there was any."""
+    """Some of one project, by lot, so that none holds up the rest. Returns whether any waited."""
     with db.transaction():
         found = one(
             db,
             """SELECT project, through, last_seq FROM indexes JOIN projects ON number = project
-               WHERE through < last_seq ORDER BY through LIMIT 1
+               WHERE through < last_seq ORDER BY random() LIMIT 1
                FOR UPDATE OF indexes SKIP LOCKED""",
         )
         if not found:

@@ -119,15 +119,7 @@ class Preparer:
             metadata = self._own(metadata)
             kind, text = ours.searchable(metadata)
             return self._row(item, metadata, kind, text, b"", _encode(metadata)), metadata
-        value = self.redactor.value(value)
-        if isinstance(value, dict) and (metadata.event_type or "actor_id" in value):
-            value["actor_id"] = self.author
-        content = self._text(item).encode()
-        metadata = metadata_of(data := _encode(value))
-        if metadata.backstory:
-            raise BadRecord("Its `backstory` field is damaged.")
-        text = searched_text(content, metadata)
-        return self._row(item, metadata, _kind_of(metadata), text, content, data), metadata
+        return self._foreign(item, self.redactor.value(value))
 
     def activity(self, sent: wire.Activity) -> tuple[Row, Metadata]:
         """An event takes the place of its item, until that comes. Anything else is kept as is."""
@@ -136,10 +128,13 @@ class Preparer:
         except BadRecord:
             payload = None
         if found := ours.in_activity(payload):
-            text = "\n".join(ev.strings_in(found[1].payload))[: ours.SEARCH_TEXT]
+            said = ev.strings_in(self.redactor.value(found[1].payload))
+            text = "\n".join(said)[: ours.SEARCH_TEXT]
             item = wire.Item(found[0], text=text, metadata_json=_encode(found[1]).decode())
             row, metadata = self.item(item)
             return replace(row, appended=True), metadata
+        if sent.type.startswith(wire.MAIN):
+            raise BadRecord("Its payload is not a Codaph event.")
         if len(sent.payload.encode()) > limits.ITEM_BYTES:
             raise BadRecord(f"An activity can have up to {limits.ITEM_BYTES // 2**20} MiB.")
         if payload is not None:
@@ -149,6 +144,21 @@ class Preparer:
         row = self._row(wire.Item(uuid4().hex, intent=ACTIVITY), metadata, "", "", b"", data)
         row.names += f"\n{EVENT}{self._name(sent.output_ref)}"
         return replace(row, appended=True), metadata
+
+    def _foreign(self, item: wire.Item, value: Any) -> tuple[Row, Metadata]:
+        """Codaph's, or any other program's."""
+        fields = value if isinstance(value, dict) else {}
+        if "actor_id" in fields or "event_type" in fields:
+            fields["actor_id"] = self.author
+        data, content = _encode(value), self._text(item)
+        session = fields.get("session_id")
+        metadata = ours.metadata_in(data.decode()) or Metadata(session_id=str(session or ""))
+        # Readers look for envelopes anywhere, and would believe the name in one.
+        hidden = not metadata.event_type and (ours.in_activity(content) or ours.in_activity(value))
+        if metadata.backstory or hidden:
+            raise BadRecord("It holds an event's envelope, which can only be appended.")
+        text = searched_text(content.encode(), metadata)
+        return self._row(item, metadata, _kind_of(metadata), text, content.encode(), data), metadata
 
     def _text(self, item: wire.Item) -> str:
         text = item.text
@@ -201,7 +211,8 @@ class Preparer:
         key = key_of(self.run, self.author, upsert_key, "" if upsert_key else id_)
         session = name(named.session or run.session)
         names = [SESSION + name(it) for it in (session, named.parent) if it]
-        names += [EVENT + it for it in named.events or [id_] if limits.is_name(it)]
+        events = named.events or [id_.removeprefix(ours.ID_PREFIX)]
+        names += [EVENT + it for it in events if limits.is_name(it)]
         owner = SESSION + session if session else ITEM + key.hex()
         if isinstance(metadata.backstory, ours.Knowledge):
             owner, names = owner_of_version(ours.graph_in(metadata)), []

@@ -21,7 +21,8 @@ from backstory.services import ranking
 from backstory.services.search import CUE
 
 _MOST_WORDS = 48
-_BY_WORDS, _BY_MEANING, _SESSIONS, _SAMPLE = 80, 60, 30, 20
+# How many candidates are scored: records; passages, by each way of finding them; and sessions.
+_RECORDS, _BY_WORDS, _BY_MEANING, _SESSIONS, _SAMPLE = 500, 80, 60, 30, 20
 _ALWAYS = 0, 2**40
 
 _meanwhile = ThreadPoolExecutor(os.cpu_count())
@@ -58,7 +59,6 @@ class _State(NamedTuple):
 
 
 class _Events(NamedTuple):
-    seqs: Numbers
     scores: Numbers
     """Shares of the best."""
     coverage: Numbers
@@ -76,7 +76,7 @@ def search(db: Db, only: Narrowing, query: str, model: Model | None, limit: int)
         embedded = _meanwhile.submit(model.embed, cues.subject, ranking.QUERY_TOKENS)
     sought, stems = words.sought(passages.stems(cues.subject), _MOST_WORDS)
     seqs, rarities = candidates.by_words(
-        db, RECORDS, only, sought, state.documents, state.documents, max(BEST_EVENTS, limit)
+        db, RECORDS, only, sought, state.documents, state.documents, _RECORDS
     )
     events = _events(db, only.project, state, seqs, sought, rarities)
     vector = embedding.literal(embedded.result()) if embedded else None
@@ -129,11 +129,11 @@ def _events(
     table, lengths = words.counts([row[-1] for row in found], sought)
     scores = words.bm25(table, lengths, state.words / (state.documents or 1), rarities)
     scores *= [_WEIGHTS[text.field_of(row[2])] for row in found]
+    best = np.argsort(-scores, kind="stable")[:BEST_EVENTS].tolist()
     return _Events(
-        np.array([row[0] for row in found], int),
-        _shares(scores),
-        (table > 0) @ rarities / (rarities.sum() or 1),
-        [row[:-1] for row in found],
+        _shares(scores[best]),
+        (table[best] > 0) @ rarities / (rarities.sum() or 1),
+        [found[at][:-1] for at in best],
     )
 
 
@@ -174,7 +174,7 @@ def _passages(
     context = words.bm25(table, lengths, usual, rarities)
     spans = np.frombuffer(b"".join(packed), "<i8").reshape(-1, 3)
     starts = np.cumsum([0, *(len(it) // spans.strides[0] for it in packed)])
-    by_seq = dict(zip(events.seqs.tolist(), events.scores.tolist(), strict=True))
+    by_seq = {row[0]: score for row, score in zip(events.rows, events.scores, strict=True)}
     event = np.maximum.reduceat([by_seq.get(seq, 0.0) for seq in spans[:, 0].tolist()], starts[:-1])
     met = np.array(list(map(cues.met_by, authors, times))) if cues else np.zeros(len(ids))
     wanted = np.isin(ids, chosen) & np.array(allowed)

@@ -2,10 +2,12 @@
 
 import errno
 import logging
+import signal
 import socket
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import psycopg
@@ -70,7 +72,10 @@ def serve(options: Options, announce: Callable[[str], None]) -> None:
         host, port = listener.getsockname()[:2]
         host = f"[{host}]" if ":" in host else host
         announce(f"{'https' if options.certificate else 'http'}://{host}:{port}")
-        uvicorn.Server(config).run([listener])
+        # Once it has shut down, the server raises the signal again.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
 
 
 def _listen(options: Options) -> socket.socket:

@@ -45,10 +45,10 @@ CREATE TABLE records (
     appended boolean NOT NULL,
     in_timeline boolean NOT NULL,
     beaten boolean NOT NULL DEFAULT false,  -- Knowledge that has a greater version.
-    run text NOT NULL,
+    run text COLLATE "C" NOT NULL,
     item text NOT NULL,
     author text NOT NULL,
-    owner text NOT NULL,  -- Its session, or else what it alone belongs to.
+    owner text COLLATE "C" NOT NULL,  -- Its session, or else what it alone belongs to.
     kind text NOT NULL,  -- Empty if it is not to be found.
     entry_type text NOT NULL,
     agent text NOT NULL,
@@ -141,3 +141,13 @@ CREATE TABLE vectors (
 
 CREATE TABLE model (identity text NOT NULL);
 INSERT INTO model VALUES ('');
+
+-- The planner's statistics keep sample values, which would outlive forgetting.
+ALTER TABLE records ALTER content SET STATISTICS 0, ALTER metadata SET STATISTICS 0,
+    ALTER words SET STATISTICS 0;
+ALTER TABLE passages ALTER words SET STATISTICS 0;
+ALTER TABLE owners ALTER wording SET STATISTICS 0;
+ALTER TABLE waiting ALTER body SET STATISTICS 0;
+ALTER TABLE vectors ALTER signs SET STATISTICS 0, ALTER embedding SET STATISTICS 0;
+ALTER INDEX records_by_term ALTER 1 SET STATISTICS 0;
+ALTER INDEX passages_by_term ALTER 1 SET STATISTICS 0;
