@@ -17,6 +17,7 @@ from hub_process import HubProcess
 
 from backstory.hub import answering, database, records
 from backstory.hub.embedding import Model
+from backstory.hub.preparing import Preparer
 from backstory.hub.tokens import Place
 from backstory.model import mubit_wire as wire
 from backstory.model.redact import Redactor
@@ -100,7 +101,7 @@ def plain_inserts(hub: HubProcess, prose: Prose, connections: int, sessions: int
     for n in range(connections):
         hub.token("plain", project := f"plain/{n}")
         place = place_of(hub, project)
-        preparer = records.Preparer(place, "plain", "backstory", Redactor(), lambda _: ())
+        preparer = Preparer(place, "plain", "backstory", Redactor(), lambda _: ())
         batches = [
             [
                 (place.number, seq := next(_serial), seq, *msgspec.structs.astuple(row))

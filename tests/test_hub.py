@@ -157,6 +157,7 @@ def test_forgetting_deletes_everywhere_refuses_a_return_and_tells_teammates(hub,
 
     assert forget(ann, sessions=["s1"]) == 6
     assert not hub.holds("zebra")
+    assert not hub.holds("zebra", ["pg_stats"])
     assert hub.sql("SELECT count(*) FROM jobs") == hub.sql("SELECT count(*) FROM owners") == [(1,)]
     ingest(ben, *secret[:3])
     assert not hub.holds("zebra")

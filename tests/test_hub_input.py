@@ -68,7 +68,7 @@ def test_codaphs_real_requests_are_stored_once_and_read_back(hub):
     first = entries(client)[1]
     assert first["content"] == requests[0]["body"]["items"][1]["text"]
     assert first["metadata_json"] == requests[0]["body"]["items"][1]["metadata_json"]
-    assert len(found(client, "limit", run="codaph:example/demo")) == 2
+    assert found(client, "add fetch limit", run="codaph:example/demo")[0].startswith("Add a retry")
     hub.wait_until_indexed()
     assert forget(client, "example/demo", sessions=[sent[0]["sessionId"]]) == 9
     assert not hub.holds("fetch.py")

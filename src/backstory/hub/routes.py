@@ -7,7 +7,7 @@ from backstory.hub import answering, jobs, knowledge, limits, reading, writing
 from backstory.hub.database import Db
 from backstory.hub.embedding import Model
 from backstory.hub.limits import Rate, Refused
-from backstory.hub.records import Preparer
+from backstory.hub.preparing import Preparer
 from backstory.hub.tokens import READ, WRITE, Caller, Place
 from backstory.hub.writing import Prepared
 from backstory.model import mubit_records as ours

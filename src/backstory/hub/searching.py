@@ -108,7 +108,7 @@ def _state(db: Db, project: int) -> _State:
 
 
 def _latest(db: Db, only: Narrowing, cues: Cues, limit: int) -> list[Found]:
-    """ "What did alice change last week?" has no subject: its answer is her latest work."""
+    """A question that names only people and days is answered by their latest prompts."""
     seqs = [
         seq
         for period in sorted(cues.periods, reverse=True) or [_ALWAYS]
