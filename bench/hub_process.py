@@ -20,11 +20,7 @@ from postgres import INSTALLED, Postgres
 from backstory.hub import database, tokens
 from backstory.model import mubit_wire as wire
 
-BACKSTORY = [
-    sys.executable,
-    "-c",
-    "from backstory.cli import main; main.MODULES['hub'] = 'hub'; main.main()",
-]
+BACKSTORY = [sys.executable, "-m", "backstory"]
 
 
 class HubProcess:

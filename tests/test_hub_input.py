@@ -1,8 +1,10 @@
 """The hub with other people's clients, secrets, and input that is odd or too large."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
+import httpx
 import pytest
 from hub_items import (
     RUN,
@@ -161,5 +163,7 @@ def test_too_much_is_refused_with_the_limit(ann):
     assert "262,144" in post(ann, wire.QUERY, 413, run_id=RUN, query="x" * 2**18)["error"]
     assert ann.post(wire.QUERY, content=iter([b" " * 2**17] * 3)).status_code == 413
     assert ann.post(wire.INGEST, content=b"\xff{").status_code == 400
+    with suppress(httpx.TransportError):  # It may hang up before all of them are sent.
+        assert ann.get(wire.WHOAMI, headers={"long": "x" * 2**21}).status_code == 400
     assert "hub" in post(ann, "/v2/control/reflect", 404)["error"]
     assert entries(ann) == []

@@ -13,7 +13,7 @@ from backstory.hub.candidates import PASSAGES, RECORDS, Narrowing
 from backstory.hub.database import Db, numbers, one, rows
 from backstory.hub.embedding import Model
 from backstory.index import passages, text
-from backstory.index.keywords import _WEIGHTS, BEST_EVENTS, MAX_WORDS
+from backstory.index.keywords import BEST_EVENTS, MAX_WORDS, WEIGHTS
 from backstory.index.meaning_reader import Numbers
 from backstory.learning.observations import is_content_free
 from backstory.model.cues import Cues, cues_in
@@ -128,7 +128,7 @@ def _events(
     )
     table, lengths = words.counts([row[-1] for row in found], sought)
     scores = words.bm25(table, lengths, state.words / (state.documents or 1), rarities)
-    scores *= [_WEIGHTS[text.field_of(row[2])] for row in found]
+    scores *= [WEIGHTS[text.field_of(row[2])] for row in found]
     best = np.argsort(-scores, kind="stable")[:BEST_EVENTS].tolist()
     return _Events(
         _shares(scores[best]),

@@ -50,6 +50,7 @@ def serve(options: Options, announce: Callable[[str], None]) -> None:
     with _listen(options) as listener, database.pool(url, READERS + WRITERS + 3) as pool:
         config = uvicorn.Config(
             App(hub, pool).starlette(),
+            http="h11",  # The default parser takes headers of any length.
             access_log=False,
             log_level="warning",
             server_header=False,
