@@ -2,16 +2,26 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-all lint bench screenshot
+.PHONY: demo hub postgres test test-all lint bench screenshot
 
 demo: .venv/installed
 	"$(BIN)/backstory" demo
 
+PORT ?= 3000
+PROJECT ?= acme/shop
+
+hub: postgres
+	"$(BIN)/python" bench/hub_process.py "$(PORT)" "$(PROJECT)"
+
+# Finds a PostgreSQL that has pgvector, or installs one in .venv with micromamba.
+postgres: .venv/installed-hub
+	"$(BIN)/python" bench/postgres.py
+
 test: .venv/installed-dev
 	"$(BIN)/pytest" -n auto
 
-# The real agent CLIs and hook managers too. Needs Linux, Node 20+, `unshare` and `ip`.
-test-all: test tests/rig/node_modules/installed
+# The real agent CLIs, hook managers and hub too. Needs Linux, Node 20+, `unshare` and `ip`.
+test-all: test postgres tests/rig/node_modules/installed
 	"$(BIN)/pytest" -n auto -m real
 
 lint: .venv/installed-dev
@@ -20,7 +30,7 @@ lint: .venv/installed-dev
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
 
-bench: .venv/installed
+bench: postgres
 	$(PYTHON) -m venv .venv/peer
 	.venv/peer/bin/pip install --quiet agentsview==0.46.1
 	"$(BIN)/hf" download Xenova/all-MiniLM-L6-v2 tokenizer.json onnx/model_quantized.onnx \
@@ -36,6 +46,7 @@ bench: .venv/installed
 	"$(BIN)/python" bench/hooks.py
 	"$(BIN)/python" bench/web_search.py --agentsview .venv/peer/bin/agentsview
 	"$(BIN)/python" bench/web_routes.py
+	"$(BIN)/python" bench/hub.py --model .venv/model
 
 screenshot: .venv/installed
 	"$(BIN)/python" docs/screenshot.py
@@ -46,6 +57,10 @@ tests/rig/node_modules/installed: tests/rig/package.json
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	"$(BIN)/pip" install --quiet --editable .
+	touch $@
+
+.venv/installed-hub: .venv/installed
+	"$(BIN)/pip" install --quiet --editable '.[hub]'
 	touch $@
 
 .venv/installed-dev: .venv/installed

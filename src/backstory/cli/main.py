@@ -58,6 +58,7 @@ SECTIONS = {
         "setup": "settings",
         "projects": "health",
         "proxy": "proxy",
+        "hub": "hub",
         "doctor": "health",
         "index": "importing",
         "watch": "automation",

@@ -25,7 +25,7 @@ RAREST = 24
 """Of a long query, only so many words are sought. The common ones cost most and tell least."""
 _WINDOW = 50_000
 # What people and agents said explains more than a file that a tool printed.
-_WEIGHTS = {text.PROSE: 1.0, text.CODE: 0.3}
+WEIGHTS = {text.PROSE: 1.0, text.CODE: 0.3}
 _QUOTED = re.compile(r'["“”„]([^"“”„]+)["“”„]')
 _APOSTROPHE = re.compile(r"['’](?:s|d|ll|re|ve|m)\b")
 
@@ -86,7 +86,7 @@ class Keywords:
 
     def _in_any_field(self, words: str) -> Query:
         clauses = []
-        for field, weight in _WEIGHTS.items():
+        for field, weight in WEIGHTS.items():
             if self.filters.kinds and field not in map(text.field_of, self.filters.kinds):
                 continue
             terms = _word_terms(words, field)
@@ -154,7 +154,7 @@ class Keywords:
         """How many events have each word, at most."""
         count = self.searcher.doc_freq
         return {
-            word: sum(min(count(f, t) for t in _word_terms(word, f)) for f in _WEIGHTS)
+            word: sum(min(count(f, t) for t in _word_terms(word, f)) for f in WEIGHTS)
             for word in self.words
         }
 

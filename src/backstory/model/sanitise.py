@@ -22,7 +22,7 @@ _OWN_COMMAND = r"""(?x)(?: (?: ^ | [;&|(`'"\n] ) \s*
             (?: [\w.~$/-]{0,200} / )? backstory ['"]? \s+
             (?: -- | (?: ask | brief | contributors | diff | digest | doctor | export | forget | kb
                        | private | proxy | pull | recall | usage
-                       | blame | why | review | handoff | serve
+                       | blame | why | review | handoff | serve | hub
                        | push | scrub | search | sessions | show | status | sync | teams ) \b )
         | (?<! [=!] ) (?<! -dir\  ) (?<! exclude\  ) \.backstory (?: / | \s | $ ) )"""
 
