@@ -9,18 +9,24 @@ from backstory.cli import options, output
 from backstory.cli.output import line, styled
 from backstory.cli.transcript_view import prose
 from backstory.model.display import NO_ANSWER, stamp
+from backstory.model.errors import BadUsage
 from backstory.model.events import KNOWLEDGE
 from backstory.services import asking, background, scoping, sessions
 from backstory.services.asking import Answer
-from backstory.services.project import Project
+from backstory.services.project import Project, project_at
 
 
 @options.command("ask")
 @click.argument("question", nargs=-1, required=True)
 @click.option("--session", metavar="ID", help="Ask about one session.")
+@click.option("--mubit", is_flag=True, help="Send the question to the linked Mubit service or hub.")
 @options.team
 def ask_command(
-    question: tuple[str, ...], session: str | None, teams: tuple[str, ...], as_json: bool
+    question: tuple[str, ...],
+    session: str | None,
+    mubit: bool,
+    teams: tuple[str, ...],
+    as_json: bool,
 ) -> None:
     """Answer a question, citing who, when and which session.
 
@@ -28,7 +34,12 @@ def ask_command(
     model writes the answer from those passages alone.
     """
     scope = scoping.for_person(Path.cwd(), teams)
-    answer = asking.ask(scope, " ".join(question), session)
+    if mubit and teams:
+        raise BadUsage("--mubit asks about one project.", hint="Leave out --team.")
+    if mubit:
+        answer = asking.ask_mubit(project_at(Path.cwd()), " ".join(question), session)
+    else:
+        answer = asking.ask(scope, " ".join(question), session)
     if as_json:
         output.report(answer)
     else:

@@ -6,7 +6,7 @@ import click
 
 from backstory.cli import bars, options, output, pending
 from backstory.cli.output import Field, field_lines, line, styled
-from backstory.cli.sharing import automation_fields, sync_fields
+from backstory.cli.sharing import automation_fields, mubit_fields, sync_fields
 from backstory.model.display import counted, stamp
 from backstory.services import health, syncing
 from backstory.services.project import project_at
@@ -24,6 +24,7 @@ def identity_fields(status: health.Status) -> list[Field]:
             status.sync.remote or "none",
             "" if status.sync.remote else "history stays here",
         ),
+        *mubit_fields(status.sync),
     ]
 
 

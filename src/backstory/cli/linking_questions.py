@@ -1,14 +1,40 @@
 """The questions that `init` asks about where history goes."""
 
+from typing import TYPE_CHECKING
+
 import click
 
-from backstory.cli import bars, output
+from backstory.cli import bars, mubit_questions, output
+from backstory.cli.mubit_questions import Flags
 from backstory.cli.output import line
+from backstory.cli.sharing import show_pull
 from backstory.model import addresses
 from backstory.model.errors import BackstoryError, Unconfirmed
 from backstory.services import linking
 from backstory.services.linking import Linked
 from backstory.services.project import Project
+
+if TYPE_CHECKING:
+    from backstory.services.mubit_linking import MubitLinked
+
+
+def settle_all(
+    project: Project, local: bool, remote: str | None, mubit: Flags, yes: bool, ask: bool
+) -> "tuple[Linked | None, MubitLinked | None]":
+    """A typed git remote comes first, since joining it can change the project's id."""
+    is_typed = local or remote is not None
+    linked = settle(project, local, remote, yes, ask) if is_typed else None
+    service = mubit_questions.settle(project, mubit, yes, ask)
+    return linked if is_typed else settle(project, local, remote, yes, ask), service
+
+
+def show_links(linked: Linked | None, service: "MubitLinked | None", auto_push: bool) -> None:
+    if linked and linked.created:
+        output.say(line(f"Created {linked.remote}."))
+    for pulled in (each.pulled for each in (linked, service) if each):
+        show_pull(pulled, quiet=True)
+    if (linked or service) and not auto_push:
+        output.say("Nothing leaves this machine until you run `backstory push`.")
 
 
 def settle(

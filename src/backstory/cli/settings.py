@@ -1,12 +1,12 @@
 """`setup`."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
 import click
 
-from backstory.cli import options, output
+from backstory.cli import mubit_questions, options, output
+from backstory.cli.mubit_questions import Flags
 from backstory.cli.output import Field
 from backstory.config import models, settings
 from backstory.services import background, language, setting_up
@@ -41,6 +41,7 @@ from backstory.services import background, language, setting_up
     default=None,
     help="Send it your finished sessions, to draw insights from.",
 )
+@mubit_questions.flags
 def setup_command(
     actor: str | None,
     project_id: str | None,
@@ -48,6 +49,9 @@ def setup_command(
     tool_output_limit: int | None,
     embedding_model: str | None,
     llm_key: bool,
+    mubit_endpoint: str | None,
+    mubit_api_key: str | None,
+    mubit_run_scope: str | None,
     as_json: bool,
     **llm: Any,
 ) -> None:
@@ -56,7 +60,12 @@ def setup_command(
         Path.cwd(), actor, project_id, redact, tool_output_limit, embedding_model
     )
     if llm_key or any(value is not None for value in llm.values()):
-        language.configure(key=_secret() if llm_key else None, **llm)
+        language.configure(key=output.secret("Key") if llm_key else None, **llm)
+    if (given := Flags(mubit_endpoint, mubit_api_key, mubit_run_scope)) != Flags():
+        from backstory.services import mubit_linking, scoping
+
+        here = scoping.project_here(Path.cwd())
+        mubit_linking.set_defaults(here, mubit_endpoint, given.key(), mubit_run_scope)
     if embedding_model:
         background.wake()
     chosen = settings.load()
@@ -72,12 +81,8 @@ def setup_command(
     ]
     if model:
         fields.append(("Tokens today", f"{language.spent_today():,} of {model.daily_tokens:,}", ""))
+    if chosen.mubit_endpoint:
+        fields.append(("Mubit", chosen.mubit_endpoint, "`backstory init --mubit` links it"))
     fields += [("Redact", pattern, "in what is captured from now on") for pattern in chosen.redact]
     fields += [("Project", p.project or "detected", root) for root, p in chosen.projects.items()]
     output.say("\n".join(output.field_lines(fields)))
-
-
-def _secret() -> str:
-    if sys.stdin.isatty():
-        return str(click.prompt("Key", hide_input=True, err=True))
-    return sys.stdin.buffer.read(8192).decode("utf-8-sig", "replace")

@@ -1,7 +1,8 @@
 """`sync`, `pull` and `push`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from textwrap import wrap
 from typing import TYPE_CHECKING
 
 import click
@@ -11,8 +12,9 @@ from backstory.cli.output import Field, line, styled
 from backstory.cli.pending import after_change
 from backstory.model.display import counted, stamp
 from backstory.model.errors import BadUsage
-from backstory.services import errands, pulling
+from backstory.services import errands, sharing
 from backstory.services import sync_wording as wording
+from backstory.services.links import Link, Reach
 from backstory.services.project import Project, all_projects, project_at
 from backstory.services.pulling import Pulled
 from backstory.system import wire
@@ -61,9 +63,9 @@ def sync_command(
         return 0
     project = project_at(repo or Path.cwd())
     if push or action == "push":
-        return _push(project, yes, as_json)
+        return push_to(project, yes, as_json)
     if action == "pull":
-        return _pull(project, as_json)
+        return _pull(project, as_json, Reach())
     if trigger is not None:
         done = automation.trigger(project, trigger[:40] or "hook")
         wire.wake(wire.CHANGED if done else wire.TRIGGERED)
@@ -73,10 +75,10 @@ def sync_command(
     with bars.progress() as progress:
         synced, clones = errands.sync(project, progress)
     after_change(project)
-    status = syncing.status(project)
+    status, code = syncing.status(project), int(bool(synced.pulled and synced.pulled.failures))
     if as_json:
         output.report(synced, clones=clones, status=status)
-        return 0
+        return code
     show_import(synced.imported)
     if synced.pulled:
         show_pull(synced.pulled)
@@ -84,20 +86,23 @@ def sync_command(
         output.say(wording.AUTO_PUSHED)
     show_clones(clones)
     output.say("\n" + _status_text(status))
-    return 0
+    return code
 
 
 @options.command("pull", catches_up=False)
-def pull_command(as_json: bool) -> int:
+@click.option("--refresh", is_flag=True, help="Read Mubit or the hub again from the start.")
+@options.timeline_limit
+def pull_command(refresh: bool, timeline_limit: int | None, as_json: bool) -> int:
     """Get your teammates' sessions and knowledge."""
-    return _pull(project_at(Path.cwd()), as_json)
+    reach = Reach(refresh=refresh, timeline_limit=timeline_limit)
+    return _pull(project_at(Path.cwd()), as_json, reach)
 
 
 @options.command("push", catches_up=False)
 @options.yes
 def push_command(yes: bool, as_json: bool) -> int:
     """Show what would leave this machine, ask, and send exactly that."""
-    return _push(project_at(Path.cwd()), yes, as_json)
+    return push_to(project_at(Path.cwd()), yes, as_json)
 
 
 @click.command("merge-driver")
@@ -110,47 +115,53 @@ def merge_driver_command(sides: tuple[Path, Path], path: str) -> None:
     merge_files(project_at(Path.cwd()), *sides, path)
 
 
-def _pull(project: Project, as_json: bool) -> int:
+def _pull(project: Project, as_json: bool, reach: Reach) -> int:
     with bars.progress() as progress:
-        pulled = pulling.pull(project, progress)
+        pulled = sharing.pull(project, progress, reach)
     after_change(project)
     if as_json:
         output.report(pulled)
     else:
         show_pull(pulled)
-    return 0
+    return int(bool(pulled.failures))
 
 
-def _push(project: Project, yes: bool, as_json: bool) -> int:
-    from backstory.services import linking, pushing
+def push_to(project: Project, yes: bool, as_json: bool, only: Sequence[Link] = ()) -> int:
+    """Exits 1 if any remote failed."""
+    from backstory.services import linking
 
     while True:
         try:
             with bars.progress() as progress:
-                plan = errands.plan_push(project, progress)
+                plans = errands.plan_push(project, progress, only)
             break
         except linking.Unverified as doubt:
             output.resolve(doubt)
             linking.vouch(project)
     if not as_json:
-        show_pull(plan.pulled, quiet=True)
-    if not plan.is_empty:
-        if not (as_json and yes):
-            shown = [styled(f"To {plan.remote}", bold=True), *_preview_lines(plan.preview)]
-            shown += [f"  {wording.REWRITES}"] * plan.rewrites
-            output.say("\n".join(shown), error=as_json)
+        show_pull(plans.pulled, quiet=True)
+    for plan in () if as_json and yes else plans.due:
+        shown = [styled(f"To {plan.remote}", bold=True), *_preview_lines(plan.preview)]
+        for remark in [wording.REWRITES] * plan.rewrites + plan.notes:
+            shown += (f"  {row}" for row in wrap(line(remark), output.size().columns - 3))
+        output.say("\n".join(shown), error=as_json)
+    if plans.due:
         output.confirm("Push this?", yes)
     with bars.progress() as progress:
-        pushed = pushing.push(project, plan, progress)
+        sent = sharing.push(project, plans, progress)
     after_change(project)
+    failures = plans.pulled.failures + sent.failures
     if as_json:
-        output.report(pushed, remote=plan.remote, pushed=plan.preview, pulled=plan.pulled)
+        facts = {"remote": plans.remotes, "pushed": plans.preview, "pulled": plans.pulled}
+        output.report(sent.pushed, **facts, notes=plans.notes, failures=failures)
     else:
-        output.say("Pushed." if pushed.commit else "Nothing to push.")
-    if pushed.rewrite_refused is not None:
-        output.warn(f"{wording.STILL_HELD} {pushed.rewrite_refused}")
+        output.say(line(" ".join(wording.push_news(plans, sent))))
+        for failure in sent.failures:
+            output.warn(failure)
+    if (reason := sent.pushed.rewrite_refused) is not None:
+        output.warn(f"{wording.STILL_HELD} {reason}")
         output.say(wording.IF_REFUSED, error=True)
-    return 0
+    return int(bool(failures))
 
 
 def show_pull(pulled: Pulled, quiet: bool = False) -> None:
@@ -181,6 +192,22 @@ def automation_fields(status: "SyncStatus") -> list[Field]:
     }
     listed = ", ".join(f"{name}:{'on' if on else 'off'}" for name, on in switches.items())
     return [("Auto-sync", f"enabled ({listed}), cooldown={chosen.remote_pull_cooldown_sec}s", "")]
+
+
+def mubit_fields(status: "SyncStatus") -> list[Field]:
+    """Codaph's names for things are kept where its users would search the output for them."""
+    if not (facts := status.mubit):
+        return []
+    scope = f"Mubit run scope: {facts['runScope']}, repoId: {facts['repoId']}"
+    fields = [("Run", facts["runId"], scope)]
+    if facts["lastSuccessAt"]:
+        counts = (
+            f"{facts['receivedTimelineCount']:,} received, {facts['lastImported']:,} imported, "
+        )
+        counts += f"{facts['lastDeduplicated']:,} known, {facts['lastSkipped']:,} skipped"
+        same = facts["consecutiveSameSnapshotCount"]
+        fields.append(("Last read", counts, f"unchanged for {counted(same, 'pull')}" * bool(same)))
+    return fields
 
 
 def sync_fields(status: "SyncStatus") -> list[Field]:

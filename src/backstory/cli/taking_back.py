@@ -19,6 +19,8 @@ from backstory.services.sync_wording import IF_REFUSED
 _REMOTE = {
     "clean": "holds none of what was purged",
     "rewritten": "has a new history, without what was purged",
+    "deleted": "has deleted it, and refuses it from now on",
+    "kept": "had its entries overwritten, but cannot delete them from its activity log",
     "refused": "refused the new history, so its older commits still hold it",
     "waiting": "is not updated yet",
 }
@@ -108,14 +110,13 @@ def _confirm(question: str, targets: list[Target], yes: bool) -> None:
             fields.append(("Shared", f"{counted(len(ids), 'event')} that also begin {other}", ""))
         if target.knowledge:
             fields.append(("Knowledge", counted(target.knowledge, "piece"), ""))
-        if target.remote:
-            fields.append(("Remote", target.remote, "its history may be rewritten"))
+        fields += (("Remote", label, remark) for label, remark in target.remotes.items())
         output.say("\n".join(output.field_lines(fields)), error=True)
     output.confirm(question, yes)
 
 
 def _finish(receipts: list[Receipt], as_json: bool) -> int:
-    """Exits 1 while a remote may still hold it."""
+    """Exits 1 while there is more to do at a remote."""
     unverified = _UNVERIFIED[0 if any(receipt.remote for receipt in receipts) else 1 :]
     if as_json:
         output.report(receipts[0], elsewhere=receipts[1:], unverified=unverified)
@@ -138,17 +139,16 @@ def _receipt_lines(receipt: Receipt) -> Iterator[str]:
     purged = f"{counted(receipt.events, 'event')} in {counted(len(receipt.sessions), 'session')}"
     purged += f", and {counted(receipt.knowledge, 'piece')} of knowledge"
     fields: list[Field] = [("Purged", purged, "store, git history, backup and index")]
-    if receipt.remote:
-        fields.append(("Remote", f"{receipt.remote} {_REMOTE[receipt.remote_state]}", ""))
-    if receipt.remote_message:
-        fields.append(("Cause", receipt.remote_message, ""))
-    if receipt.remote_state in ("refused", "waiting"):
-        retry = "Run `backstory push` when you can."
-        fields.append(("Next", IF_REFUSED if receipt.remote_state == "refused" else retry, ""))
-    if receipt.other_refs:
-        fields.append(
-            ("Not rewritten", ", ".join(receipt.other_refs[:10]), "delete them on the host")
-        )
+    for told in receipt.remotes:
+        fields.append(("Remote", f"{told.remote} {_REMOTE[told.state]}", ""))
+        if told.message:
+            fields.append(("Cause", told.message, ""))
+        if told.state in ("refused", "waiting"):
+            retry = "Run `backstory push` when you can."
+            fields.append(("Next", IF_REFUSED if told.state == "refused" else retry, ""))
+        if told.other_refs:
+            refs = ", ".join(told.other_refs[:10])
+            fields.append(("Not rewritten", refs, "delete them on the host"))
     if receipt.remote:
         people = ", ".join(receipt.not_yet_purged) or "nobody who has pushed"
         fields.append(("Not yet synced", people, "each teammate's next pull purges their copy"))

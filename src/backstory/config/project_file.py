@@ -1,4 +1,4 @@
-"""`.backstory.json`: a committed suggestion of a project id and a remote, and nothing more."""
+"""`.backstory.json`: a committed suggestion of a project id and remotes, and nothing more."""
 
 import json
 from pathlib import Path
@@ -14,6 +14,7 @@ NAME = ".backstory.json"
 class Suggestion(msgspec.Struct, omit_defaults=True):
     project: str | None = None
     remote: str | None = None
+    mubit: str | None = None
 
 
 def load(root: Path) -> Suggestion:

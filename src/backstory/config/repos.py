@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -13,6 +13,16 @@ from backstory.config.home import home
 from backstory.model import addresses
 from backstory.model.errors import BadSettings
 
+RunScope = Literal["project", "session"]
+
+
+class Service(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """A Mubit service or a hub."""
+
+    endpoint: str
+    run_scope: RunScope = "project"
+    auto_push: bool = False
+
 
 class Answer(Struct, omit_defaults=True, forbid_unknown_fields=True):
     remote: str | None = None
@@ -21,6 +31,7 @@ class Answer(Struct, omit_defaults=True, forbid_unknown_fields=True):
     """The person said that the remote is private, where a request could not tell."""
     auto_push: bool = False
     """The person said that this remote may be pushed to without asking."""
+    mubit: Service | None = None
     writer: str | None = None
     """Ties the answer to the checkout, so that it follows a move and no successor inherits it."""
 
@@ -37,6 +48,10 @@ def answer_for(binding: Binding) -> Answer | None:
         answer.remote = resolved(answer.remote, Path(binding.root))
     elif answer:
         answer.remote = None
+    if answer and answer.mubit and not answer.skip:
+        answer.mubit.endpoint = addresses.endpoint(answer.mubit.endpoint)
+    elif answer:
+        answer.mubit = None
     return answer
 
 
@@ -81,6 +96,7 @@ def _answers(document: Any) -> dict[str, Answer]:
     except msgspec.ValidationError as error:
         raise BadSettings(
             f"{path()} cannot be used: {error}.",
-            hint="Under `repos:`, each checkout's path has `remote: URL` or `skip: true`.",
+            hint="Under `repos:`, each checkout's path has `remote: URL`, `mubit: {endpoint: URL}` "
+            "or `skip: true`.",
         ) from None
     return {key: answer for key, answer in repos.items() if answer}

@@ -51,6 +51,9 @@ class Settings(Struct, omit_defaults=True, forbid_unknown_fields=True):
     tool_output_limit: Annotated[int, Meta(ge=0)] = 16_000
     embedding_model: str = "Xenova/all-MiniLM-L6-v2"
     llm: LanguageModel | None = None
+    mubit_endpoint: str | None = None
+    """What `init` offers. It links nothing by itself."""
+    mubit_run_scope: Literal["project", "session"] = "project"
     muted: list[str] = field(default_factory=list)
     prices: dict[str, Rates] = field(default_factory=dict)
     projects: dict[str, ProjectSettings] = field(default_factory=dict)

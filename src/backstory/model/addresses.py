@@ -1,4 +1,4 @@
-"""The addresses of git remotes."""
+"""The addresses of git remotes and of Mubit services."""
 
 import re
 
@@ -50,3 +50,28 @@ def canonical(address: str) -> str:
 def beside(origin: str) -> str:
     """`<repo>-history`, next to the code's repository."""
     return label(origin).rstrip("/").removesuffix("/.git").removesuffix(".git") + "-history.git"
+
+
+def endpoint(address: str) -> str:
+    """A Mubit service's address in one spelling. Refuses one that would expose a key."""
+    parts = re.fullmatch(
+        r"(?ai)(?:(https?)://)?([\w.-]+|\[[\da-f:.]+\])(:\d{1,5})?((?:/[\w.~-]*)*)", address.strip()
+    )
+    if not parts or int((parts[3] or ":1")[1:]) not in range(1, 2**16):
+        shown = re.sub(r"[^/]*@|[?#].*", "", address)
+        raise BadUsage(
+            f"{shown[:200]!r} is not the address of a Mubit service or a hub.",
+            hint="Give one like https://hub.example.com, with no password or query.",
+        )
+    place = parts[2].lower() + (parts[3] or "") + parts[4].rstrip("/")
+    scheme = (parts[1] or ("http" if is_loopback(f"http://{place}") else "https")).lower()
+    if scheme == "http" and not is_loopback(f"http://{place}"):
+        raise BadUsage(
+            f"Your key and your sessions would go to http://{place} unencrypted.",
+            hint="Use https. Plain http is only for this machine.",
+        )
+    return f"{scheme}://{place}"
+
+
+def is_loopback(endpoint: str) -> bool:
+    return bool(re.match(r"(?a)https?://(localhost|127(\.\d+){3}|\[::1\])(:\d+)?(/|$)", endpoint))

@@ -79,5 +79,13 @@ def is_usage_file(path: str) -> bool:
     return bool(re.fullmatch(rf"{USAGE}[0-9a-f]{{32}}\.json", path))
 
 
+def forget_path(name: str) -> str:
+    return f"{FORGOTTEN}{name}.json"
+
+
+def name_of(forget_path: str) -> str:
+    return forget_path.removeprefix(FORGOTTEN).removesuffix(".json")
+
+
 def is_forget_record(path: str) -> bool:
     return bool(re.fullmatch(rf"{FORGOTTEN}[0-9a-f]{{32}}\.json", path))

@@ -5,6 +5,7 @@ is left out wherever `envelope` can work it out again, so long text travels once
 of it that Mubit searches.
 """
 
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from hashlib import blake2b
@@ -20,14 +21,18 @@ from backstory.model import mubit_wire as wire
 from backstory.model.errors import BackstoryError
 from backstory.model.events import UNREADABLE, Event, Header
 from backstory.model.forgetting import Card, Forgotten, Record
-from backstory.model.graph import Graph
-from backstory.model.mubit_wire import Activity, Item
+from backstory.model.graph import Graph, Triple, Version
+from backstory.model.mubit_wire import Activity, Entry, Item
 
 AGENT_ID: Final = "backstory"
 ID_PREFIX: Final = "backstory-"
 """Of every item and envelope of ours, so that none is taken for one of Codaph's."""
+KNOWLEDGE_PREFIX: Final = f"{ID_PREFIX}knowledge-"
+FACT: Final = "fact"
+"""The intent, and so the entry type, of every version of an entity that has text."""
 SEARCH_TEXT: Final = 2000
 
+_ITEM_ID = rf"[0-9a-f]{{24}}|codaph-.+|{ID_PREFIX}.+"
 _SOURCES = {"claude": "claude_code_history", "gemini": "gemini_cli_history"}
 _OTHER_SOURCE = "codex_history"
 """Codaph has a name for only three agents."""
@@ -39,6 +44,8 @@ class Line(Struct, tag="line"):
     path: str
     header: Header
     line: Raw
+    after: str = ""
+    """The id on the line before, since items can arrive out of order."""
 
 
 class Knowledge(Struct, tag="knowledge"):
@@ -109,29 +116,56 @@ _decode_metadata = msgspec.json.Decoder(Metadata).decode
 # Writing
 
 
-def of_line(path: str, header: Header, event: Event, line: bytes) -> tuple[str, Metadata]:
+def line_id(path: str, event_id: str) -> str:
+    # A private session's call has its event's id, and the event may follow one day.
+    return ID_PREFIX + "call-" * layout.is_ledger(path) + event_id
+
+
+def knowledge_id(key: str | Triple, version: Version) -> str:
+    return KNOWLEDGE_PREFIX + digest(_encode(key) + version.json)
+
+
+def forgetting_id(name: str) -> str:
+    return f"{ID_PREFIX}forget-{name}"
+
+
+def of_line(
+    path: str, header: Header, event: Event, line: bytes, after: str = ""
+) -> tuple[str, Metadata]:
     """An item's id and metadata, as the next three give too. `event` is the line, parsed."""
-    ours = Line(path, header, Raw(line.strip()))
+    ours = Line(path, header, Raw(line.strip()), after)
     if layout.is_ledger(path):
-        # A private session's call has its event's id, and the event may follow one day.
-        return f"{ID_PREFIX}call-{event.id}", _own(header.project, event.actor, ours)
+        return line_id(path, event.id), _own(header.project, event.actor, ours)
     metadata = of_session(header, event.actor, event.ts, ours)
     if _payload(event):
         metadata.event_type = "prompt.submitted" if event.kind == ev.PROMPT else "item.completed"
     if event.kind == ev.REASONING:
         metadata.reasoning_availability = "full"
-    return ID_PREFIX + event.id, metadata
+    return line_id(path, event.id), metadata
 
 
 def of_knowledge(project: str, actor: str, one: Graph) -> tuple[str, Metadata]:
-    data = graph_file.dump(one).strip()
-    return f"{ID_PREFIX}knowledge-{digest(data)}", _own(project, actor, Knowledge(Raw(data)))
+    ((key, version),) = slots(one)
+    ours = Knowledge(Raw(graph_file.dump(one).strip()))
+    return knowledge_id(key, version), _own(project, actor, ours)
+
+
+def slots(whole: Graph) -> list[tuple[str | Triple, Version]]:
+    return [*whole.entities.items(), *whole.relations.items()]
+
+
+def graph_of(found: Iterable[tuple[str | Triple, Version]]) -> Graph:
+    versions = dict(found)
+    return Graph(
+        {key: version for key, version in versions.items() if isinstance(key, str)},
+        {key: version for key, version in versions.items() if not isinstance(key, str)},
+    )
 
 
 def of_forgetting(name: str, record: Record) -> tuple[str, Metadata]:
     """An empty name is made from the record."""
     ours = Forgetting(name or digest(_encode(record)), record)
-    return f"{ID_PREFIX}forget-{ours.name}", _own(record.project, record.actor, ours)
+    return forgetting_id(ours.name), _own(record.project, record.actor, ours)
 
 
 def of_card(writer: str, card: Card) -> tuple[str, Metadata]:
@@ -164,7 +198,7 @@ def item(item_id: str, metadata: Metadata) -> Item:
         f"{label}: {text[:SEARCH_TEXT]}" if text else label,
         _encode(metadata).decode(),
         # Any intent spares the item Mubit's classifier, which is a language model.
-        intent="fact" if kind == ev.KNOWLEDGE else "trace" if text else "log",
+        intent=FACT if entity_in(metadata) else "trace" if text else "log",
         occurrence_time=graph.read_stamp(metadata.ts) // 1000,
     )
 
@@ -266,6 +300,15 @@ def in_activity(value: object) -> tuple[str, Metadata] | None:
     return None
 
 
+def in_entry(entry: Entry) -> tuple[str, Metadata] | None:
+    """The id is empty if the entry does not give its item's."""
+    metadata = metadata_in(entry.metadata_json)
+    if metadata and (metadata.backstory or metadata.event_type):
+        ids = entry.reference_id, entry.upsert_key, entry.id
+        return next((id_ for id_ in ids if re.fullmatch(_ITEM_ID, id_)), ""), metadata
+    return in_activity(entry.content) or in_activity(entry.metadata_json)
+
+
 def event_in(metadata: Metadata) -> Event | None:
     ours = metadata.backstory
     return ev.parse_event(bytes(ours.line)) if isinstance(ours, Line) else None
@@ -278,7 +321,7 @@ def graph_in(metadata: Metadata) -> Graph:
             one = graph_file.parse(bytes(metadata.backstory.graph), metadata.repo_id)[0]
         except BackstoryError:
             return Graph()
-        if len(one.entities) + len(one.relations) == 1:
+        if len(slots(one)) == 1:
             return Graph(one.entities, one.relations)
     return Graph()
 
@@ -305,7 +348,7 @@ def names(metadata: Metadata) -> Names:
         case Copy(events):
             return Names(metadata.session_id, events=tuple(events))
     one = graph_in(metadata)
-    for version in (*one.entities.values(), *one.relations.values()):
+    for _, version in slots(one):
         return Names(entity=next(iter(one.entities), ""), sources=version.sources)
     return Names(metadata.session_id)
 
@@ -360,14 +403,11 @@ def authored_activity(run_id: str, sent: Activity, actor: str) -> Activity:
 
 
 def _signed(one: Graph, actor: str) -> Graph:
-    def sign(version: graph.Version) -> graph.Version:
+    def sign(version: Version) -> Version:
         record, _, meta = graph.opened(version)
         if meta.get("actor") == actor:
             return version
         meta["actor"] = actor
         return replace(version, json=graph.encode(record))
 
-    return Graph(
-        {id_: sign(version) for id_, version in one.entities.items()},
-        {triple: sign(version) for triple, version in one.relations.items()},
-    )
+    return graph_of((key, sign(version)) for key, version in slots(one))

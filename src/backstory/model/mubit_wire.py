@@ -19,6 +19,7 @@ LIST: Final = "/v2/control/activity"
 EXPORT: Final = "/v2/control/activity/export"
 QUERY: Final = "/v2/control/query"
 SNAPSHOT: Final = "/v2/control/context/snapshot"
+DELETE_RUN: Final = "/v2/control/delete_run"
 # Only a hub has these. Mubit answers 404.
 WHOAMI: Final = "/v2/backstory/whoami"
 FORGET: Final = "/v2/backstory/forget"
@@ -27,6 +28,10 @@ MOST_ITEMS: Final = 1000
 LONGEST_PAGE: Final = 500
 LARGEST_BODY: Final = 64 * 2**20
 LARGEST_QUERY: Final = 256 * 2**10
+
+HOSTED: Final = "https://api.mubit.ai"
+HOSTED_KEY: Final = r"mbt_(?![0-9a-f]{8}_[0-9a-f]{48}$)"
+"""How Mubit's keys begin, and a hub's tokens do not."""
 
 DIRECT: Final = "direct_bypass"
 ROUTED: Final = "agent_routed"

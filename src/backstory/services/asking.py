@@ -19,6 +19,7 @@ from backstory.model.errors import ModelUnavailable
 from backstory.services import relevance, search, sessions, upkeep
 from backstory.services.project import Project
 from backstory.services.search import Found, Query
+from backstory.store import forgotten as records
 from backstory.store import privacy
 
 QUOTED, WRITTEN, NONE = "quoted", "written", "none"
@@ -54,6 +55,7 @@ class Answer(Struct):
     mode: str
     citations: list[Citation]
     notes: list[str]
+    from_mubit: bool = False
 
 
 def ask(scope: Sequence[Project], question: str, session: str | None = None) -> Answer:
@@ -94,8 +96,34 @@ def ask(scope: Sequence[Project], question: str, session: str | None = None) -> 
     )
 
 
+def ask_mubit(project: Project, question: str, session: str | None = None) -> Answer:
+    """The question goes to the project's Mubit service or hub, which has what is not pulled yet."""
+    from backstory.services import mubit_queries
+
+    now = datetime.now().astimezone()
+    found = mubit_queries.query(project, question, session=session, limit=_EVIDENCE)
+    citations = [
+        Citation(
+            number, p.session, p.id, p.kind, p.actor, project.id, p.ts or now, p.text[:_PASSAGE]
+        )
+        for number, p in enumerate(found.evidence, 1)
+    ]
+    if not citations:
+        return Answer(None, NONE, [], [], True)
+    if found.answer:
+        return Answer(found.answer, WRITTEN, citations, [], True)
+    return Answer(None, QUOTED, citations[:_QUOTES], [], True)
+
+
 def still_stands(scope: Sequence[Project], answer: Answer) -> bool:
     """False once anything that it cites has been forgotten, scrubbed or deleted."""
+
+    def is_remembered(cited: Citation, project: Project) -> bool:
+        gone = records.load(project.store)
+        return not (cited.session in gone.sessions or cited.id in gone.events | set(gone.entities))
+
+    if answer.from_mubit:
+        return all(is_remembered(cited, each) for cited in answer.citations for each in scope)
 
     def holds(cited: Citation, index: Index) -> bool:
         if cited.kind == ev.KNOWLEDGE:

@@ -2,24 +2,24 @@
 
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec import Struct
 
-from backstory.config import repos, settings
+from backstory.config import settings
 from backstory.config import teams as teams_file
 from backstory.config.settings import Automation
 from backstory.model.errors import BackstoryError, Busy
-from backstory.remotes.git_remote import GitRemote
-from backstory.services import background, importing, pulling
+from backstory.services import background, importing, links, sharing
 from backstory.services.importing import Imported
+from backstory.services.links import Reach
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
 from backstory.services.pulling import Pulled
 from backstory.store import sync_state
-from backstory.store.repository import Repository
 from backstory.system import files, triggers
 
 MANUAL, LAUNCH, OPEN, WATCH = "manual", "launch", "tui-startup", "watch"
@@ -31,6 +31,7 @@ _SWITCHES = {
     "pre-push": "git_pre_push",
 }
 _SOON = 60
+_TEAMS = "teams"
 _MILESTONES = ("session-end", "post-commit", "pre-push")
 
 
@@ -68,8 +69,8 @@ def sync(project: Project, name: str | None = MANUAL, progress: Progress = SILEN
     queued = {file: each.name for file, each in waiting(project).items() if each.captured}
     names = sorted({*queued.values(), *filter(None, [name])})
     try:
-        if name == MANUAL and pulling.address_of(project) and switches(project).auto_pull_on_sync:
-            synced.pulled = pulling.pull(project, progress)
+        if name == MANUAL and links.of(project) and switches(project).auto_pull_on_sync:
+            synced.pulled = sharing.pull(project, progress)
         _exchange(project, list(queued.values()) if name == MANUAL else names, synced)
     except Busy:
         queued = {}
@@ -108,7 +109,7 @@ def capture_queued(
     due = _switched_on(project, taken.values())
     report = _capture(project, [*due, *([Trigger(also)] if also else [])], progress)
     for name in {t.name for t in due} - {t.name for t in queued.values() if t.captured}:
-        if _pull_is_due(project, [name]) or _pushes(project, [name]):
+        if _pull_is_due(project, [name]) or _pushed_to(project, [name]):
             triggers.add(project.state, name, captured=True)
     _remove(taken)
     return report
@@ -170,48 +171,50 @@ def _pull_is_due(project: Project, names: list[str]) -> bool:
     )
     if not wanted or (LAUNCH not in names and cooldown_left(project)):
         return False
-    return bool(pulling.address_of(project)) or teams_file.path().exists()
+    return bool(links.of(project)) or teams_file.path().exists()
 
 
 def _exchange(project: Project, names: list[str], synced: Synced) -> None:
     """Nobody is watching, so a failure goes to `status` and the log."""
-    address, is_due = pulling.address_of(project), _pull_is_due(project, names)
-    pushes = _pushes(project, _MILESTONES if is_due and names != [OPEN] else names)
-    if not (is_due or pushes):
+    linked, is_due = links.of(project), _pull_is_due(project, names)
+    pushing = _pushed_to(project, _MILESTONES if is_due and names != [OPEN] else names)
+    if not (is_due or pushing):
         return
-    try:
-        if address:
-            # Without the lock, which a remote that hangs would keep from the person's commands.
-            GitRemote(address, Repository(project.store).git).refs(timeout=20)
-            if pushes:
-                _push(project, synced)
+    reach = Reach(", ".join(names))
+    for link in (link for link in linked if is_due or link.kind in pushing):
+        with _noted(project, link.kind, names):
+            link.probe()
+            if link.kind in pushing:
+                background.learn(project)
+                plan = link.plan(reach, SILENT)
+                pulled = plan.pulled
+                synced.pushed |= not (plan.is_empty or link.push(plan, SILENT).is_empty)
             else:
-                synced.pulled = pulling.pull(project)
-        else:
-            sync_state.note_attempt(project.store, None)
-        from backstory.services import teams
+                pulled = link.pull(reach, SILENT)
+            synced.pulled = sharing.together(filter(None, (synced.pulled, pulled)))
+    from backstory.services import teams
 
+    with _noted(project, _TEAMS, names):
+        sync_state.note_attempt(project.store, _TEAMS, None)
         teams.sync_for(project)
+
+
+@contextmanager
+def _noted(project: Project, kind: str, names: list[str]) -> Iterator[None]:
+    try:
+        yield
     except Busy:
         raise
     except BackstoryError as error:
-        sync_state.note_attempt(project.store, error)
+        sync_state.note_attempt(project.store, kind, error)
         sync_state.log(project.store, "pull", triggers=names, error=error.kind)
 
 
-def _pushes(project: Project, names: Iterable[str]) -> bool:
-    if not any(name in _MILESTONES for name in names) or project.binding.clone_of:
-        return False
-    answer = repos.answer_for(project.binding)
-    return bool(answer and answer.remote and answer.auto_push and switches(project).enabled)
-
-
-def _push(project: Project, synced: Synced) -> None:
-    from backstory.services import pushing
-
-    background.learn(project)
-    plan = pushing.plan(project)
-    synced.pulled, synced.pushed = plan.pulled, bool(pushing.push(project, plan).commit)
+def _pushed_to(project: Project, names: Iterable[str]) -> list[str]:
+    """The kinds of the remotes that these triggers push to."""
+    if not (any(name in _MILESTONES for name in names) and switches(project).enabled):
+        return []
+    return [link.kind for link in links.of(project) if link.auto_push]
 
 
 def _remove(queued: Iterable[str]) -> None:

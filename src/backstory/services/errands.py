@@ -1,5 +1,6 @@
 """`sync` and `push` as a person asks for them, whole, through any interface."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,8 @@ from backstory.system import triggers
 if TYPE_CHECKING:
     from backstory.index.index import Index
     from backstory.services.automation import Synced
-    from backstory.services.pushing import PushPlan
+    from backstory.services.links import Link
+    from backstory.services.sharing import Plans
     from backstory.services.teams import Clone
 
 
@@ -24,16 +26,16 @@ def sync(project: Project, progress: Progress) -> "tuple[Synced, list[Clone]]":
     return synced, teams.sync_for(project, progress) if pulls else []
 
 
-def plan_push(project: Project, progress: Progress) -> "PushPlan":
+def plan_push(project: Project, progress: Progress, only: "Sequence[Link]" = ()) -> "Plans":
     """Capture and learn first, so that the preview is of everything. Raises Unverified."""
-    from backstory.services import importing, pushing
+    from backstory.services import importing, sharing
 
     importing.import_sessions([project], progress=progress)
     background.learn(project, progress=progress)
-    return pushing.plan(project, progress)
+    return sharing.plan(project, progress, only)
 
 
-def footing(project: Project, plan: "PushPlan") -> object:
+def footing(project: Project, plan: "Plans") -> object:
     """Differs once something is forgotten or scrubbed, or knowledge in the plan is corrected."""
     from backstory.services import upkeep
     from backstory.store import forgotten

@@ -1,5 +1,6 @@
 """`forget`: taking a session back, here and on the remote."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -7,29 +8,30 @@ from typing import Any
 from msgspec import Struct, field
 
 from backstory.index.index import Index
-from backstory.model import addresses, calls, history
-from backstory.model.errors import BackstoryError, NotFound, RemoteFailed
+from backstory.model import calls, history
+from backstory.model.errors import BackstoryError, NotFound, RemoteFailed, RemoteRefused
 from backstory.model.events import FORMAT
 from backstory.model.forgetting import Record
-from backstory.remotes.git_remote import BRANCH
+from backstory.model.graph import Graph
 from backstory.services import (
     importing,
-    linking,
+    links,
     mending,
-    pulling,
-    pushing,
     sessions,
     set_aside,
+    sharing,
     syncing,
     teams,
     upkeep,
     usage_files,
 )
-from backstory.services.outbox import Outbox
+from backstory.services.links import Told
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
 from backstory.store import forgotten as records
 from backstory.store import privacy
+
+_STATES = ("clean", "rewritten", "deleted", "kept", "refused", "waiting")
 
 
 class Target(Struct):
@@ -38,7 +40,8 @@ class Target(Struct):
     sessions: dict[str, str]
     """Titles by id."""
     knowledge: int
-    remote: str | None
+    remotes: dict[str, str]
+    """What it means for each, by label."""
     teammates_sessions: dict[str, str] = field(default_factory=dict)
     """Actors by id: sessions that hold the string too, and that only they can scrub."""
     shared_events: dict[str, list[str]] = field(default_factory=dict)
@@ -50,12 +53,10 @@ class Receipt(Struct):
     sessions: list[str]
     events: int
     knowledge: int
+    remotes: list[Told] = field(default_factory=list)
     remote: str | None = None
     remote_state: str = "none"
-    """none, clean (it never held any), rewritten, refused (the rewrite) or waiting."""
-    remote_message: str | None = None
-    other_refs: list[str] = field(default_factory=list)
-    """Branches and tags on the remote that we do not rewrite."""
+    """Of the remote where it went worst."""
     not_yet_purged: list[str] = field(default_factory=list)
     teammates_sessions: dict[str, str] = field(default_factory=dict)
 
@@ -64,9 +65,9 @@ def catch_up(project: Project, progress: Progress = SILENT) -> None:
     """Capture and pull first, so that the record covers everything. Offline is no obstacle."""
     teams.drop_clones_of(project)
     importing.import_sessions([project], progress=progress)
-    if pulling.address_of(project):
-        with suppress(RemoteFailed):
-            pulling.pull(project, progress)
+    if links.of(project):
+        with suppress(RemoteFailed, RemoteRefused):
+            sharing.pull(project, progress)
 
 
 def holders(project: Project, prefix: str) -> list[tuple[Project, str]]:
@@ -100,7 +101,7 @@ def plan_forget(project: Project, session: str) -> Target:
             for e in index.catalogue.entities().values()
             if e.sources and titles.keys() >= set(e.sources)
         ]
-        target = Target(titles, len(drawn), remote_label(project))
+        target = new_target(project, titles, len(drawn))
         if found:
             target.shared_events = sessions.disputed_events(project, index, found)
         return target
@@ -132,7 +133,7 @@ def forget(project: Project, target: Target, progress: Progress = SILENT) -> Rec
         receipt = Receipt(
             project.id, gone, len(events), before - project.index.catalogue.knowledge_count()
         )
-    return tell_remote(project, receipt, Outbox(), progress)
+    return tell_remotes(project, receipt, {}, progress)
 
 
 def _proxied(index: Index, ids: set[str]) -> set[str]:
@@ -150,30 +151,24 @@ def new_record(project: Project, **what: Any) -> Record:
     )
 
 
-def remote_label(project: Project) -> str | None:
-    address = pulling.address_of(project)
-    return addresses.label(address) if address else None
+def new_target(project: Project, titles: dict[str, str], knowledge: int) -> Target:
+    return Target(
+        titles, knowledge, {link.label: link.on_forgetting() for link in links.of(project)}
+    )
 
 
-def tell_remote(
-    project: Project, receipt: Receipt, approved: Outbox, progress: Progress
+def tell_remotes(
+    project: Project, receipt: Receipt, scrubbed: Mapping[str, Graph], progress: Progress
 ) -> Receipt:
-    """Push the records, and nothing else but `approved`."""
-    receipt.remote = remote_label(project)
-    if not receipt.remote:
-        return receipt
-    try:
-        with pulling.exchange(project, "forget", progress) as current:
-            refs = current.remote.refs() or []
-            linking.check_destination(project, current.remote)
-            pushed = pushing.send(current, approved, project.id)
-        receipt.other_refs = [ref for ref in refs if ref != BRANCH]
-        receipt.remote_message = pushed.rewrite_refused
-        refused = pushed.rewrite_refused is not None
-        receipt.remote_state = (
-            "refused" if refused else "rewritten" if pushed.rewritten else "clean"
-        )
-    except BackstoryError as error:
-        receipt.remote_state, receipt.remote_message = "waiting", error.message
-    receipt.not_yet_purged = syncing.not_yet_purged(project, records.load(project.store))
+    """Push the records, and nothing else but each remote's `scrubbed` knowledge."""
+    for link in links.of(project):
+        try:
+            told = link.take_back(scrubbed.get(link.label, Graph()), progress)
+        except BackstoryError as error:
+            told = Told(link.label, "waiting", error.message)
+        receipt.remotes.append(told)
+    if receipt.remotes:
+        worst = max(receipt.remotes, key=lambda told: _STATES.index(told.state))
+        receipt.remote, receipt.remote_state = worst.remote, worst.state
+        receipt.not_yet_purged = syncing.not_yet_purged(project, records.load(project.store))
     return receipt

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from backstory.services.installing import Hook
 
 OK, WARNING, FAULT = "ok", "warning", "fault"
+_SYNC = "Run `backstory sync`, then `backstory push`."
 _FIX = "Run `backstory doctor --fix`."
 
 
@@ -70,6 +71,8 @@ class Check(Struct):
     hint: str = ""
     hook: dict[str, bool] | None = None
     """For a hook: whether it is installed, is trusted and has fired."""
+    mubit: dict[str, Any] | None = None
+    """As in `status`."""
 
 
 def status(project: Project) -> Status:
@@ -149,7 +152,31 @@ def doctor(project: Project, fix: bool, progress: Progress = SILENT) -> list[Che
         checks.append(Check("transcript", WARNING, f"{path}: {problem}"))
     for path, problem in sync_state.load(project.store).problems.items():
         checks.append(Check("remote", WARNING, f"On the remote, {path} {problem}"))
-    return checks
+    return checks + list(_mubit(project))
+
+
+def _mubit(project: Project) -> Iterator[Check]:
+    from backstory.services import mubit_linking
+
+    if not mubit_linking.service_of(project):
+        return
+    link = mubit_linking.link_of(project)
+    facts = link.health(sorted({each.name for each in automation.waiting(project).values()}))
+    state = f"Mubit runtime: enabled, at {link.label}, in the run {facts['runId']}"
+    try:
+        link.check()
+    except BackstoryError as error:
+        yield Check("mubit", FAULT, f"{state}. {error.message}", error.hint, mubit=facts)
+        return
+    yield Check("mubit", OK, state, mubit=facts)
+    if facts["lastError"]:
+        yield Check("mubit-sync", WARNING, f"The last sync failed: {facts['lastError']}", _SYNC)
+    if facts["suspectedServerCap"]:
+        capped = "Mubit caps its timelines, so Codaph's users may not get older events"
+        yield Check("mubit-timeline", WARNING, capped, "Backstory also reads its paged list.")
+    if not facts["visibleToCodaph"]:
+        unseen = "Mubit takes no activity, so Codaph's users do not see your sessions"
+        yield Check("mubit-activity", WARNING, unseen, "`backstory mubit backfill` tries again.")
 
 
 def _hooks(project: Project, fix: bool) -> Iterator[Check]:

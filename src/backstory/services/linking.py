@@ -51,10 +51,13 @@ def wants_auto_link() -> bool:
 
 
 def keep_local(project: Project) -> None:
+    from backstory.services import mubit_linking
+
     with upkeep.changing(project):
         if pulling.address_of(project):
             _start_over(project)
             Repository(project.store).configure()
+        mubit_linking.unlink(project)
         repos.remember(project.binding, Answer(skip=True))
 
 
@@ -88,7 +91,8 @@ def link(project: Project, typed: str, confirmed: set[str], progress: Progress =
                 upkeep.finish(project)
             raise
         auto_push = bool(same and earlier and earlier.auto_push)
-        repos.remember(project.binding, Answer(address, vouched=unverified, auto_push=auto_push))
+        answer = Answer(address, False, unverified, auto_push, earlier.mubit if earlier else None)
+        repos.remember(project.binding, answer)
         current.repository.configure(remote.label)
         current.take_in(tip)
     return Linked(remote.label, refs is None, current.pulled)
@@ -123,7 +127,9 @@ def write_project_file(project: Project) -> Path:
     address = pulling.address_of(project)
     shareable = address and addresses.local_path(address) is None
     remote = addresses.label(address) if address and shareable else None
-    return project_file.save(project.root, project_file.Suggestion(project.id, remote))
+    answer = repos.answer_for(project.binding)
+    mubit = answer.mubit.endpoint if answer and answer.mubit else None
+    return project_file.save(project.root, project_file.Suggestion(project.id, remote, mubit))
 
 
 def _check_visibility(remote: GitRemote, vouched: bool) -> bool:
@@ -170,23 +176,28 @@ def _check_store(current: Exchange, tip: str | None, confirmed: set[str]) -> Non
         if not ours and not all(map(intake.is_harmless, paths)):
             raise _not_a_store(remote, "holds files that are not Backstory's")
     elif theirs != project.id:
-        if project.binding.project.source == identity.FLAG:
-            raise RemoteRefused(
-                f"{remote.label} holds the history of {theirs}, not of {project.id}.",
-                hint=f"Choose another remote, or join it with --project {theirs}.",
-            )
-        if project.binding.origin not in ("", theirs) and OtherProject.kind not in confirmed:
-            raise OtherProject(
-                f"{remote.label} holds the history of {theirs}, and this is {project.id}. Join it?",
-                hint="Pass --yes beside --remote to join it.",
-            )
-        joined = msgspec.structs.replace(project.binding, project=Choice(theirs, JOINED))
-        if (stranger := identity.stranger_with_same_id(joined)) and SharedId.kind not in confirmed:
-            raise SharedId(
-                f"{remote.label} holds the history of {theirs}, as does the unrelated {stranger}. "
-                "Treat both as one project?",
-                hint=f"Choose another remote, or join it with --project {theirs}.",
-            )
+        check_joining(project, theirs, remote.label, confirmed)
+
+
+def check_joining(project: Project, theirs: str, label: str, confirmed: set[str]) -> None:
+    """Whether the project may take the id that a remote has."""
+    if project.binding.project.source == identity.FLAG:
+        raise RemoteRefused(
+            f"{label} holds the history of {theirs}, not of {project.id}.",
+            hint=f"Choose another remote, or join it with --project {theirs}.",
+        )
+    if project.binding.origin not in ("", theirs) and OtherProject.kind not in confirmed:
+        raise OtherProject(
+            f"{label} holds the history of {theirs}, and this is {project.id}. Join it?",
+            hint="Pass --yes beside its address to join it.",
+        )
+    joined = msgspec.structs.replace(project.binding, project=Choice(theirs, JOINED))
+    if (stranger := identity.stranger_with_same_id(joined)) and SharedId.kind not in confirmed:
+        raise SharedId(
+            f"{label} holds the history of {theirs}, as does the unrelated {stranger}. "
+            "Treat both as one project?",
+            hint=f"Choose another remote, or join it with --project {theirs}.",
+        )
 
 
 def _start_over(project: Project) -> None:

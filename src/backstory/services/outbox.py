@@ -1,8 +1,9 @@
 """What waits to be pushed: the part of this writer's state that the remote's tip lacks."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from backstory.model import graph, graph_file, history, layout
 from backstory.model.errors import BadRecord
@@ -12,7 +13,11 @@ from backstory.model.sessions import one_line
 from backstory.services.project import Project
 from backstory.store.repository import BRANCH, Difference, Repository
 
+Amount = tuple[int, int, int]
+"""Lines, bytes and redactions."""
+
 _MARK = b"[REDACTED"
+_ONLY_A_HEADER = 1, 0, 0
 
 
 class WaitingSession(Struct):
@@ -53,14 +58,7 @@ class Outbox(Struct):
     usage_file: str | None = None
 
 
-def count(project: Project, forgotten: Forgotten, tip: str | None) -> int:
-    """Sessions and knowledge changes. It reads no session, however many wait."""
-    outbox = _listed(project, forgotten, tip)[0]
-    names = filter(None, (layout.history_name(change.path) for change in outbox.files))
-    return len({name.escaped_session for name in names}) + len(outbox.graph.entities)
-
-
-def _listed(project: Project, forgotten: Forgotten, tip: str | None) -> tuple[Outbox, Preview]:
+def listed(project: Project, forgotten: Forgotten, tip: str | None) -> tuple[Outbox, Preview]:
     store, repository = project.store, Repository(project.store)
     outbox, preview = Outbox(), Preview()
     for change in repository.differences(tip, repository.ref(BRANCH)):
@@ -82,16 +80,68 @@ def _listed(project: Project, forgotten: Forgotten, tip: str | None) -> tuple[Ou
 
 
 def waiting(project: Project, forgotten: Forgotten, tip: str | None) -> tuple[Outbox, Preview]:
-    outbox, preview = _listed(project, forgotten, tip)
-    _describe_sessions(project, outbox, preview)
-    for id_, version in outbox.graph.entities.items():
-        entity = graph.entity(outbox.graph, id_)
+    outbox, preview = listed(project, forgotten, tip)
+    describe_files(project, preview, _growth(project, outbox))
+    describe_knowledge(preview, outbox.graph)
+    return outbox, preview
+
+
+def count(waiting: Iterable[Outbox]) -> int:
+    """Sessions and knowledge changes that any remote lacks."""
+    sessions: set[str] = set()
+    entities: set[str] = set()
+    for outbox in waiting:
+        names = filter(None, (layout.history_name(change.path) for change in outbox.files))
+        sessions.update(name.escaped_session for name in names)
+        entities.update(outbox.graph.entities)
+    return len(sessions) + len(entities)
+
+
+def combined(previews: Iterable[Preview]) -> Preview:
+    """All that any remote lacks. Its totals are those of the remote that lacks most."""
+    each = sorted(previews, key=lambda preview: preview.bytes)
+    return replace(
+        each[-1],
+        sessions=list({s.id: s for preview in each for s in preview.sessions}.values()),
+        knowledge=list({e.id: e for preview in each for e in preview.knowledge}.values()),
+        relations=max(preview.relations for preview in each),
+        forget_records=max(preview.forget_records for preview in each),
+        usage=list(dict.fromkeys(path for preview in each for path in preview.usage)),
+    )
+
+
+def describe_knowledge(preview: Preview, leaving: Graph) -> None:
+    for id_, version in leaving.entities.items():
+        entity = graph.entity(leaving, id_)
         kind, text = (entity.kind, one_line(entity.text)) if entity else ("deleted", "")
         preview.knowledge.append(WaitingEntity(id_, kind, text))
         preview.bytes += len(version.json)
         preview.redactions += version.json.count(_MARK)
-    preview.relations = len(outbox.graph.relations)
-    return outbox, preview
+    preview.relations = len(leaving.relations)
+
+
+def describe_files(
+    project: Project, preview: Preview, leaving: Iterable[tuple[str, str, Amount]]
+) -> None:
+    """Each is a path, its session, and how much of it is new."""
+    sessions: dict[str, WaitingSession] = {}
+    for path, id_, (events, size, redactions) in leaving:
+        preview.bytes += size
+        if layout.is_ledger(path):
+            preview.usage.append(path)
+            preview.unshared_calls += events
+            continue
+        known = project.index.catalogue.session(id_)
+        session = sessions.setdefault(id_, WaitingSession(id_, known.label if known else ""))
+        session.events += events
+        session.bytes += size
+        session.redactions += redactions
+        preview.redactions += redactions
+    preview.sessions = list(sessions.values())
+
+
+def amount(lines: bytes) -> Amount:
+    return lines.count(b"\n"), len(lines), lines.count(_MARK)
 
 
 def graph_in(project: Project, forgotten: Forgotten, data: bytes | None) -> Graph:
@@ -111,14 +161,13 @@ def delta(old: Graph, new: Graph) -> Graph:
     )
 
 
-def _describe_sessions(project: Project, outbox: Outbox, preview: Preview) -> None:
+def _growth(project: Project, outbox: Outbox) -> Iterator[tuple[str, str, Amount]]:
     repository = Repository(project.store)
-    sent: Mapping[str, tuple[int, int, int]] = {
-        blob: _measure(data or b"")
+    sent = {
+        blob: amount(data or b"")
         for blob, data in repository.read_blobs(c.old for c in outbox.files if c.old)
     }
     by_blob = {change.new or "": change for change in outbox.files}
-    sessions: dict[str, WaitingSession] = {}
     for blob, data in repository.read_blobs(by_blob):
         change = by_blob[blob]
         try:
@@ -126,21 +175,6 @@ def _describe_sessions(project: Project, outbox: Outbox, preview: Preview) -> No
         except BadRecord:
             outbox.files.remove(change)
             continue
-        now, then = _measure(data or b""), sent.get(change.old or "", (0, 0, 0))
+        now, then = amount(data or b""), sent.get(change.old or "", _ONLY_A_HEADER)
         events, size, redactions = (max(0, a - b) for a, b in zip(now, then, strict=True))
-        preview.bytes += size
-        if layout.is_ledger(change.path):
-            preview.usage.append(change.path)
-            preview.unshared_calls += events
-            continue
-        known = project.index.catalogue.session(id_)
-        session = sessions.setdefault(id_, WaitingSession(id_, known.label if known else ""))
-        session.events += events
-        session.bytes += size
-        session.redactions += redactions
-    preview.sessions = list(sessions.values())
-    preview.redactions = sum(session.redactions for session in preview.sessions)
-
-
-def _measure(data: bytes) -> tuple[int, int, int]:
-    return max(0, data.count(b"\n") - 1), len(data), data.count(_MARK)
+        yield change.path, id_, (events, size, redactions)

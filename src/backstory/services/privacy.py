@@ -5,10 +5,9 @@ from msgspec import Struct
 from backstory.index.index import Index
 from backstory.model import layout
 from backstory.model.errors import BackstoryError
-from backstory.services import importing, mending, sessions, upkeep
+from backstory.services import importing, links, mending, sessions, upkeep
 from backstory.services.project import Project
 from backstory.store import privacy
-from backstory.store.repository import PULLED, Repository
 
 
 class Privacy(Struct):
@@ -39,10 +38,9 @@ def set_private(project: Project, prefix: str, private: bool) -> Privacy:
     }
     pushed = False
     for holder in holders.values():
-        repository = Repository(holder.store)
         with upkeep.changing(holder):
-            paths = (path.removeprefix(layout.PRIVATE) for path in _own_files(holder, ids))
-            pushed |= any(repository.file_at(repository.ref(PULLED), path) for path in paths)
+            paths = [path.removeprefix(layout.PRIVATE) for path in _own_files(holder, ids)]
+            pushed |= any(link.has_any(paths) for link in links.of(holder))
             holder.store.begin()
             privacy.mark(holder.store, ids, private)
             if private:

@@ -1,4 +1,4 @@
-"""Taking in what teammates pushed. Nothing on a remote is trusted."""
+"""Taking in what teammates pushed to the git remote. Nothing on a remote is trusted."""
 
 import os
 from collections.abc import Iterator
@@ -28,6 +28,8 @@ class Pulled(Struct):
     """The id that the project took from the remote."""
     set_aside: list[SetAside] = field(default_factory=list)
     problems: dict[str, str] = field(default_factory=dict)
+    failures: list[str] = field(default_factory=list)
+    """Why one remote could not be reached, while another could."""
 
 
 class Exchange:
@@ -72,6 +74,14 @@ def address_of(project: Project) -> str | None:
     return answer.remote if answer else None
 
 
+def not_linked() -> NotSetUp:
+    return NotSetUp(
+        "This repository's history is not linked to a remote.",
+        hint="Run `backstory init --remote URL`, with a private git repository, or "
+        "`backstory init --mubit-endpoint URL`.",
+    )
+
+
 @contextmanager
 def exchange(
     project: Project, action: str, progress: Progress = SILENT, address: str | None = None
@@ -79,27 +89,33 @@ def exchange(
     """Hold the lock for one exchange with the remote, and record how it went."""
     linked = address is None
     if not (address := address or address_of(project)):
-        raise NotSetUp(
-            "This repository's history is not linked to a remote.",
-            hint="Run `backstory init --remote URL`, with a private git repository.",
-        )
+        raise not_linked()
     with upkeep.changing(project, progress=progress):
-        current, error = Exchange(project, address, progress), None
+        current = Exchange(project, address, progress)
         if linked:
             current.repository.configure(current.remote.label)
-        try:
+        kind = sync_state.GIT if linked else None
+        with recorded(project, kind, current.remote.label, action, current.pulled):
             yield current
-        except BackstoryError as failure:
-            error = failure
-            raise
-        finally:
-            if linked:
-                sync_state.note_attempt(project.store, error, pulled=not error)
-            cause = error and os.fsencode(error.message).decode(errors="replace")
-            counts = {"sessions": current.pulled.sessions, "knowledge": current.pulled.knowledge}
-            sync_state.log(
-                project.store, action, remote=current.remote.label, error=cause, **counts
-            )
+
+
+@contextmanager
+def recorded(
+    project: Project, kind: str | None, label: str, action: str, pulled: Pulled
+) -> Iterator[None]:
+    """With no `kind`, it is not linked yet, and only the log is told."""
+    error = None
+    try:
+        yield
+    except BackstoryError as failure:
+        error = failure
+        raise
+    finally:
+        if kind:
+            sync_state.note_attempt(project.store, kind, error, pulled=not error)
+        cause = error and os.fsencode(error.message).decode(errors="replace")
+        counts = {"sessions": pulled.sessions, "knowledge": pulled.knowledge}
+        sync_state.log(project.store, action, remote=label, error=cause, **counts)
 
 
 def pull(project: Project, progress: Progress = SILENT) -> Pulled:

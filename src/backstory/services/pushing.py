@@ -2,10 +2,9 @@
 
 import random
 import time
-from datetime import UTC, datetime
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from backstory.model import graph, graph_file, graph_rewrites, history, layout
 from backstory.model.errors import BackstoryError, RemoteFailed
@@ -35,6 +34,8 @@ class PushPlan(Struct):
     """The remote's history holds something forgotten, and will be replaced by one commit."""
     confirms_forgetting: bool
     pulled: Pulled
+    notes: list[str] = field(default_factory=list)
+    """What to know about this remote before agreeing."""
 
     @property
     def is_empty(self) -> bool:
@@ -43,9 +44,15 @@ class PushPlan(Struct):
 
 class Pushed(Struct):
     commit: str | None = None
+    items: int = 0
+    """Stored by a Mubit service."""
     rewritten: bool = False
     rewrite_refused: str | None = None
     """The host's reason. The files left the tip, but older commits still hold them."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.commit or self.items)
 
 
 def plan(project: Project, progress: Progress = SILENT) -> PushPlan:
@@ -56,8 +63,8 @@ def plan(project: Project, progress: Progress = SILENT) -> PushPlan:
         linking.check_destination(project, current.remote)
         forgotten = records.load(project.store)
         waiting, preview = outbox.waiting(project, forgotten, tip)
-        card = project.store.read(layout.card_path(project.store.writer))
-        confirms = bool(forgotten) and card != _card(project, forgotten)
+        sent = project.store.read(layout.card_path(project.store.writer))
+        confirms = bool(forgotten) and sent != card(project, forgotten)
         return PushPlan(
             address=current.remote.address,
             remote=current.remote.label,
@@ -75,7 +82,7 @@ def push(project: Project, approved: PushPlan, progress: Progress = SILENT) -> P
         return Pushed()
     with pulling.exchange(project, "push", progress) as current:
         if current.remote.address != approved.address:
-            raise _changed()
+            raise changed()
         return send(current, approved.outbox, approved.project)
 
 
@@ -85,24 +92,22 @@ def send(current: Exchange, approved: Outbox, project_id: str) -> Pushed:
     for attempt in range(_ATTEMPTS):
         tip = current.pull()
         if project.id != project_id:
-            raise _changed()
+            raise changed()
         forgotten = records.load(project.store)
         rewrite = bool(current.tainted) and not result.rewrite_refused
         blobs = _cleaned_tip(current, forgotten, tip) | _additions(
             current, forgotten, tip, approved
         )
         message = f"{'Forget' if rewrite else 'Share'} history from {project.actor}"
-        commit, changed = current.repository.build(None if rewrite else tip, tip, blobs, message)
-        if not changed and not rewrite:
+        commit, differs = current.repository.build(None if rewrite else tip, tip, blobs, message)
+        if not differs and not rewrite:
             return result
         outcome = remote.push(commit, tip)
         if outcome is Outcome.LANDED:
             current.repository.set_refs({FETCHED: commit})
             current.take_in(commit)
-            state = sync_state.load(project.store)
-            state.last_push = datetime.now(UTC)
-            sync_state.save(project.store, state)
-            return Pushed(commit, rewrite, result.rewrite_refused)
+            sync_state.note_push(project.store)
+            return Pushed(commit, 0, rewrite, result.rewrite_refused)
         if outcome is Outcome.RACED or current.fetch() != tip:
             time.sleep(random.uniform(0, min(1.0, 0.05 * (attempt + 1))))
         elif rewrite:
@@ -137,13 +142,9 @@ def _additions(
     current: Exchange, forgotten: Forgotten, tip: str | None, approved: Outbox
 ) -> dict[str, str | None]:
     project, store, repository = current.project, current.store, current.repository
-    private = privacy.private_sessions(store)
-    if any(privacy.placed(store, change.path, private) != change.path for change in approved.files):
-        raise _changed()
-    if graph_rewrites.split(approved.graph, private)[1] != Graph():
-        raise _changed()
+    check_still_shared(project, approved)
     blobs = repository.blobs_of([*layout.SKELETON, *forgotten.records])
-    blobs[layout.card_path(store.writer)] = repository.write_blob(_card(project, forgotten))
+    blobs[layout.card_path(store.writer)] = repository.write_blob(card(project, forgotten))
     if approved.usage_file:
         blobs[layout.usage_path(store.writer)] = approved.usage_file
 
@@ -164,7 +165,7 @@ def _additions(
             kept = history.united(change.path, kept, forgotten.history(there))
         blobs[change.path] = repository.write_blob(kept)
     if by_blob:
-        raise _changed()
+        raise changed()
 
     if approved.graph != Graph():
         path = layout.graph_path(project.id)
@@ -176,11 +177,19 @@ def _additions(
     return blobs
 
 
-def _card(project: Project, forgotten: Forgotten) -> bytes:
+def check_still_shared(project: Project, approved: Outbox) -> None:
+    store, private = project.store, privacy.private_sessions(project.store)
+    if any(privacy.placed(store, change.path, private) != change.path for change in approved.files):
+        raise changed()
+    if graph_rewrites.split(approved.graph, private)[1] != Graph():
+        raise changed()
+
+
+def card(project: Project, forgotten: Forgotten) -> bytes:
     return msgspec.json.encode(Card(FORMAT, project.id, project.actor, forgotten.names)) + b"\n"
 
 
-def _changed() -> BackstoryError:
+def changed() -> BackstoryError:
     return BackstoryError(
         "The store changed after the preview, so nothing was pushed.",
         hint="Run `backstory push` again.",

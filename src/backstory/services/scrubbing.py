@@ -12,22 +12,19 @@ from backstory.learning import extraction_prose
 from backstory.model import graph, graph_rewrites, history, layout
 from backstory.model.errors import BadUsage
 from backstory.model.forgetting import Forgotten
-from backstory.model.graph import Graph
 from backstory.model.redact import Redactor
 from backstory.services import (
+    links,
     mending,
     outbox,
-    purging,
     set_aside,
     upkeep,
 )
-from backstory.services.forgetting import Receipt, Target, new_record, remote_label, tell_remote
-from backstory.services.outbox import Outbox
+from backstory.services.forgetting import Receipt, Target, new_record, new_target, tell_remotes
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
 from backstory.store import forgotten as records
 from backstory.store import knowledge
-from backstory.store.repository import PULLED, Repository
 
 SHORTEST, LONGEST = 4, 65_536
 _TELLING = 20
@@ -43,7 +40,7 @@ def plan_scrub(project: Project, secret: str) -> Target:
     store, rewrite = project.store, _rewriter(secret)
 
     def look(index: Index) -> Target:
-        target = Target({}, 0, remote_label(project))
+        target = new_target(project, {}, 0)
         for path in store.history():
             entry = index.catalogue.entry(path)
             if entry and entry.header and _scrubbed(store.read(path), secret, rewrite)[1]:
@@ -74,9 +71,11 @@ def scrub(project: Project, secret: str, target: Target, progress: Progress = SI
         forgotten, rewrite = records.load(store), _rewriter(secret, *_as_quoted(secret))
         old = knowledge.load(store, forgotten)
         new = graph_rewrites.scrub(old, rewrite, now_ms=round(datetime.now(UTC).timestamp() * 1000))
-        approved = Outbox(graph=_for_the_remote(project, forgotten, old, new, rewrite))
+        approved = {
+            link.label: link.scrubbed(forgotten, old, new, rewrite) for link in links.of(project)
+        }
         cutoffs = _versions_holding(project, secret)
-        for survivors in (new, approved.graph):
+        for survivors in (new, *approved.values()):
             for entity in filter(None, (graph.entity(survivors, id_) for id_ in cutoffs)):
                 cutoffs[entity.id] = min(cutoffs[entity.id], entity.updated - 1)
         receipt = Receipt(project.id, list(target.sessions), len(replaced), len(cutoffs))
@@ -94,7 +93,7 @@ def scrub(project: Project, secret: str, target: Target, progress: Progress = SI
         store.shred_due.touch()
         mending.mend(project, True, progress)
     # With nothing new too: an earlier scrub may not have reached the remote.
-    return tell_remote(project, receipt, approved, progress) if records.load(store) else receipt
+    return tell_remotes(project, receipt, approved, progress) if records.load(store) else receipt
 
 
 def _is_ours(project: Project, path: str) -> bool:
@@ -144,9 +143,9 @@ def _may_hold(data: bytes, secret: str) -> bool:
 
 
 def _versions_holding(project: Project, secret: str) -> dict[str, int]:
-    """For each entity, the stamp of its last version with the string, here or on the remote."""
-    store, pulled = project.store, Repository(project.store).ref(PULLED)
-    past = (data for _, data in purging.versions(project, pulled)) if pulled else iter(())
+    """For each entity, the stamp of its last version with the string, here or on a remote."""
+    store = project.store
+    past = (data for link in links.of(project) for data in link.past_knowledge())
     stamps: dict[str, int] = {}
     forms = secret, *_as_quoted(secret)
     rewrite = _rewriter(*forms)
@@ -157,19 +156,3 @@ def _versions_holding(project: Project, secret: str) -> dict[str, int]:
                 if entity := graph.entity(old, id_):
                     stamps[id_] = max(entity.updated, stamps.get(id_, 0))
     return stamps
-
-
-def _for_the_remote(
-    project: Project, forgotten: Forgotten, old: Graph, new: Graph, rewrite: Callable[[str], str]
-) -> Graph:
-    """The remote's own versions, scrubbed. An edit that was never pushed goes on waiting."""
-    repository = Repository(project.store)
-    data = repository.file_at(repository.ref(PULLED), layout.graph_path(project.id))
-    theirs = outbox.graph_in(project, forgotten, data)
-    clean = outbox.delta(theirs, graph_rewrites.scrub(theirs, rewrite, now_ms=0)).entities
-    same = {
-        id_
-        for id_ in clean
-        if id_ in new.entities and old.entities.get(id_) == theirs.entities.get(id_)
-    }
-    return Graph({id_: (new.entities if id_ in same else clean)[id_] for id_ in clean})

@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from backstory.model import addresses
 from backstory.model.display import counted, rounded
 from backstory.model.forgetting import SetAside
 
 if TYPE_CHECKING:
     from backstory.services.outbox import Preview
     from backstory.services.pulling import Pulled
+    from backstory.services.sharing import Plans, Sent
     from backstory.services.teams import Clone
 
 NOTHING_PULLED = "Nothing new to pull."
@@ -18,6 +18,10 @@ STILL_HELD = "The remote's history still holds what was forgotten:"
 IF_REFUSED = (
     "Allow force pushes to its main branch and run `backstory push`. Or delete the repository, "
     "create it again empty, and have everyone push."
+)
+CANNOT_DELETE = (
+    "Mubit cannot delete what it is sent. `forget` and `scrub` overwrite its entries and tell "
+    "your teammates to purge, but its activity log keeps the text."
 )
 _MOST_PROBLEMS = 10
 
@@ -37,11 +41,22 @@ def pull_warnings(pulled: "Pulled") -> list[str]:
     problems = [f"On the remote, {path}: {problem}" for path, problem in pulled.problems.items()]
     if len(problems) > _MOST_PROBLEMS:
         problems[_MOST_PROBLEMS:] = ["There are more; `backstory doctor` names them."]
-    return problems + list(map(set_aside_text, pulled.set_aside))
+    return pulled.failures + problems + list(map(set_aside_text, pulled.set_aside))
 
 
-def auto_push_question(address: str) -> str:
-    return f"Send your sessions to {addresses.label(address)} from now on, with no preview?"
+def push_news(plans: "Plans", sent: "Sent") -> list[str]:
+    if not sent.reached:
+        return ["Nothing to push.", *(note for note in plans.notes if note != CANNOT_DELETE)]
+    is_partial = plans.pulled.failures or sent.failures
+    return [f"Pushed to {' and '.join(sent.reached)} only." if is_partial else "Pushed."]
+
+
+def auto_push_question(labels: str) -> str:
+    return f"Send your sessions to {labels} from now on, with no preview?"
+
+
+def other_name(actor: str) -> str:
+    return f"The hub knows you as {actor}, and puts that name on what you send."
 
 
 def clone_news(clone: "Clone") -> str:

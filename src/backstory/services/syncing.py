@@ -2,27 +2,27 @@
 
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
-from backstory.config import repos
 from backstory.config.settings import Automation
 from backstory.index.index import Index
-from backstory.model import addresses, forgetting, layout
+from backstory.model import forgetting, layout
 from backstory.model.errors import BadRecord
 from backstory.model.forgetting import Card, Forgotten, SetAside
-from backstory.services import automation, outbox, pulling, scoping, set_aside, upkeep
+from backstory.services import automation, links, outbox, scoping, set_aside, upkeep
 from backstory.services.outbox import Preview
 from backstory.services.project import Project
 from backstory.store import forgotten as records
 from backstory.store import privacy, sync_state
-from backstory.store.repository import PULLED, Repository
 
 
 class SyncStatus(Struct):
     project: str
     root: str
     remote: str | None
+    """With two, both."""
     shares: str
     waiting: Preview | None
     """As of the last pull. None if there is no remote."""
@@ -38,6 +38,7 @@ class SyncStatus(Struct):
     """Teammates whose last push did not confirm every forget record."""
     set_aside: list[SetAside]
     problems: dict[str, str]
+    mubit: dict[str, Any] | None
 
 
 class Glance(Struct):
@@ -51,18 +52,16 @@ class Glance(Struct):
 
 def status(project: Project) -> SyncStatus:
     """Uses no network."""
-    store, answer = project.store, repos.answer_for(project.binding)
-    remote = addresses.label(answer.remote) if answer and answer.remote else None
+    store, linked = project.store, links.of(project)
 
     def look(index: Index) -> SyncStatus:
         state, forgotten = sync_state.load(store), records.load(store)
-        waiting = None
-        if remote:
-            waiting = outbox.waiting(project, forgotten, Repository(store).ref(PULLED))[1]
+        waiting = outbox.combined(link.waiting(forgotten) for link in linked) if linked else None
+        pending = sorted({each.name for each in automation.waiting(project).values()})
         return SyncStatus(
             project=project.id,
             root=str(project.root),
-            remote=remote,
+            remote=links.labels(linked) or None,
             shares="sessions" if store.shares_sessions else "knowledge",
             waiting=waiting,
             private_sessions=len(
@@ -72,12 +71,13 @@ def status(project: Project) -> SyncStatus:
             last_push=state.last_push,
             last_error=state.last_error,
             automation=automation.switches(project),
-            auto_push=bool(answer and answer.auto_push),
-            pending_triggers=sorted({each.name for each in automation.waiting(project).values()}),
+            auto_push=any(link.auto_push for link in linked),
+            pending_triggers=pending,
             remote_holds_forgotten=state.remote_holds_forgotten,
             not_yet_purged=not_yet_purged(project, forgotten),
             set_aside=set_aside.listed(project),
             problems=state.problems,
+            mubit=next(filter(None, (link.health(pending) for link in linked)), None),
         )
 
     return upkeep.read(project, look)
@@ -87,12 +87,12 @@ def at_a_glance(cwd: Path) -> Glance | None:
     """It takes no lock, opens no index and reads no session. None outside a set-up repository."""
     if (project := scoping.project_here(cwd)) is None:
         return None
-    store, linked, unpushed = project.store, bool(pulling.address_of(project)), 0
+    store, linked, unpushed = project.store, links.of(project), 0
     if linked and store.is_whole():
-        tip = Repository(store).ref(PULLED)
-        unpushed = outbox.count(project, records.load(store), tip)
+        forgotten = records.load(store)
+        unpushed = outbox.count(link.listed(forgotten) for link in linked)
     failed = bool(sync_state.load(store).last_error)
-    return Glance(linked, unpushed, failed, automation.is_behind(project))
+    return Glance(bool(linked), unpushed, failed, automation.is_behind(project))
 
 
 def not_yet_purged(project: Project, forgotten: Forgotten) -> list[str]:

@@ -10,10 +10,11 @@ from textual.binding import BindingType
 from textual.content import Content
 from textual.widget import Widget
 
+from backstory.config import repos
 from backstory.model.display import NO_ANSWER, stamp
 from backstory.model.errors import BackstoryError
 from backstory.model.sessions import Session
-from backstory.services import asking, background, listing
+from backstory.services import asking, background, listing, scoping
 from backstory.services.asking import Answer, Citation
 from backstory.tui.jobs import Job
 from backstory.tui.keys import key
@@ -34,6 +35,7 @@ first screen), it writes the answer from those passages alone."""
 class Exchange(Struct, eq=False):
     question: str
     about: Session | None
+    of_mubit: bool = False
     answer: Answer | None = None
 
 
@@ -45,12 +47,15 @@ class Chat(Typed):
     BINDINGS: ClassVar[list[BindingType]] = [
         key("enter", "", "Ask; with nothing typed, open the citation", "ask, or open citation"),
         key("tab", "switch", "Ask about this session, or about everything", "session/all"),
+        key("ctrl+t", "source", "Send questions to Mubit or the hub, or not", "here/Mubit"),
     ]
 
     def __init__(self, session: Session | None, exchanges: list[Exchange]) -> None:
         self.log_pane = Pane[Entry]("answers", "Answers", _citation, lead=self._question)
         super().__init__(self.log_pane, "Ask a question")
         self.session, self.about, self.exchanges = session, session, exchanges
+        self.service: str | None = None
+        self.asks_mubit = False
 
     def body(self) -> Iterable[Widget]:
         self._name_subject()
@@ -69,19 +74,30 @@ class Chat(Typed):
             self.exchanges[:] = [exchange for exchange in self.exchanges if exchange not in gone]
             self._show(keep_place=bool(self.log_pane.items))
 
+        def offer(service: str | None) -> None:
+            self.service = service
+            self.refresh_bindings()
+
+        self.read("service", _service, offer)
         self.read("standing", work, show, self.leave if self.session else self.log_pane.fail)
 
     async def on_input_submitted(self) -> None:
         question, self.input.value = self.input.value.strip(), ""
         if question:
-            self.exchanges.append(exchange := Exchange(question, self.about))
+            self.exchanges.append(exchange := Exchange(question, self.about, self.asks_mubit))
             self._show()
             self.app.start(partial(self._ask, self.app, exchange))
         elif (entry := self.log_pane.selected) and (cited := entry[1]):
             await self.app.open_source(cited.session, cited.id, cited.kind)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "source":
+            return self.service is not None
         return action != "switch" or self.session is not None
+
+    def action_source(self) -> None:
+        self.asks_mubit = not self.asks_mubit
+        self._name_subject()
 
     def action_switch(self) -> None:
         self.about = None if self.about else self.session
@@ -92,6 +108,8 @@ class Chat(Typed):
 
         def work(job: Job) -> Answer:
             about = exchange.about.id if exchange.about else None
+            if exchange.of_mubit:
+                return asking.ask_mubit(job.here, exchange.question, about)
             answer = asking.ask(job.scope, exchange.question, about)
             background.wake()
             return answer
@@ -109,7 +127,8 @@ class Chat(Typed):
 
     def _name_subject(self) -> None:
         subject = f"this session: {self.about.title}" if self.about else "everything"
-        self.input.border_title = Content(flat(f"Ask about {subject}"))
+        whom = f"{self.service} " * self.asks_mubit
+        self.input.border_title = Content(flat(f"Ask {whom}about {subject}"))
 
     def _show(self, keep_place: bool = False) -> None:
         entries: list[Entry] = []
@@ -134,6 +153,12 @@ class Chat(Typed):
         if answer.answer:
             lines += [Text(), *wrapped(answer.answer, width, markdown=True)]
         return [*lines, Text()]
+
+
+def _service(job: Job) -> str | None:
+    project = scoping.project_here(job.place.cwd)
+    answer = repos.answer_for(project.binding) if project else None
+    return answer.mubit.endpoint if answer and answer.mubit else None
 
 
 def _citation(entry: Entry, width: int) -> list[Text]:

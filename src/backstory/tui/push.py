@@ -10,9 +10,10 @@ from textual.widget import Widget
 
 from backstory.model import events as ev
 from backstory.model.errors import BackstoryError
-from backstory.services import errands, linking, pushing
+from backstory.services import errands, linking, sharing
 from backstory.services import sync_wording as wording
-from backstory.services.pushing import Pushed, PushPlan
+from backstory.services.pushing import PushPlan
+from backstory.services.sharing import Plans, Sent
 from backstory.tui.jobs import Job
 from backstory.tui.keys import key
 from backstory.tui.pane import Pane
@@ -38,7 +39,7 @@ class Push(Page):
 
     def __init__(self) -> None:
         super().__init__()
-        self.plan: PushPlan | None = None
+        self.plan: Plans | None = None
         self._footing: object = None
         self._busy = False
         self.list = Pane[tuple[str, str, str]]("leaving", "What would leave", _row)
@@ -62,11 +63,11 @@ class Push(Page):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "send":
-            return self.plan is not None and not self.plan.is_empty
+            return bool(self.plan and self.plan.due)
         return action not in ("open", "keep") or bool(self.list.items)
 
     def action_plan(self, vouch: bool = False) -> None:
-        def work(job: Job) -> tuple[PushPlan, object]:
+        def work(job: Job) -> tuple[Plans, object]:
             if vouch:
                 linking.vouch(job.here)
             plan = errands.plan_push(job.here, job)
@@ -83,14 +84,15 @@ class Push(Page):
             return
         app = self.app
 
-        def work(job: Job) -> Pushed:
-            pushed = pushing.push(job.here, plan, job)
+        def work(job: Job) -> Sent:
+            sent = sharing.push(job.here, plan, job)
             errands.after_change(job.here)
-            return pushed
+            return sent
 
-        def tell(pushed: Pushed) -> None:
-            app.say("Pushed." if pushed.commit else "Nothing to push.")
-            if (reason := pushed.rewrite_refused) is not None:
+        def tell(sent: Sent) -> None:
+            app.say(*wording.push_news(plan, sent))
+            app.say(*sent.failures, severity="warning")
+            if (reason := sent.pushed.rewrite_refused) is not None:
                 app.say(f"{wording.STILL_HELD} {reason}", wording.IF_REFUSED, severity="warning")
 
         self.plan = None
@@ -133,18 +135,17 @@ class Push(Page):
         self.list.show([], empty=why)
         self.refresh_bindings()
 
-    def _show(self, found: tuple[PushPlan, object]) -> None:
+    def _show(self, found: tuple[Plans, object]) -> None:
         (plan, self._footing), self._busy = found, False
         self.app.say(*wording.pull_warnings(plan.pulled), severity="warning")
-        if plan.is_empty:
-            self._without_plan(f"Nothing to push: {plan.remote} has all that you share.")
+        if not plan.due:
+            has = "has" if len(plan.each) == 1 else "have"
+            self._without_plan(f"Nothing to push: {plan.remotes} {has} all that you share.")
             return
         self.plan, self.total.display = plan, True
         self.list.show(wording.preview_rows(plan.preview), empty="No sessions or knowledge.")
         self.total.show(
-            prose(plan.remote, "bold")
-            + prose("\n".join(wording.preview_totals(plan.preview)))
-            + prose(wording.REWRITES * plan.rewrites, "warning")
+            [block for each in plan.due for block in _destination(each)]
             + [Block(partial(wrapped, hint("Press `y` to push this, or `esc` to send nothing.")))]
         )
         self.refresh_bindings()
@@ -154,6 +155,14 @@ class Push(Page):
         self._without_plan(f"{error.message}\n\n{error.hint}")
         if isinstance(error, linking.Unverified) and self.is_active:
             self.app.push_screen(Question(error.question, lambda: self.action_plan(vouch=True)))
+
+
+def _destination(plan: PushPlan) -> list[Block]:
+    return (
+        prose(plan.remote, "bold")
+        + prose("\n".join(wording.preview_totals(plan.preview)))
+        + prose("\n".join([wording.REWRITES] * plan.rewrites + plan.notes), "warning")
+    )
 
 
 def _row(row: tuple[str, str, str], width: int) -> list[Text]:

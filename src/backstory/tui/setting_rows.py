@@ -4,9 +4,17 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from backstory.config import repos, settings
+from backstory.config import settings
 from backstory.model.errors import BadUsage
-from backstory.services import automation, background, installing, language, scoping, setting_up
+from backstory.services import (
+    automation,
+    background,
+    installing,
+    language,
+    links,
+    scoping,
+    setting_up,
+)
 from backstory.services.project import Project
 from backstory.services.sync_wording import auto_push_question
 from backstory.tui.jobs import Job
@@ -45,11 +53,12 @@ def _of_project(project: Project) -> Iterator[Setting]:
     chosen.enabled = automation.switches(project).enabled
     for name, label in _SWITCHES.items():
         yield row(label, getattr(chosen, name), partial(_switch, name))
-    answer = repos.answer_for(project.binding)
-    if answer and answer.remote:
-        question = auto_push_question(answer.remote)
+    if linked := links.of(project):
+        question = auto_push_question(links.labels(linked))
         save = partial(_switch, "auto_push")
-        yield row("Push without asking", answer.auto_push, save, question=question)
+        yield row(
+            "Push without asking", any(link.auto_push for link in linked), save, question=question
+        )
     yield row(
         "Seconds between automatic pulls",
         str(chosen.remote_pull_cooldown_sec),

@@ -39,9 +39,9 @@ def sync(app: "Backstory") -> None:
 
 def pull(app: "Backstory") -> None:
     def work(job: Job) -> Report:
-        from backstory.services import pulling
+        from backstory.services import sharing
 
-        pulled = pulling.pull(job.here, job)
+        pulled = sharing.pull(job.here, job)
         pushed = [wording.AUTO_PUSHED] * errands.after_change(job.here)
         return wording.pull_news(pulled) + pushed, wording.pull_warnings(pulled)
 

@@ -1,0 +1,112 @@
+"""The flags that name a Mubit service or a hub, and what `init` asks about it."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import click
+
+from backstory.cli import bars, options, output
+from backstory.cli.output import line
+from backstory.model.errors import BackstoryError, BadUsage, Unconfirmed
+from backstory.services import sync_wording as wording
+from backstory.services.project import Project
+
+if TYPE_CHECKING:
+    from backstory.services.mubit_linking import MubitLinked
+
+
+class Flags(NamedTuple):
+    mubit_endpoint: str | None = None
+    mubit_api_key: str | None = None
+    mubit_run_scope: str | None = None
+    mubit: bool | None = None
+
+    @property
+    def ask_to_link(self) -> bool:
+        return bool(self.mubit) or (self.mubit_endpoint, self.mubit_api_key) != (None, None)
+
+    def key(self) -> str | None:
+        return output.secret("Key") if self.mubit_api_key == "-" else self.mubit_api_key
+
+
+def flags(function: options.F) -> options.F:
+    for option in (
+        click.option(
+            "--mubit-run-scope",
+            type=click.Choice(["project", "session"], case_sensitive=False),
+            help="One run for the project, which is the default, or one for each session.",
+        ),
+        click.option("--mubit-api-key", metavar="KEY", help="Its key or token; - asks for it."),
+        click.option(
+            "--mubit-endpoint",
+            "--mubit-http-endpoint",
+            "mubit_endpoint",
+            metavar="URL",
+            help="The address of Mubit or of a hub.",
+        ),
+    ):
+        function = option(function)
+    return function
+
+
+switch = click.option(
+    "--mubit/--no-mubit", default=None, help="Link what `setup` named, or unlink Mubit alone."
+)
+
+
+def settle(project: Project, given: Flags, yes: bool, ask: bool) -> "MubitLinked | None":
+    """Only a flag, or the person's answer, links anything."""
+    from backstory.services import linking, mubit_linking
+
+    scope, can_ask = mubit_linking.run_scope(given.mubit_run_scope), ask and not yes
+    can_ask = can_ask and output.can_ask()
+    if given.mubit is False:
+        if given._replace(mubit=None).ask_to_link:
+            raise BadUsage("--no-mubit contradicts the other flags.", hint="Give one or the other.")
+        mubit_linking.unlink(project)
+        return None
+    if not (given.ask_to_link or (can_ask and linking.is_undecided(project))):
+        mubit_linking.change(project, scope)
+        return None
+    key = given.key()
+    choice = mubit_linking.endpoint(project, given.mubit_endpoint, key)
+    if not (given.ask_to_link and choice and mubit_linking.is_approved(choice)):
+        if given.ask_to_link and not (choice and can_ask):
+            raise mubit_linking.no_address(choice)
+        question = choice and f"Share through {choice.value}, from {choice.source}?"
+        if not (choice and question and click.confirm(line(question), err=True)):
+            return None
+    key = key or mubit_linking.known_key(project, choice)
+    if not key and not can_ask:
+        raise BadUsage(f"{choice.value} needs a key.", hint="Pass --mubit-api-key KEY.")
+    key = key or output.secret(f"Your key for {choice.value}")
+    confirmed = {linking.OtherProject.kind} if yes else set()
+    while True:
+        try:
+            with bars.progress() as progress:
+                linked = mubit_linking.link(project, choice.value, key, scope, confirmed, progress)
+            break
+        except Unconfirmed as doubt:
+            output.resolve(doubt)
+            confirmed.add(doubt.kind)
+        except BackstoryError as error:
+            if given.ask_to_link:
+                raise
+            output.failure(error, as_json=False)
+            return None
+    _offer_automatic(project, linked, can_ask)
+    return linked
+
+
+def _offer_automatic(project: Project, linked: "MubitLinked", can_ask: bool) -> None:
+    from backstory.services import mubit_linking
+
+    if not linked.is_new:
+        return
+    if not linked.hub:
+        output.warn(wording.CANNOT_DELETE)
+    elif linked.hub.actor != project.actor:
+        output.warn(wording.other_name(linked.hub.actor))
+    may_write = not linked.hub or linked.hub.access == "write"
+    question = line(wording.auto_push_question(linked.endpoint))
+    if can_ask and may_write and project.binding.auto_sync and click.confirm(question, err=True):
+        mubit_linking.change(project, auto_push=True)
