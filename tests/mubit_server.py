@@ -1,14 +1,17 @@
-"""A stand-in for Mubit, with the awkward habits that its protocol allows. It shares no code with
-the client, and knows nothing of Backstory."""
+"""A stand-in for Mubit, with the awkward habits that its protocol allows.
+
+It shares no code with the client. Add `pytest_plugins = ["mubit_server"]` for the fixture.
+"""
 
 import json
 import threading
 from collections import Counter
-from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
+
+import pytest
 
 KEY = "mbt_standin_key_0123456789abcdef"
 
@@ -22,6 +25,7 @@ class Mubit(ThreadingHTTPServer):
     "500 after" or "die" once the work is done, or None."""
 
     daemon_threads = True
+    key = KEY
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -35,6 +39,10 @@ class Mubit(ThreadingHTTPServer):
         self.is_down = self.lists_ids = False
         self.takes_activity = self.allows_direct = self.lists_metadata = True
         self.sent_bytes = 0
+
+    def link(self, person, *more, **options):
+        flags = "--mubit-endpoint", self.url, "--mubit-api-key", KEY
+        return person.ask("init", "--yes", "--no-auto-sync", *flags, *more, **options)
 
     def holds(self, text):
         return text in json.dumps([self.entries, self.timeline])
@@ -171,6 +179,7 @@ class Handler(BaseHTTPRequestHandler):
             mubit.sent_bytes += len(data)
         self.send_response_only(500 if trouble == "500 after" else status)
         self.send_header("Date", format_datetime(mubit.now, usegmt=True))
+        self.send_header("Retry-After", "3600" if mubit.is_down else "0")
         self.send_header("Location", f"{mubit.url}/moved")
         self.send_header("Content-Length", str(len(data)))
         self.end_headers()
@@ -193,8 +202,8 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-@contextmanager
-def serve():
+@pytest.fixture
+def mubit():
     with Mubit() as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server

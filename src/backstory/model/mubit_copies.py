@@ -15,10 +15,8 @@ _PART_LINES = 160
 def of_prompt(header: Header, prompt: Event) -> tuple[str, Metadata]:
     """It has its event's id, by which Codaph knows that it is a copy."""
     metadata = records.of_session(header, prompt.actor, prompt.ts, Copy([prompt.id]))
-    metadata.event_type, metadata.payload = (
-        "prompt.submitted",
-        {"prompt": prompt.text[:SEARCH_TEXT]},
-    )
+    metadata.event_type = "prompt.submitted"
+    metadata.payload = {"prompt": prompt.text[:SEARCH_TEXT], "source": "mubit_prompt_stream"}
     return ID_PREFIX + prompt.id, metadata
 
 

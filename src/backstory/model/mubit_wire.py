@@ -30,8 +30,8 @@ LARGEST_BODY: Final = 64 * 2**20
 LARGEST_QUERY: Final = 256 * 2**10
 
 HOSTED: Final = "https://api.mubit.ai"
-HOSTED_KEY: Final = r"mbt_(?![0-9a-f]{8}_[0-9a-f]{48}$)"
-"""How Mubit's keys begin, and a hub's tokens do not."""
+HOSTED_KEY: Final = r"mbt_(?!local_)[^_]+_[^_]+_."
+"""How the hosted service's keys begin. A self-hosted Mubit's and a hub's do not."""
 
 DIRECT: Final = "direct_bypass"
 ROUTED: Final = "agent_routed"
@@ -196,6 +196,8 @@ class ListRequest(ExportRequest, omit_defaults=True):
     projection: str = "full"
     project: str = ""
     """Only a hub reads it: with no `run_id`, every run of this project. Our client pulls so."""
+    superseded: bool = False
+    """Only a hub reads it: with the versions of knowledge that lost, which `scrub` must search."""
 
 
 class Entry(Struct, gc=False):

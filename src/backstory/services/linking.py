@@ -53,11 +53,11 @@ def wants_auto_link() -> bool:
 def keep_local(project: Project) -> None:
     from backstory.services import mubit_linking
 
+    mubit_linking.unlink(project)
     with upkeep.changing(project):
         if pulling.address_of(project):
             _start_over(project)
             Repository(project.store).configure()
-        mubit_linking.unlink(project)
         repos.remember(project.binding, Answer(skip=True))
 
 

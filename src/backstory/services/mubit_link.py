@@ -128,7 +128,8 @@ class MubitLink(Link):
         """None while it is unreachable, which the receipt then says."""
         from backstory.remotes import mubit_reading
 
-        request = wire.ListRequest(str(Run(wire.MAIN, self.project.id)), entry_types=[records.FACT])
+        run = str(Run(wire.MAIN, self.project.id))
+        request = wire.ListRequest(run, entry_types=[records.FACT], superseded=True)
         with suppress(RemoteFailed), self.client() as client, self.state() as state:
             hub = bool(state.facts.hub)
             for entries, _ in mubit_reading.pages(client, request, self.project.id, hub):

@@ -17,9 +17,10 @@ from backstory.services.codaph_arrivals import CodaphArrivals
 from backstory.services.links import Reach
 from backstory.services.mubit_intake import MubitIntake
 from backstory.store import forgotten as forget_records
-from backstory.store.mubit_state import Health
+from backstory.store.mubit_state import Cursor, Health
 
 _MARK = "var/mubit"
+_GLANCE = 16
 _CHUNK_BYTES = 32 * 2**20
 
 
@@ -35,13 +36,14 @@ class MubitPull:
         self.from_start = self.facts.rereading = self.facts.rereading or self.starts_over
         self.codaph = CodaphArrivals(self.state, self.from_start)
         self.forgotten = forget_records.load(self.store)
+        prefixes = wire.MAIN, wire.PROMPTS, wire.SUMMARIES, wire.DIFFS
+        self.shared = [""] if self.hub else [str(Run(it, self.project.id)) for it in prefixes]
         self.health = Health()
         self.limit = reach.timeline_limit or reading.TIMELINE_LIMIT
         self.arrived: dict[str, Metadata] = {}
         self.keys: set[str] = set()
-        self.cursors: dict[str, str] = {}
+        self.cursors: dict[str, Cursor] = {}
         self.size = 0
-        self.timelines: list[str] = []
 
     def run(self) -> None:
         authored = forget_records.authored(self.store)
@@ -51,11 +53,9 @@ class MubitPull:
         if self.starts_over:
             self.facts.store_mark = os.urandom(8).hex()
             self.store.write(_MARK, self.facts.store_mark.encode())
-        prefixes = wire.MAIN, wire.PROMPTS, wire.SUMMARIES, wire.DIFFS
-        shared = [""] if self.hub else [str(Run(prefix, self.project.id)) for prefix in prefixes]
-        for run in shared:
+        for run in self.shared:
             self._read(run)
-        for run in () if self.hub else sorted(set(self.state.due_runs()) - set(shared)):
+        for run in () if self.hub else sorted(set(self.state.due_runs()) - set(self.shared)):
             self._read(run)
         self._read_earlier_parts(self.codaph.continued())
         self._flush(self.codaph.sessions())
@@ -66,9 +66,11 @@ class MubitPull:
         self._sum_up()
 
     def _read(self, run: str) -> None:
-        cursor = self.state.cursor(run)
-        request = ListRequest(
-            run, page_token=cursor * self.hub, created_after=cursor * (not self.hub)
+        cursor, latest = self.state.cursor(run)
+        request = (
+            ListRequest(run, page_token=cursor)
+            if self.hub
+            else ListRequest(run, created_after=cursor)
         )
         is_listed = not run.startswith(f"{wire.PROMPTS}:")
         for entries, later in self._pages(request) if is_listed else ():
@@ -81,17 +83,22 @@ class MubitPull:
                 self._flush()
                 # A session of Codaph's is taken in only once all of it has been read.
                 if self.hub and not self.codaph.keys:
-                    self.state.set_cursor(run, cursor)
-        if not self.hub:
-            self._read_timeline(run)
-        self.cursors[run] = cursor
+                    self.state.set_cursor(run, Cursor(cursor))
+        self.cursors[run] = Cursor(cursor, "" if self.hub else self._read_timeline(run, latest))
 
     def _pages(self, request: ListRequest) -> Iterator[reading.Page]:
         return reading.pages(self.client, request, self.project.id, self.hub)
 
-    def _read_timeline(self, run_id: str) -> None:
+    def _read_timeline(self, run_id: str, before: str) -> str:
         """It is unknown whether Mubit lists appended activity, or gives metadata back intact."""
-        reply = reading.snapshot(self.client, run_id, self.limit, self.reach.refresh)
+        limit = self.reach.timeline_limit or _GLANCE
+        reply = reading.snapshot(self.client, run_id, limit, self.reach.refresh)
+        latest = [entry.id for entry in reply.timeline]
+        # A timeline has no cursor, so more is asked for only if its end does not meet the last.
+        if limit <= len(latest) < self.limit and {*filter(None, before.split("\n"))}.isdisjoint(
+            latest
+        ):
+            reply = reading.snapshot(self.client, run_id, limit := self.limit)
         run = wire.run_of(run_id) or Run(wire.MAIN, self.project.id)
         told = [pair for pair in reading.in_timeline(reply) if self._is_here(pair[1])]
         self.health.received_timeline_count += len(reply.timeline)
@@ -99,11 +106,11 @@ class MubitPull:
         # A run that does not change is no sign of a cap. Lacking prompts that it once had is.
         counts = run.prefix == wire.PROMPTS and reply.timeline_available
         known = self.state.count(mubit_keys.APPENDED + mubit_keys.key(run, "")) if counts else 0
-        self.health.suspected_server_cap |= not known <= len(reply.timeline) < self.limit
-        self.timelines += (entry.id for entry in reply.timeline)
+        self.health.suspected_server_cap |= len(reply.timeline) < min(known, limit)
         for id_, metadata in told:
             self.keys.add(mubit_keys.APPENDED + mubit_keys.key(run, id_))
             self._take(run, id_, metadata, None)
+        return "\n".join(latest)
 
     def _read_earlier_parts(self, continued: dict[str, int]) -> None:
         """No text is cached, so the start of a session of Codaph's is read again as it grows."""
@@ -171,7 +178,8 @@ class MubitPull:
 
     def _sum_up(self) -> None:
         health, before = self.health, self.facts.health
-        seen = "\n".join(self.cursors.values() if self.hub else self.timelines)
+        shared = (c for run, c in self.cursors.items() if run in self.shared)
+        seen = "\n".join(cursor.listed if self.hub else cursor.timeline for cursor in shared)
         fingerprint = records.digest(seen.encode(errors="replace"))
         repeated = health.received_timeline_count - self.intake.imported - health.last_skipped
         is_same = fingerprint == before.last_snapshot_fingerprint
@@ -181,6 +189,8 @@ class MubitPull:
             last_success_at=before.last_run_at,
             last_trigger_source=self.reach.trigger,
             requested_timeline_limit=None if self.hub else self.limit,
+            suspected_server_cap=health.suspected_server_cap
+            or (before.suspected_server_cap and not self.from_start),
             last_imported=self.intake.imported,
             last_deduplicated=max(0, repeated),
             last_max_ts=max(health.last_max_ts or "", before.last_max_ts or "") or None,

@@ -212,6 +212,7 @@ class Sending:
             runs.setdefault(each.run, {})[mubit_keys.key(each.run, each.id)] = each
         failed = set()
         for run, by_key in runs.items():
+            self.state.know_run(str(run))
             # Mubit gets a prompt's copy only as activity. A hub makes its activity from items.
             is_item = self.hub or run.prefix != wire.PROMPTS
             held = self.state.held(by_key) if is_item else by_key

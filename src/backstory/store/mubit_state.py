@@ -24,7 +24,7 @@ CREATE TABLE IF NOT EXISTS facts (id INTEGER PRIMARY KEY, value);
 CREATE TABLE IF NOT EXISTS held (key TEXT PRIMARY KEY) WITHOUT ROWID;
 -- Files of which nothing more is to be sent, as they were then.
 CREATE TABLE IF NOT EXISTS files (path TEXT PRIMARY KEY, blob) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS runs (run TEXT PRIMARY KEY, cursor, due) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS runs (run TEXT PRIMARY KEY, listed, timeline, due) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS spans (session TEXT PRIMARY KEY, created, first, last) WITHOUT ROWID;
 -- Forgotten items that the service still has.
 CREATE TABLE IF NOT EXISTS stale (run, item, PRIMARY KEY (run, item)) WITHOUT ROWID;
@@ -65,6 +65,12 @@ class Facts(Struct):
     swept: list[str] = field(default_factory=list)
     """Those for which a service with no way to forget has been searched."""
     health: Health = field(default_factory=Health)
+
+
+class Cursor(NamedTuple):
+    listed: str = ""
+    timeline: str = ""
+    """The ids of its latest entries, a line each."""
 
 
 class Span(NamedTuple):
@@ -135,18 +141,22 @@ class MubitState:
         query = "SELECT path FROM files WHERE path IN (SELECT value FROM json_each(?))"
         return {row[0] for row in self.db.execute(query, (_json(paths),))}
 
-    def cursor(self, run: str) -> str:
-        row = self.db.execute("SELECT cursor FROM runs WHERE run = ?", (run,)).fetchone()
-        return row[0] if row else ""
+    def cursor(self, run: str) -> Cursor:
+        row = self.db.execute("SELECT listed, timeline FROM runs WHERE run = ?", (run,)).fetchone()
+        return Cursor(*row or ())
 
-    def set_cursor(self, run: str, cursor: str, due: bool = False) -> None:
-        self.db.execute("REPLACE INTO runs VALUES (?, ?, ?)", (run, cursor, due))
+    def set_cursor(self, run: str, cursor: Cursor, due: bool = False) -> None:
+        self.db.execute("REPLACE INTO runs VALUES (?, ?, ?, ?)", (run, *cursor, due))
+
+    def know_run(self, run: str) -> None:
+        """So that a reading from the start includes it."""
+        self.db.execute("INSERT OR IGNORE INTO runs VALUES (?, '', '', 0)", (run,))
 
     def due_runs(self) -> list[str]:
         return [row[0] for row in self.db.execute("SELECT run FROM runs WHERE due")]
 
     def rewind(self) -> None:
-        self.db.execute("UPDATE runs SET cursor = '', due = 1")
+        self.db.execute("UPDATE runs SET listed = '', timeline = '', due = 1")
 
     def start_over(self, salt: str) -> None:
         """Doubt all but the activity, which a capped timeline could not show again."""
