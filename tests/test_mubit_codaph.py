@@ -80,6 +80,7 @@ def test_a_session_known_both_ways_is_one_for_us_and_for_codaph(alice, mubit):
     assert alice.sessions()[SESSION]["prompts"] == 2
     ours = [json.dumps(body) for body in mubit.calls("append")]
     assert [any(words in body for body in ours) for words in ("retry", "switch")] == [False, True]
+    assert alice.ask("scrub", "--yes", stdin="retry limit", code=1)["remote_state"] == "partly"
 
 
 def shape(value):

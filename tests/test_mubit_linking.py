@@ -162,3 +162,16 @@ def test_a_token_names_the_project_and_may_only_read(alice, bob, hub):
     assert "Joined the project acme/shop" in join(bob, hub, "bob", access="read").stdout
     assert ["characters cut" in e["text"] for e in bob.events("s1")] == [True, False]
     assert "can only read" in bob.run("push").stdout
+
+
+@pytest.mark.real
+def test_a_teammates_scrubbed_event_is_not_sent_under_our_name(alice, bob, hub, remote):
+    bob.chat("b1").prompt("use zebra-quartz here")
+    for person in (bob, alice):
+        person.link(remote)
+        join(person, hub, person.name)
+        person.push()
+    bob.run("init", "--no-mubit", "--no-auto-sync")
+    bob.run("scrub", "--yes", stdin="zebra-quartz")
+    alice.push()
+    assert (hub.holds("zebra-quartz"), hub.holds("here")) == (False, False)

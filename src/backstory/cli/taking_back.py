@@ -21,8 +21,14 @@ _REMOTE = {
     "rewritten": "has a new history, without what was purged",
     "deleted": "has deleted it, and refuses it from now on",
     "kept": "had its entries overwritten, but cannot delete them from its activity log",
+    "partly": "still has another tool's copy of what was scrubbed",
     "refused": "refused the new history, so its older commits still hold it",
     "waiting": "is not updated yet",
+}
+_NEXT = {
+    "partly": "Only `backstory forget SESSION` reaches that copy.",
+    "refused": IF_REFUSED,
+    "waiting": "Run `backstory push` when you can.",
 }
 
 
@@ -125,7 +131,7 @@ def _finish(receipts: list[Receipt], as_json: bool) -> int:
             output.say("\n".join([line(receipt.project, bold=True), *_receipt_lines(receipt), ""]))
         output.say(styled("What cannot be verified", bold=True))
         output.say("\n".join(output.field_lines([("-", text, "") for text in unverified])))
-    return int(any(receipt.remote_state in ("refused", "waiting") for receipt in receipts))
+    return int(any(receipt.remote_state in _NEXT for receipt in receipts))
 
 
 _UNVERIFIED = [
@@ -143,9 +149,8 @@ def _receipt_lines(receipt: Receipt) -> Iterator[str]:
         fields.append(("Remote", f"{told.remote} {_REMOTE[told.state]}", ""))
         if told.message:
             fields.append(("Cause", told.message, ""))
-        if told.state in ("refused", "waiting"):
-            retry = "Run `backstory push` when you can."
-            fields.append(("Next", IF_REFUSED if told.state == "refused" else retry, ""))
+        if told.state in _NEXT:
+            fields.append(("Next", _NEXT[told.state], ""))
         if told.other_refs:
             refs = ", ".join(told.other_refs[:10])
             fields.append(("Not rewritten", refs, "delete them on the host"))

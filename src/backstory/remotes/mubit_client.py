@@ -139,7 +139,7 @@ class Client:
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             cut = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
             raise (Unsure if isinstance(error, cut) else RemoteFailed)(
-                f"{self.endpoint} cannot be reached: {self.safe(str(error) or repr(error))}",
+                f"{self.endpoint} cannot be reached: {self.safe(str(error) or repr(error)).rstrip('.')}.",
                 hint=f"Try again when it is reachable. {_WAITING}",
             ) from None
         try:
@@ -171,4 +171,4 @@ class Client:
             words = msgspec.json.decode(data, type=wire.Failure).error
         except UNREADABLE:
             words = data.decode(errors="replace")
-        return f"{self.endpoint} answered {status}: {self.safe(words) or 'no reason given'}"
+        return f"{self.endpoint} answered {status}: {self.safe(words).rstrip('.') or 'no reason given'}."

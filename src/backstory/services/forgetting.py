@@ -31,7 +31,7 @@ from backstory.services.project import Project
 from backstory.store import forgotten as records
 from backstory.store import privacy
 
-_STATES = ("clean", "rewritten", "deleted", "kept", "refused", "waiting")
+_STATES = ("clean", "rewritten", "deleted", "kept", "partly", "refused", "waiting")
 
 
 class Target(Struct):

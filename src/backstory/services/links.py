@@ -33,7 +33,7 @@ class Told(Struct):
     remote: str
     state: str
     """From best to worst: clean (it never held any), rewritten, deleted, kept (it has no way to
-    delete), refused (the rewrite) or waiting."""
+    delete), partly (it has another copy), refused (the rewrite) or waiting."""
     message: str | None = None
     other_refs: list[str] = field(default_factory=list)
     """Branches and tags on the remote that we do not rewrite."""

@@ -14,6 +14,7 @@ from backstory.model import mubit_records as records
 from backstory.model import mubit_wire as wire
 from backstory.model.display import counted
 from backstory.model.errors import RemoteFailed, RemoteRefused
+from backstory.model.events import key_of
 from backstory.model.forgetting import Forgotten
 from backstory.model.graph import Graph
 from backstory.model.mubit_wire import Run, WhoAmI
@@ -95,7 +96,18 @@ class MubitLink(Link):
         with self._exchange("forget", progress) as (client, state, pulled):
             self._pull(client, state, pulled, Reach(), progress)
             self._send(client, state, Outbox(graph=scrubbed), progress)
+            if sessions := self._scrubbed_but_sent_by_codaph(state):
+                return Told(self.label, "partly", f"Codaph sent {', '.join(sessions)} too.")
             return Told(self.label, "deleted" if state.facts.hub else "kept")
+
+    def _scrubbed_but_sent_by_codaph(self, state: MubitState) -> list[str]:
+        """Its items have other ids than our events, so only their session's id can name them."""
+        store = self.project.store
+        known = forget_records.load(store).records
+        ours = (known[path] for path in forget_records.authored(store) if path in known)
+        keys = [key_of(new) for record in ours for new in record.replaced.values()]
+        places = self.project.index.catalogue.locate(keys).values()
+        return sorted(filter(state.span, {place.session for place in places}))
 
     def waiting(self, forgotten: Forgotten) -> Preview:
         with self.state() as state:

@@ -156,5 +156,4 @@ class MubitOutbox:
 
     def _settle(self, changes: list[Difference]) -> None:
         if changes:
-            self.state.set_files((change.path, change.new) for change in changes)
-            self.state.db.commit()
+            self.state.settle((change.path, change.new) for change in changes)

@@ -15,7 +15,7 @@ from backstory.model import events as ev
 from backstory.model import mubit_records as records
 from backstory.model import mubit_wire as wire
 from backstory.model.errors import RemoteFailed
-from backstory.model.events import FORMAT
+from backstory.model.events import FORMAT, Event
 from backstory.model.forgetting import Card, Forgotten
 from backstory.model.graph import Graph
 from backstory.model.mubit_records import Metadata
@@ -108,12 +108,14 @@ class Sending:
         replaced = {records.line_id("", old): old for old in self.forgotten.replaced}
         wanted = {self.forgotten.latest(replaced[id_]) for id_ in self.state.held(replaced)}
         places = self.project.index.catalogue.locate([ev.key_of(id_) for id_ in wanted])
+        store = self.project.store
         for path in sorted({place.path for place in places.values()}):
-            change, data = Difference(path, None, None, True), self.project.store.read(path)
-            if not path.startswith(layout.PRIVATE) and (file := self.box.opened(change, data)):
-                # To the project's run, which is read with no summary to announce it.
-                lines = (self._line(file, row) for row in file.rows if row.event.id in wanted)
-                yield from (line._replace(run=self.main) for line in lines)
+            file = self.box.opened(Difference(path, None, None, True), store.read(path))
+            for row in file.rows if file and not path.startswith(layout.PRIVATE) else ():
+                is_ours = store.is_own(path) or row.event.actor in self.box.names
+                if file and is_ours and row.event.id in wanted:
+                    # To the project's run, which is read with no summary to announce it.
+                    yield self._line(file, row)._replace(run=self.main)
 
     def _erase(self, run_id: str, ids: list[str]) -> None:
         """As far as Mubit allows: an entry can be replaced, and a session's own run deleted."""
@@ -168,12 +170,8 @@ class Sending:
 
     def _copies(self, summary_id: str, files: list[File]) -> Iterator[Outgoing]:
         """The summary comes last."""
-        last, project, store = files[-1], self.project.id, self.project.store
-        header, changed = last.header, {file.change.path for file in files}
-        sent = self.state.files_among(self.project.index.catalogue.paths(header.session))
-        earlier = (store.read(path) for path in sorted(sent - changed))
-        events = [] if header.via else [e for data in earlier for e, _ in history.events_in(data)]
-        events += [row.event for file in files for row in file.rows]
+        last, project = files[-1], self.project.id
+        header, events = last.header, self._whole_session(files)
         found = [
             Outgoing(Run(wire.PROMPTS, project), *mubit_copies.of_prompt(header, event))
             for event in events
@@ -187,6 +185,17 @@ class Sending:
         yield self._once_for_codaph(
             last, Outgoing(Run(wire.SUMMARIES, project), summary_id, summary)
         )
+
+    def _whole_session(self, files: list[File]) -> list[Event]:
+        """What is leaving, with what this writer's other files have sent before."""
+        store, header = self.project.store, files[-1].header
+        parts = {f.change.path: [r.event for r in f.rows] for f in files if f.header == header}
+        for entry in self.project.index.catalogue.entries(header.session):
+            if entry.header == header and entry.path not in parts:
+                events = [event for event, _ in history.events_in(store.read(entry.path))]
+                held = self.state.held(records.line_id("", event.id) for event in events)
+                parts[entry.path] = [e for e in events if records.line_id("", e.id) in held]
+        return [event for path in sorted(parts) for event in parts[path]]
 
     def _once_for_codaph(self, file: File, outgoing: Outgoing) -> Outgoing:
         """Its users would see twice what Codaph itself has sent."""
@@ -228,6 +237,7 @@ class Sending:
                     self.state.hold([key])
                     self.state.drop([mubit_keys.APPENDED + key])
                     self.stored += 1
+            self.state.save()
             if not self.hub and self.state.facts.appends:
                 self._append(run, by_key)
         return failed
@@ -238,6 +248,7 @@ class Sending:
         return item
 
     def _append(self, run: Run, by_key: dict[str, Outgoing]) -> None:
+        """Each is noted at once, since nothing stops Mubit from taking one twice."""
         wanted = {mubit_keys.APPENDED + key: each for key, each in by_key.items()}
         held, done = self.state.held(wanted), []
 
@@ -247,9 +258,12 @@ class Sending:
                 delivery.append(self.client, str(run), activity)
                 done.append(key)
 
+        due = [key for key, it in wanted.items() if key not in held and it.metadata.event_type]
         try:
             with ThreadPoolExecutor(_APPENDING) as pool:
-                list(pool.map(append, (key for key in wanted if key not in held)))
+                for number, _ in enumerate(pool.map(append, due), 1):
+                    self.state.hold(done[number - 1 : number])
+                    self.state.save()
         except Refused as error:
             if error.status not in NO_ROUTE:
                 raise

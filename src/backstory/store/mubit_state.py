@@ -5,6 +5,7 @@ A cache with no text. Losing it only repeats work, which items' ids make harmles
 
 import sqlite3
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 from hashlib import blake2b
 from typing import NamedTuple
@@ -16,8 +17,10 @@ from backstory.model.mubit_records import ID_PREFIX
 from backstory.model.mubit_wire import WhoAmI
 from backstory.store.store import Store
 
+_PATIENCE = 30
 _LAST = "\U0010ffff"
 _SCHEMA = """
+PRAGMA journal_mode = WAL;
 PRAGMA secure_delete = ON;
 PRAGMA synchronous = NORMAL;
 CREATE TABLE IF NOT EXISTS facts (id INTEGER PRIMARY KEY, value);
@@ -97,7 +100,7 @@ class MubitState:
             self.facts = self._open()
 
     def _open(self) -> Facts:
-        self.db = sqlite3.connect(self.path, timeout=30)
+        self.db = sqlite3.connect(self.path, timeout=_PATIENCE)
         self.db.executescript(_SCHEMA)
         row = self.db.execute("SELECT value FROM facts").fetchone()
         return msgspec.json.decode(row[0], type=Facts) if row else Facts()
@@ -137,9 +140,12 @@ class MubitState:
     def set_files(self, blobs: Iterable[tuple[str, str | None]]) -> None:
         self.db.executemany("REPLACE INTO files VALUES (?, ?)", blobs)
 
-    def files_among(self, paths: Iterable[str]) -> set[str]:
-        query = "SELECT path FROM files WHERE path IN (SELECT value FROM json_each(?))"
-        return {row[0] for row in self.db.execute(query, (_json(paths),))}
+    def settle(self, blobs: Iterable[tuple[str, str | None]]) -> None:
+        """Like `set_files`, for a reader, which must not wait for a push to end."""
+        self.db.execute("PRAGMA busy_timeout = 0")
+        with suppress(sqlite3.OperationalError), self.db:
+            self.set_files(blobs)
+        self.db.execute(f"PRAGMA busy_timeout = {1000 * _PATIENCE}")
 
     def cursor(self, run: str) -> Cursor:
         row = self.db.execute("SELECT listed, timeline FROM runs WHERE run = ?", (run,)).fetchone()
