@@ -119,7 +119,7 @@ class Client:
 
     def safe(self, text: str) -> str:
         """The server's words, which may echo a request."""
-        return " ".join(text.replace(self._key, "[key]")[:300].split())
+        return " ".join(text.replace(self._key, "[key]")[:300].split()).rstrip(".")
 
     def _send(
         self, path: str, content: bytes | None, query: Mapping[str, str] | None
@@ -138,8 +138,9 @@ class Client:
                         )
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             cut = (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError)
+            cause = self.safe(str(error) or repr(error))
             raise (Unsure if isinstance(error, cut) else RemoteFailed)(
-                f"{self.endpoint} cannot be reached: {self.safe(str(error) or repr(error)).rstrip('.')}.",
+                f"{self.endpoint} cannot be reached: {cause}.",
                 hint=f"Try again when it is reachable. {_WAITING}",
             ) from None
         try:
@@ -171,4 +172,4 @@ class Client:
             words = msgspec.json.decode(data, type=wire.Failure).error
         except UNREADABLE:
             words = data.decode(errors="replace")
-        return f"{self.endpoint} answered {status}: {self.safe(words).rstrip('.') or 'no reason given'}."
+        return f"{self.endpoint} answered {status}: {self.safe(words) or 'no reason given'}."
