@@ -6,10 +6,13 @@ import re
 import pytest
 from support import Person, on_terminal
 
+from backstory.config.bindings import Choice
+from backstory.config.project_file import NAME
 from backstory.model import addresses
 from backstory.model import mubit_wire as wire
 from backstory.model.errors import BadUsage
 from backstory.services import mubit_linking
+from backstory.services.project import project_at
 
 pytest_plugins = ["mubit_server", "hub_support"]
 
@@ -51,7 +54,7 @@ def test_only_a_typed_key_of_mubits_own_means_the_hosted_service(monkeypatch):
     assert not mubit_linking.is_approved(mubit_linking.endpoint(None, None, None))
 
 
-def test_a_variable_or_a_cloned_file_approves_nothing(alice, bob, mubit):
+def test_a_variable_or_a_cloned_file_approves_nothing(alice, bob, mubit, monkeypatch):
     env = {"MUBIT_ENDPOINT": mubit.url, "MUBIT_API_KEY": mubit.key}
     assert alice.ask(*QUIETLY, env=env)["sync"]["remote"] is None
     refusal = alice.ask(*QUIETLY, "--mubit-api-key", mubit.key, env=env, code=2)["error"]
@@ -65,8 +68,22 @@ def test_a_variable_or_a_cloned_file_approves_nothing(alice, bob, mubit):
     status = alice.ask("status")["sync"]
     assert (status["auto_push"], status["mubit"]["runId"]) == (True, "codaph:acme/shop:<session>")
     # A key in the environment was not set for an address that a cloned file names.
-    shown = on_terminal(bob, "init", "--no-auto-sync", typed="y\n", MUBIT_API_KEY="other")
-    assert f"Your key for {mubit.url}" in shown
+    monkeypatch.setenv("MUBIT_API_KEY", "other")
+    assert mubit_linking.known_key(project_at(alice.repo), Choice(f"{mubit.url}/b", NAME)) is None
+
+
+def test_both_of_a_project_files_remotes_are_offered_and_a_bad_one_stops_nothing(
+    alice, bob, mubit, remote
+):
+    (alice.repo / ".backstory.json").write_text(
+        json.dumps({"remote": str(remote), "mubit": mubit.url})
+    )
+    env = {"MUBIT_ENDPOINT": mubit.url, "MUBIT_API_KEY": mubit.key}
+    on_terminal(alice, "init", "--no-auto-sync", typed="\ny\n", **env)
+    assert alice.ask("status")["sync"]["remote"] == f"{remote} and {mubit.url}"
+    (bob.repo / ".backstory.json").write_text('{"mubit": "not an address"}')
+    shown = on_terminal(bob, "init", "--no-auto-sync", typed="skip\n")
+    assert all(words in shown for words in ("Mubit is not linked", "is set up"))
 
 
 def test_the_key_stays_private_and_follows_no_redirect(alice, mubit):

@@ -8,6 +8,7 @@ from backstory.cli import bars, mubit_questions, output
 from backstory.cli.mubit_questions import Flags
 from backstory.cli.output import line
 from backstory.cli.sharing import show_pull
+from backstory.config import project_file
 from backstory.model import addresses
 from backstory.model.errors import BackstoryError, Unconfirmed
 from backstory.services import linking
@@ -21,11 +22,12 @@ if TYPE_CHECKING:
 def settle_all(
     project: Project, local: bool, remote: str | None, mubit: Flags, yes: bool, ask: bool
 ) -> "tuple[Linked | None, MubitLinked | None]":
-    """A typed git remote comes first, since joining it can change the project's id."""
-    is_typed = local or remote is not None
-    linked = settle(project, local, remote, yes, ask) if is_typed else None
-    service = mubit_questions.settle(project, mubit, yes, ask)
-    return linked if is_typed else settle(project, local, remote, yes, ask), service
+    """A git remote that was named comes first, since joining it can change the project's id."""
+    offer = linking.is_undecided(project) and not local
+    first = local or remote is not None or bool(offer and project_file.load(project.root).remote)
+    linked = settle(project, local, remote, yes, ask) if first else None
+    service = mubit_questions.settle(project, mubit, yes, ask, offer)
+    return linked if first else settle(project, local, remote, yes, ask), service
 
 
 def show_links(linked: Linked | None, service: "MubitLinked | None", auto_push: bool) -> None:

@@ -6,6 +6,7 @@ import click
 
 from backstory.cli import bars, options, output
 from backstory.cli.output import line
+from backstory.config.repos import RunScope
 from backstory.model.errors import BackstoryError, BadUsage, Unconfirmed
 from backstory.services import sync_wording as wording
 from backstory.services.project import Project
@@ -53,27 +54,43 @@ switch = click.option(
 )
 
 
-def settle(project: Project, given: Flags, yes: bool, ask: bool) -> "MubitLinked | None":
-    """Only a flag, or the person's answer, links anything."""
-    from backstory.services import linking, mubit_linking
+def settle(
+    project: Project, given: Flags, yes: bool, ask: bool, offer: bool
+) -> "MubitLinked | None":
+    """Only a flag, or the person's answer to an `offer`, links anything."""
+    from backstory.services import mubit_linking
 
-    scope, can_ask = mubit_linking.run_scope(given.mubit_run_scope), ask and not yes
-    can_ask = can_ask and output.can_ask()
+    scope = mubit_linking.run_scope(given.mubit_run_scope)
+    can_ask = ask and not yes and output.can_ask()
     if given.mubit is False:
         if given._replace(mubit=None).ask_to_link:
             raise BadUsage("--no-mubit contradicts the other flags.", hint="Give one or the other.")
         mubit_linking.unlink(project)
-        return None
-    if not (given.ask_to_link or (can_ask and linking.is_undecided(project))):
+    elif given.ask_to_link:
+        return _link(project, given, scope, yes, can_ask)
+    elif offer and can_ask:
+        try:
+            return _link(project, given, scope, yes, can_ask)
+        except BackstoryError as error:
+            output.warn(f"Mubit is not linked. {error.message} {error.hint}")
+    else:
         mubit_linking.change(project, scope)
-        return None
+    return None
+
+
+def _link(
+    project: Project, given: Flags, scope: RunScope | None, yes: bool, can_ask: bool
+) -> "MubitLinked | None":
+    from backstory.services import linking, mubit_linking
+
     key = given.key()
     choice = mubit_linking.endpoint(project, given.mubit_endpoint, key)
     if not (given.ask_to_link and choice and mubit_linking.is_approved(choice)):
         if given.ask_to_link and not (choice and can_ask):
             raise mubit_linking.no_address(choice)
-        question = choice and f"Share through {choice.value}, from {choice.source}?"
-        if not (choice and question and click.confirm(line(question), err=True)):
+        if not choice or not click.confirm(
+            line(f"Share through {choice.value}, from {choice.source}?"), err=True
+        ):
             return None
     key = key or mubit_linking.known_key(project, choice)
     if not key and not can_ask:
@@ -88,11 +105,6 @@ def settle(project: Project, given: Flags, yes: bool, ask: bool) -> "MubitLinked
         except Unconfirmed as doubt:
             output.resolve(doubt)
             confirmed.add(doubt.kind)
-        except BackstoryError as error:
-            if given.ask_to_link:
-                raise
-            output.failure(error, as_json=False)
-            return None
     _offer_automatic(project, linked, can_ask)
     return linked
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from contextlib import closing
+from contextlib import closing, suppress
 
 from msgspec import Struct
 
@@ -73,13 +73,10 @@ def is_approved(choice: Choice) -> bool:
 def known_key(project: Project, choice: Choice) -> str | None:
     """A variable's key is for the variable's address, or else Mubit's or one that is typed now."""
     key, place = variable("mubit_key"), variable("mubit_endpoint")
-    if key and (
-        addresses.endpoint(place[0]) == choice.value
-        if place
-        else choice.source == FLAG or choice.value == wire.HOSTED
-    ):
-        return key[0]
-    return keys.key_for(choice.value, project.state)
+    is_for_it = not place and (choice.source == FLAG or choice.value == wire.HOSTED)
+    with suppress(BadUsage):
+        is_for_it = addresses.endpoint(place[0]) == choice.value if place else is_for_it
+    return key[0] if key and is_for_it else keys.key_for(choice.value, project.state)
 
 
 def checked_key(key: str) -> str:
