@@ -37,6 +37,7 @@ bench: postgres
 		--local-dir .venv/model
 	"$(BIN)/python" bench/speed.py --agentsview .venv/peer/bin/agentsview --model .venv/model
 	"$(BIN)/python" bench/sharing.py
+	"$(BIN)/python" bench/mubit_sync.py
 	"$(BIN)/python" bench/merge.py
 	npm install --silent --prefix .venv/ccusage ccusage@20.0.24
 	"$(BIN)/python" bench/usage.py --ccusage .venv/ccusage/node_modules/.bin/ccusage

@@ -148,7 +148,7 @@ def _run(request: dict[str, Any]) -> dict[str, Any]:
 
     streams = [io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2)]
     try:
-        if request["run"][0] == "ask" and settings.load().llm:
+        if request["run"][0] == "ask" and (settings.load().llm or "--mubit" in request["run"]):
             return {}  # A model would hold up every search, and its key is the caller's.
         with (
             contextlib.chdir(request["cwd"]),

@@ -11,7 +11,7 @@ from backstory.cli import options, output
 from backstory.cli.output import line
 from backstory.cli.sharing import automation_fields, show_pull
 from backstory.model.errors import BackstoryError, Busy
-from backstory.services import automation, background, installing, pulling, syncing
+from backstory.services import automation, background, installing, links, syncing
 from backstory.services.installing import Hook
 from backstory.services.project import all_projects, project_at
 from backstory.services.sync_wording import auto_push_question
@@ -29,7 +29,7 @@ def _switch(flag: str, name: str, help_text: str) -> Callable[[options.F], optio
 @_switch("inject", "inject_knowledge", "Tell agents what the team has learned.")
 @_switch("auto-pull", "auto_pull_on_sync", "Let `sync` and the hooks pull.")
 @_switch("pull-on-open", "auto_warm_tui_on_open", "Pull when the terminal interface opens.")
-@_switch("auto-push", "auto_push", "Push to this remote without asking. Off by default.")
+@_switch("auto-push", "auto_push", "Push to the linked remotes without asking. Off by default.")
 @click.option(
     "--cooldown",
     "remote_pull_cooldown_sec",
@@ -41,8 +41,8 @@ def _switch(flag: str, name: str, help_text: str) -> Callable[[options.F], optio
 def sync_setup_command(yes: bool, as_json: bool, **switches: Any) -> None:
     """Install the hooks for this repository, and choose what they do."""
     project = project_at(Path.cwd())
-    if switches["auto_push"] and (address := pulling.address_of(project)):
-        output.confirm(auto_push_question(address), yes)
+    if switches["auto_push"] and (linked := links.of(project)):
+        output.confirm(auto_push_question(links.labels(linked)), yes)
     installing.set_switches(project, enabled=True, **switches)
     hooks, status = installing.install(project), syncing.status(project)
     if as_json:

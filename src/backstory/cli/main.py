@@ -47,6 +47,7 @@ SECTIONS = {
         "pull": "sharing",
         "push": "sharing",
         "teams": "teams",
+        "mubit": "mubit",
         "private": "taking_back",
         "forget": "taking_back",
         "scrub": "taking_back",

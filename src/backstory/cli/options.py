@@ -30,6 +30,12 @@ team = click.option(
     "--team", "teams", metavar="NAME", multiple=True, help="Include this team's repositories."
 )
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+timeline_limit = click.option(
+    "--timeline-limit",
+    type=click.IntRange(1, 100_000),
+    metavar="N",
+    help="How many of a run's latest events to ask Mubit for.",
+)
 
 
 def command(

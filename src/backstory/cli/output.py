@@ -84,6 +84,13 @@ def confirm(question: str, yes: bool, otherwise: str = "Pass --yes to go on.") -
         raise click.exceptions.Exit(1)
 
 
+def secret(prompt: str) -> str:
+    """Typed unseen, or read from standard input."""
+    if sys.stdin.isatty():
+        return str(click.prompt(line(prompt), hide_input=True, err=True))
+    return sys.stdin.buffer.read(8192).decode("utf-8-sig", "replace")
+
+
 def resolve(doubt: Unconfirmed) -> None:
     """Put it to the person. With no terminal it stays an error."""
     if not can_ask():

@@ -2,15 +2,15 @@
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 import click
 
-from backstory.cli import bars, linking_questions, options, output
+from backstory.cli import bars, linking_questions, mubit_questions, options, output
 from backstory.cli.automation import show_hooks
 from backstory.cli.health import identity_fields
 from backstory.cli.importing import show_import
 from backstory.cli.output import field_lines, line, styled
-from backstory.cli.sharing import show_pull
 from backstory.config import models
 from backstory.model.display import counted
 from backstory.model.errors import BadUsage, ModelUnavailable
@@ -44,6 +44,8 @@ from backstory.system import wire
 @click.option("--no-import", is_flag=True, help="Do not import existing sessions now.")
 @options.project
 @options.actor
+@mubit_questions.flags
+@mubit_questions.switch
 def init_command(
     yes: bool,
     local: bool,
@@ -55,6 +57,7 @@ def init_command(
     project_id: str | None,
     actor: str | None,
     as_json: bool,
+    **mubit: Any,
 ) -> None:
     """Set up this repository and import its sessions."""
     if local and remote is not None:
@@ -73,7 +76,9 @@ def init_command(
     hooks = [] if no_auto_sync else installing.install(project)
     try:
         # Before importing, so that what the remote already has, or has forgotten, is left out.
-        linked = linking_questions.settle(project, local, remote, yes, ask=not as_json)
+        linked, service = linking_questions.settle_all(
+            project, local, remote, mubit_questions.Flags(**mubit), yes, ask=not as_json
+        )
         teams.drop_clones_of(project)
     finally:
         with bars.progress() as progress:
@@ -86,19 +91,21 @@ def init_command(
     written = linking.write_project_file(project) if project_file else None
     status, words = health.status(project), search.suggestion(project)
     if as_json:
-        output.report(status, imported=imported, linked=linked, hooks=hooks, suggested_search=words)
+        output.report(
+            status,
+            imported=imported,
+            linked=linked,
+            mubit=service,
+            hooks=hooks,
+            suggested_search=words,
+        )
         return
     state = "is set up" if plan.is_new else "was already set up"
     output.say(styled(f"Backstory {state} in {project.root}", bold=True))
     output.say("\n".join(field_lines(identity_fields(status))) + "\n")
     if imported:
         show_import(imported)
-    if linked:
-        if linked.created:
-            output.say(line(f"Created {linked.remote}."))
-        show_pull(linked.pulled, quiet=True)
-        if not status.sync.auto_push:
-            output.say("Nothing leaves this machine until you run `backstory push`.")
+    linking_questions.show_links(linked, service, status.sync.auto_push)
     show_hooks(hooks)
     if written:
         output.say(line(f"Commit {written.name}, and a teammate's `init` only has to confirm."))

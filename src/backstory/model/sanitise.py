@@ -21,7 +21,7 @@ _OWN_COMMAND = r"""(?x)(?: (?: ^ | [;&|(`'"\n] ) \s*
                   ) \s+ ){0,8}
             (?: [\w.~$/-]{0,200} / )? backstory ['"]? \s+
             (?: -- | (?: ask | brief | contributors | diff | digest | doctor | export | forget | kb
-                       | private | proxy | pull | recall | usage
+                       | mubit | private | proxy | pull | recall | usage
                        | blame | why | review | handoff | serve | hub
                        | push | scrub | search | sessions | show | status | sync | teams ) \b )
         | (?<! [=!] ) (?<! -dir\  ) (?<! exclude\  ) \.backstory (?: / | \s | $ ) )"""

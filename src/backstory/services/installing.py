@@ -15,11 +15,11 @@ from msgspec import Struct, field
 
 from backstory.agents.base import Reader
 from backstory.agents.registry import AGENTS
-from backstory.config import bindings, installed, repos, settings
+from backstory.config import bindings, installed, settings
 from backstory.config.home import home
 from backstory.config.installed import Installed
-from backstory.model.errors import BackstoryError, BadSettings, NotSetUp
-from backstory.services import agent_hooks, background, git_hooks, registering
+from backstory.model.errors import BackstoryError, BadSettings
+from backstory.services import agent_hooks, background, git_hooks, registering, sharing
 from backstory.services.git_hooks import GitHooks
 from backstory.services.project import Project, all_projects
 from backstory.system import checkouts, files
@@ -56,14 +56,7 @@ class Removed(Struct):
 def set_switches(project: Project, auto_push: bool | None = None, **switches: object) -> None:
     """Those that are None stay as they are."""
     if auto_push is not None:
-        answer = repos.answer_for(project.binding)
-        if answer and answer.remote:
-            if answer.auto_push != auto_push:
-                repos.remember(
-                    project.binding, msgspec.structs.replace(answer, auto_push=auto_push)
-                )
-        elif auto_push:
-            raise NotSetUp("There is no remote to push to.", "Run `backstory init --remote URL`.")
+        sharing.set_auto_push(project, auto_push)
     if not (given := {name: value for name, value in switches.items() if value is not None}):
         return
     chosen = settings.load()

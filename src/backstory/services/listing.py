@@ -11,17 +11,15 @@ from backstory.index.index import Index
 from backstory.model import layout
 from backstory.model.errors import NotFound
 from backstory.model.sessions import Session
-from backstory.services import pulling, upkeep
+from backstory.services import links, upkeep
 from backstory.services.project import Project
 from backstory.store import sync_state
-from backstory.store.repository import BRANCH, PULLED, Repository
+from backstory.store.repository import PULLED, Repository
 
 if TYPE_CHECKING:
     from backstory.model.turns import Turn
 
 SHARED, WAITING, PRIVATE, LOCAL = "shared", "to push", "private", "local"
-
-_differences: dict[str, tuple[object, frozenset[str]]] = {}
 
 
 class Row(Struct):
@@ -76,7 +74,8 @@ def version(scope: Sequence[Project]) -> object:
 
     def look(project: Project, index: Index) -> object:
         store, catalogue = project.store, index.catalogue
-        pulled = Repository(store).ref(PULLED), sync_state.load(store), pulling.address_of(project)
+        linked = links.labels(links.of(project))
+        pulled = Repository(store).ref(PULLED), sync_state.load(store), linked
         return (
             project.binding,
             catalogue.version(),
@@ -103,9 +102,7 @@ def _keys(
 
 
 def _rows(project: Project, ids: list[str], index: Index) -> list[Row]:
-    linked = pulling.address_of(project)
-    pulled = Repository(project.store).ref(PULLED)
-    unpushed = _unpushed(project) if ids and pulled else None
+    linked = [link.unsent() for link in links.of(project)] if ids else []
 
     def sharing(session: Session) -> str:
         own = list(filter(project.store.is_own, index.catalogue.paths(session.id)))
@@ -115,17 +112,6 @@ def _rows(project: Project, ids: list[str], index: Index) -> list[Row]:
             return PRIVATE
         if not linked:
             return LOCAL
-        return SHARED if unpushed is not None and unpushed.isdisjoint(own) else WAITING
+        return SHARED if all(unsent.isdisjoint(own) for unsent in linked) else WAITING
 
     return [Row(s, sharing(s)) for s in map(index.catalogue.session, ids) if s]
-
-
-def _unpushed(project: Project) -> frozenset[str]:
-    """Git is asked again only when either commit has moved."""
-    repository, writer = Repository(project.store), project.store.writer
-    commits = repository.ref(PULLED), repository.ref(BRANCH)
-    known = _differences.get(writer)
-    if known is None or known[0] != commits:
-        paths = frozenset(change.path for change in repository.differences(*commits) if change.new)
-        known = _differences[writer] = commits, paths
-    return known[1]

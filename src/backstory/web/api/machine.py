@@ -6,8 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from pydantic import ConfigDict, Field
 
-from backstory.model import addresses
-from backstory.services import background, knowledge, pulling, team_matrix, teams
+from backstory.services import background, knowledge, links, team_matrix, teams
 from backstory.services.knowledge import Reloaded
 from backstory.services.team_matrix import Matrix
 from backstory.web.api import parameters as p
@@ -105,12 +104,12 @@ def get_layout(visit: Visit) -> Layout:
     """Say where each project's knowledge is kept"""
     places: dict[str, Place] = {}
     for project in sorted(visit.scope, key=lambda project: bool(project.binding.clone_of)):
-        store, remote = project.store, pulling.address_of(project)
+        store, remote = project.store, links.labels(links.of(project)) or None
         place = Place(
             project.id,
             "shared" if project.binding.clone_of else "linked" if remote else "local",
             str(project.root),
-            remote and addresses.label(remote),
+            remote,
             str(store.root / "kb"),
             str(store.root / store.graph_paths()[0]),
         )
