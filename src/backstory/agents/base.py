@@ -54,6 +54,10 @@ class Mcp(Struct, frozen=True):
     """A key in a request's `_meta`."""
 
 
+class _Stateless(Struct):
+    pass
+
+
 class Reader:
     """Turns one transcript's records into events, a record at a time.
 
@@ -65,7 +69,7 @@ class Reader:
     label: ClassVar[str]
     version: ClassVar[int]
     """Raise it when the reader finds more than before: every transcript is then read again."""
-    state_type: ClassVar[type[Struct]]
+    state_type: ClassVar[type[Struct]] = _Stateless
     mcp: ClassVar[Mcp | None] = None
     hooks: ClassVar[SettingsHooks | FileHooks | None] = None
     program: ClassVar[str] = ""

@@ -193,21 +193,21 @@ def mentions(source: Source, needles: Iterable[bytes], start: int) -> bool:
 
 def _records(source: Source) -> Iterator[Json]:
     if source.archive:
-        yield from filter(None, map(_decoded, archived_records(source)))
+        yield from filter(None, map(decoded, archived_records(source)))
         return
     with opened(source.path) as file:
         unreadable = 0
         for number, (line, _) in enumerate(lines(file)):
             if line and number < 5 and line.strip(b"\xef\xbb\xbf \t\r\n") == b"{":
                 line += file.read(MAX_RECORD)
-            if line and (record := _decoded(line)) is not None:
+            if line and (record := decoded(line)) is not None:
                 unreadable = 0
                 yield record
             elif (unreadable := unreadable + 1) > _GIVE_UP:
                 return
 
 
-def _decoded(line: bytes) -> Json | None:
+def decoded(line: bytes) -> Json | None:
     try:
         return msgspec.json.decode(line, type=Json)
     except UNREADABLE:
