@@ -16,28 +16,37 @@ _MOST_WARNINGS = 10
 
 
 @options.command("import")
-@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@click.argument(
+    "paths",
+    nargs=-1,
+)
 @click.option("--all", "everywhere", is_flag=True, help="Import for every set-up repository.")
 @click.option("--full", is_flag=True, help="Read every transcript again. Nothing is doubled.")
-def import_command(paths: tuple[Path, ...], everywhere: bool, full: bool, as_json: bool) -> None:
+def import_command(paths: tuple[str, ...], everywhere: bool, full: bool, as_json: bool) -> None:
     """Capture this repository's new agent sessions.
 
-    Given transcript files or folders, takes them into this repository wherever they ran.
+    Given transcript files or folders, takes them into this repository wherever they ran. It also
+    reads the files of Codaph, SpecStory and `coding`, and the address of an `X-history` remote.
     """
     if paths and everywhere:
         raise BadUsage("Paths go into one repository, so --all does not apply.", "Leave out --all.")
     projects = all_projects() if everywhere else [project_at(Path.cwd())]
     if not projects:
         raise NotSetUp("No repository is set up.", hint="Run `backstory init` in one.")
+    remotes = list(filter(importing.is_remote, paths))
     with bars.progress() as progress:
         if paths:
-            named = [path.expanduser().absolute() for path in paths]
+            named = [Path(path).expanduser().absolute() for path in paths if path not in remotes]
             reports = [importing.import_files(projects[0], named, progress)]
+            for remote in remotes:
+                from backstory.services import former_remote
+
+                former_remote.read(projects[0], reports[0], remote, full, progress)
         else:
             reports = importing.import_sessions(projects, full, progress)
     for project in projects:
         after_change(project)
-    if paths and not reports[0].transcripts:
+    if paths and not remotes and not reports[0].transcripts:
         causes = "; ".join(f"{p.path} {p.message}" for p in reports[0].problems[:3])
         raise BackstoryError(
             f"Nothing was imported: {causes or 'there is no transcript there'}.",
@@ -60,6 +69,15 @@ def show_import(report: Imported, prefix: str = "") -> None:
         parts = [
             f"Imported {counted(report.events, 'event')} in {counted(report.sessions, 'session')}."
         ]
+    if report.knowledge or report.usage_days:
+        copied = {"knowledge record": report.knowledge, "day": report.usage_days}
+        named = (counted(number, noun) for noun, number in copied.items() if number)
+        usage = " of usage" if report.usage_days else ""
+        parts = [*parts[: bool(report.events)], f"Copied {' and '.join(named)}{usage}."]
+    if report.kept_local:
+        parts.append(
+            f"Others' work in {counted(report.kept_local, 'session')} stays on this machine."
+        )
     if report.redactions:
         parts.append(f"Redacted {counted(report.redactions, 'secret')}.")
     if report.unknown_records:

@@ -8,7 +8,8 @@ from datetime import date
 
 import msgspec
 
-from backstory.model.calls import DAY, MARGIN, Call
+from backstory.model.calls import DAILY, DAY, MARGIN, Call
+from backstory.model.layout import OTHERS
 
 SCHEMA = """
 -- `unrecorded` marks a stand-in for a session whose agent recorded no usage.
@@ -53,15 +54,32 @@ class CallTables:
             self.db.execute("REPLACE INTO days VALUES (?, ?, NULL)", (day, os.urandom(8)))
 
     def around(self, start: float, end: float, writer: str = "") -> Iterator[tuple[str, Call]]:
-        """Every record that bears on a period, with its file's path: anyone's, or one writer's."""
-        start, end = start - MARGIN, end + MARGIN
+        """Every record that bears on a period, with its file's path: anyone's, or one writer's.
+
+        A day's total that came from `coding` is reduced by the calls that are known one by one.
+        """
+        found = self._between(start - MARGIN, end + MARGIN, writer)
+        if writer:
+            found = [(path, call) for path, call in found if not path.startswith(OTHERS)]
+        left: dict[str, Call] = {}
+        for day in {call.day for _, call in found if call.source == DAILY}:
+            from backstory.model import coding_usage
+
+            whole = [c for _, c in self._between(day * DAY, (day + 1) * DAY, "") if c.day == day]
+            totals = [call for call in whole if call.source == DAILY]
+            left |= coding_usage.unexplained(totals, whole)
+        for path, call in found:
+            if call.source != DAILY or call.id in left:
+                yield path, left.get(call.id, call)
+
+    def _between(self, start: float, end: float, writer: str) -> list[tuple[str, Call]]:
         rows = self.db.execute(
             """SELECT path, records FROM calls CROSS JOIN files ON id = file
                WHERE day BETWEEN ? AND ? AND last >= ? AND first < ? AND instr(path, ?)
                ORDER BY path, calls.rowid""",
             (start // DAY, end // DAY, start, end, f".{writer}." if writer else "."),
         )
-        return ((path, call) for path, records in rows.fetchall() for call in _decode(records))
+        return [(path, call) for path, records in rows for call in _decode(records)]
 
     def stamps(self) -> dict[int, bytes]:
         return dict(self.db.execute("SELECT day, stamp FROM days"))

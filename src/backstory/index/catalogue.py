@@ -15,6 +15,7 @@ from backstory.index.database import Database
 from backstory.model.calls import stand_in
 from backstory.model.errors import IndexDamaged
 from backstory.model.events import SUBAGENT, Header
+from backstory.model.layout import OTHERS
 from backstory.model.sessions import Session, Tally, summarise
 from backstory.system.files import Stamp
 
@@ -158,7 +159,11 @@ class Catalogue(Database):
         return [_entry(blob) for blob in self._column(query, session)]
 
     def paths(self, session: str) -> list[str]:
-        return self._column("SELECT path FROM files WHERE session = ?", session)
+        """Without a copy that stays on this machine, once shared files tell all that it does."""
+        paths = self._column("SELECT path FROM files WHERE session = ?", session)
+        copies = filter(None, (self.entry(path) for path in paths if path.startswith(OTHERS)))
+        idle = {entry.path for entry in copies if not entry.tally.started}
+        return [path for path in paths if path not in idle] or paths
 
     def new_entry(self, path: str) -> Entry:
         return Entry(

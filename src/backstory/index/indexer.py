@@ -121,8 +121,7 @@ class Indexer:
     def _left_out(self, session: str, via: str) -> retelling.Switches:
         if (settled := self._settled.get((session, via))) is not None:
             return settled
-        turns = retellings.prompts(self.catalogue, session, via)
-        return retellings.left_out(self.catalogue, session, via, turns)
+        return retellings.left_out(self.catalogue, session, via)
 
     def commit(self) -> None:
         if self.changed_sessions:

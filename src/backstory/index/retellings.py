@@ -4,19 +4,17 @@ The answer depends only on which files there are, never on the order in which th
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
 
 from backstory.model import retelling
 from backstory.model.events import Event, Header
-from backstory.model.retelling import Asked, Switches
+from backstory.model.retelling import WIDEST_SLACK, Asked, Switches
 
 if TYPE_CHECKING:
     from backstory.index.catalogue import Catalogue
-
-_WIDEST = 61
 
 
 def add(catalogue: "Catalogue", file: int, header: Header, events: Iterable[Event]) -> None:
@@ -30,10 +28,24 @@ def prompts(catalogue: "Catalogue", session: str, via: str) -> list[Asked]:
     return [Asked(*row) for row in catalogue.db.execute(query, (session, via))]
 
 
-def left_out(catalogue: "Catalogue", session: str, via: str, turns: Sequence[Asked]) -> Switches:
-    """A fuller telling of the session covers its own span, and any prompt that it has.
+def left_out(catalogue: "Catalogue", session: str, via: str) -> Switches:
+    turns = prompts(catalogue, session, via)
+    held = map(bool, holders(catalogue, session, via, turns))
+    return retelling.switches(zip([turn.time for turn in turns] or [0], held, strict=True))
 
-    Some copies give no session id, so elsewhere the same prompt at the same time counts too.
+
+def holders(
+    catalogue: "Catalogue",
+    session: str,
+    via: str,
+    turns: Sequence[Asked],
+    private: Container[str] = (),
+) -> list[str | None]:
+    """For each turn, the session that tells it more fully. With no turns, for the whole copy.
+
+    A fuller telling of the same session covers its own span, and any prompt that it has. Some
+    copies give no session id, so elsewhere the same prompt at the same time counts too, and in a
+    `private` session it counts however thinly that tells it.
     """
     rank = retelling.rank(via)
     fuller = [
@@ -42,7 +54,7 @@ def left_out(catalogue: "Catalogue", session: str, via: str, turns: Sequence[Ask
         if entry.header and retelling.rank(entry.header.via) < rank
     ]
     if not turns:
-        return retelling.switches([(0, bool(fuller))])
+        return [session if fuller else None]
     spans, marks = [], Counter[int]()
     for other in {entry.header.via for entry in fuller if entry.header}:
         told = prompts(catalogue, session, other)
@@ -52,29 +64,25 @@ def left_out(catalogue: "Catalogue", session: str, via: str, turns: Sequence[Ask
             times += [moment.timestamp() for moment in (tally.started, tally.ended) if moment]
         spans += [(min(times) - 1, max(times))] if times else []
 
-    def is_held(turn: Asked) -> bool:
+    def holder(turn: Asked) -> str | None:
         marks[turn.mark] -= 1
-        return (
-            marks[turn.mark] >= 0
-            or any(start <= turn.time <= end for start, end in spans)
-            or any(
-                (retelling.rank(other), name) < (rank, session)
-                for name, other in _twins(catalogue, session, turn)
-            )
-        )
+        if marks[turn.mark] >= 0 or any(start <= turn.time <= end for start, end in spans):
+            return session
+        twins = sorted((retelling.rank(v), name) for name, v in _twins(catalogue, session, turn))
+        return next((t[1] for t in twins if t < (rank, session) or t[1] in private), None)
 
-    return retelling.switches((turn.time, is_held(turn)) for turn in turns)
+    return [holder(turn) for turn in turns]
 
 
 def _twins(catalogue: "Catalogue", session: str, turn: Asked) -> list[tuple[str, str]]:
     """The other sessions that tell this turn, each with its `via`."""
     query = """SELECT session, via, time FROM asked
                WHERE mark = ? AND time BETWEEN ? AND ? AND session != ?"""
-    values = turn.mark, turn.time - _WIDEST, turn.time + _WIDEST, session
+    values = turn.mark, turn.time - WIDEST_SLACK, turn.time + WIDEST_SLACK, session
     return [
         (name, via)
         for name, via, time in catalogue.db.execute(query, values)
-        if abs(time - turn.time) < min(turn, Asked(time, turn.mark)).slack
+        if turn.is_like(Asked(time, turn.mark))
     ]
 
 
@@ -84,7 +92,7 @@ def copies_near(catalogue: "Catalogue", sessions: Iterable[str]) -> set[tuple[st
         return set()
     query = f"""SELECT b.session, b.via FROM json_each(?) CROSS JOIN asked a ON a.session = value
                 CROSS JOIN asked b ON b.mark = a.mark AND b.via != ''
-                AND b.time BETWEEN a.time - {_WIDEST} AND a.time + {_WIDEST}"""
+                AND b.time BETWEEN a.time - {WIDEST_SLACK} AND a.time + {WIDEST_SLACK}"""
     return set(catalogue.db.execute(query, (msgspec.json.encode(list(sessions)).decode(),)))
 
 

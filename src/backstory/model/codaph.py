@@ -7,13 +7,14 @@ from hashlib import blake2b
 from typing import Any, Final
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct
 
 from backstory.model import diffs, edits, user_text
 from backstory.model import events as ev
 from backstory.model.edits import Edit
-from backstory.model.events import Event, Header, Tokens
+from backstory.model.events import Event, Tokens
 from backstory.model.names import MAX_NAME, escape
+from backstory.model.retelling import Retold
 from backstory.model.sanitise import OWN_OUTPUT, is_own_tool
 
 VIA: Final = "codaph"
@@ -43,19 +44,6 @@ class Envelope(Struct, rename="camel"):
         """A string in the item, or else in the payload."""
         value = self.item.get(name, _mapping(self.payload).get(name))
         return value if isinstance(value, str) else ""
-
-
-class Retold(Struct):
-    """One session. Its events are not redacted, and their paths are as the agent gave them."""
-
-    session: str
-    agent: str = ""
-    cwd: str = ""
-    events: list[Event] = field(default_factory=list)
-    """An event's `actor` is empty if Codaph names nobody in the whole session."""
-
-    def header(self, project: str, writer: str) -> Header:
-        return Header(ev.FORMAT, project, self.session, self.agent, writer, via=VIA)
 
 
 def envelope(value: Any) -> Envelope | None:
@@ -100,7 +88,7 @@ class _Conversion:
         self.derived = [e for e in group if e.event_type in (SUMMARY, DIFF_PART)]
         source = next((e.source for e in self.own if e.source), "unknown")
         cwd = next(filter(None, (e.text("cwd") for e in self.own)), "")
-        self.retold = Retold(session, source.partition("_")[0][:40], cwd)
+        self.retold = Retold(session, source.partition("_")[0][:40], VIA, cwd)
         self.actor = next((e.actor_id for e in self.own or group if e.actor_id), "")
         self.briefs = {e.ts for e in self.own if e.text("agentId")}
         self.current, self.prompt = group[0], ""

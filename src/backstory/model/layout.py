@@ -16,6 +16,8 @@ USAGE = "kb/usage/"
 PRIVATE = "var/private/"
 """Mirrors the store's layout, for what is never shared."""
 PRIVATE_SESSIONS = PRIVATE + "sessions/"
+OTHERS = PRIVATE + "others/"
+"""Likewise, for other people's work that was copied from another tool's files."""
 KNOWLEDGE_ONLY = PRIVATE + "knowledge-only"
 """Repeats the binding's choice, so that losing the user's folder does not start sharing."""
 SET_ASIDE = "var/set-aside/"
@@ -29,7 +31,7 @@ MAX_FILE = 96 * 2**20
 """Git hosts refuse files of 100 MiB."""
 
 _HISTORY = (
-    rf"(?a)(?:(?:{PRIVATE})?history/|{USAGE})\d{{4}}/\d\d/"
+    rf"(?a)(?:(?:{PRIVATE}|{OTHERS})?history/|(?:{OTHERS})?{USAGE})\d{{4}}/\d\d/"
     r"([\w%-]{1,210})\.([0-9a-f]{32})\.(\d{4,6})\.jsonl"
 )
 
@@ -51,7 +53,7 @@ def ledger_path(name: str, writer: str, day: date) -> str:
 
 def is_ledger(path: str) -> bool:
     """A history file that holds a day's calls, and no session."""
-    return path.startswith(USAGE) and path.endswith(".jsonl")
+    return path.removeprefix(OTHERS).startswith(USAGE) and path.endswith(".jsonl")
 
 
 def history_name(path: str) -> HistoryName | None:

@@ -7,13 +7,30 @@ from collections.abc import Iterable
 from typing import NamedTuple
 from zlib import crc32
 
-from backstory.model.events import PROMPT, Event
+from msgspec import Struct, field
+
+from backstory.model.events import COPY, FORMAT, PROMPT, Event, Header
 
 _FULLEST_FIRST = ("", "specstory", "codaph", "coding")
 _COMPARED = 48
+WIDEST_SLACK = 61
 
 Switches = list[float]
 """Times at which a copy's events start, and then stop, being left out, in turn."""
+
+
+class Retold(Struct):
+    """A copy of one session. It is not redacted, and its paths are as the agent gave them."""
+
+    session: str
+    agent: str
+    via: str
+    cwd: str = ""
+    events: list[Event] = field(default_factory=list)
+    """In order of time. An event's `actor` is empty if the copy names nobody."""
+
+    def header(self, project: str, writer: str) -> Header:
+        return Header(FORMAT, project, self.session, self.agent, writer, via=self.via)
 
 
 class Asked(NamedTuple):
@@ -22,10 +39,10 @@ class Asked(NamedTuple):
     time: float
     mark: int
 
-    @property
-    def slack(self) -> float:
-        """How much later another telling may date it: some give only seconds, or minutes."""
-        return 61 if self.time % 60 < 0.1 else 2
+    def is_like(self, other: "Asked") -> bool:
+        """Some tellings give only seconds, or only minutes."""
+        slack = WIDEST_SLACK if min(self.time, other.time) % 60 < 0.1 else 2
+        return self.mark == other.mark and abs(self.time - other.time) < slack
 
 
 def rank(via: str) -> tuple[int, str]:
@@ -43,6 +60,18 @@ def prompts_in(events: Iterable[Event]) -> list[Asked]:
     return sorted(asked(event) for event in events if event.kind == PROMPT)
 
 
+def turns_in(events: Iterable[Event]) -> list[list[Event]]:
+    """One for each prompt, and at least one. What precedes the first prompt belongs to it."""
+    turns: list[list[Event]] = [[]]
+    begun = False
+    for event in events:
+        if event.kind == PROMPT and begun:
+            turns.append([])
+        begun |= event.kind == PROMPT
+        turns[-1].append(event)
+    return turns
+
+
 def switches(turns: Iterable[tuple[float, bool]]) -> Switches:
     """From each turn's start and whether it is left out. The first turn has all before it too."""
     found: Switches = []
@@ -53,4 +82,4 @@ def switches(turns: Iterable[tuple[float, bool]]) -> Switches:
 
 
 def is_left_out(event: Event, times: Switches) -> bool:
-    return bool(bisect_right(times, event.ts.timestamp()) % 2)
+    return event.kind == COPY or bool(bisect_right(times, event.ts.timestamp()) % 2)

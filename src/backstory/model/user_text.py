@@ -35,6 +35,7 @@ _UNFLAGGED = (
     "<state_snapshot>",
     "<skill>",
     "# AGENTS.md instructions",
+    "[Image: source:",
     "Base directory for this skill:",
 )
 

@@ -8,9 +8,11 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, field
 
-from backstory.agents import transcripts
+from backstory.agents import plugins, transcripts
+from backstory.agents.copies import layout as copies
 from backstory.agents.registry import AGENTS
 from backstory.model import layout
+from backstory.model.names import host_and_path
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
 from backstory.system import files
@@ -33,6 +35,10 @@ class Imported(Struct):
     damaged_lines: int = 0
     unknown_records: int = 0
     restored_files: int = 0
+    knowledge: int = 0
+    usage_days: int = 0
+    kept_local: int = 0
+    """Sessions of other people's, from other tools' files. No push shares them."""
     problems: list[Problem] = field(default_factory=list)
 
 
@@ -48,20 +54,27 @@ def import_sessions(
         [(os.fsencode(s.path), s.size, s.mtime_ns, AGENTS[s.agent].version) for s in sources]
     )
     reports = [Imported(project.id, str(project.root)) for project in projects]
-    behind = [
-        (project, report)
-        for project, report in zip(projects, reports, strict=True)
-        if full or files.read(project.state / layout.RECEIPT) != seen + _fingerprint(project)
-    ]
+    behind = []
+    for project, report in zip(projects, reports, strict=True):
+        there = copies.in_checkouts([project.binding.root, *project.binding.other_roots])
+        receipt = seen + ascii((copies.VERSION, there)).encode()
+        if full or files.read(project.state / layout.RECEIPT) != receipt + _fingerprint(project):
+            behind.append((project, report, there, receipt))
     if behind:
         # Loaded late, so that an import with nothing new ends sooner.
         from backstory.services.capture import Capture
 
-        Capture(False, progress).catch_up(behind, sources, full)
-    for project, report in behind:
+        Capture(False, progress).catch_up([each[:2] for each in behind], sources, full)
+    for project, report, there, receipt in behind:
+        if there:  # After the agents' own transcripts, which are the fuller.
+            from backstory.services import copying
+
+            copying.catch_up(project, report, there, progress)
         if not report.problems and not project.store.was_interrupted:
-            receipt = seen + _fingerprint(project)
+            receipt += _fingerprint(project)
             files.replace(project.state / layout.RECEIPT, receipt, durable=False)
+    for report in reports[:1]:
+        report.problems += (Problem(*fault) for fault in plugins.FAULTS.items())
     return reports
 
 
@@ -88,10 +101,28 @@ def _fingerprint(project: Project) -> bytes:
     return ascii(state).encode()
 
 
+def is_remote(typed: str) -> bool:
+    """An address, or the path of a bare repository."""
+    path = Path(typed).expanduser()
+    if os.path.exists(path):
+        return (path / "objects").is_dir() and (path / "HEAD").is_file()
+    return typed.startswith("file://") or host_and_path(typed) is not None
+
+
 def import_files(project: Project, paths: Sequence[Path], progress: Progress = SILENT) -> Imported:
-    """Take these transcripts into this project, whatever directory they record."""
+    """Take these files into this project, whatever directory they record."""
     from backstory.services.capture import Capture
 
     report = Imported(project.id, str(project.root))
-    Capture(True, progress).run([(project, report, transcripts.at_paths(paths))])
+    found = copies.at_paths(paths)
+    taken = {copy.path for copy in found}
+    sources = [source for source in transcripts.at_paths(paths) if source.path not in taken]
+    Capture(True, progress).run([(project, report, sources)])
+    if found:
+        from backstory.services import copying
+
+        # Those tools keep indexes and settings beside their history.
+        report.problems = [p for p in report.problems if not p.path.endswith(".json")]
+        copying.take(project, report, found, found, progress)
+    report.problems += (Problem(*fault) for fault in plugins.FAULTS.items())
     return report

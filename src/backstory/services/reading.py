@@ -194,7 +194,7 @@ class Reading:
                 event.old_path = event.old_path and places.file(absolute(event.old_path, cwd))[1]
             elif event.kind == ev.CALL:
                 event.cwd = inside
-                self._shorten_paths(event.args)
+                shorten_paths(event.args, places)
             if owner is not Owner.OURS:
                 self.outside.add(folder)
             if (
@@ -212,15 +212,16 @@ class Reading:
                 self._last_prompt = event
         return kept
 
-    def _shorten_paths(self, args: object) -> None:
-        if not isinstance(args, dict):
-            return
-        for name, value in args.items():
-            if name in _PATH_ARGUMENTS and isinstance(value, str) and value.startswith("/"):
-                locate = self.places.file if name in _FILE_ARGUMENTS else self.places.folder
-                owner, inside = locate(absolute(value))
-                if owner is Owner.OURS:
-                    args[name] = inside or "."
+
+def shorten_paths(args: object, places: Places) -> None:
+    if not isinstance(args, dict):
+        return
+    for name, value in args.items():
+        if name in _PATH_ARGUMENTS and isinstance(value, str) and value.startswith("/"):
+            locate = places.file if name in _FILE_ARGUMENTS else places.folder
+            owner, inside = locate(absolute(value))
+            if owner is Owner.OURS:
+                args[name] = inside or "."
 
 
 def _total(event: Event) -> int:

@@ -93,8 +93,29 @@ class Recorder:
         ):
             self.private.add(session)
             privacy.mark(self.store, [session], True)
-        if not new:
-            return
+        if new:
+            self._write(header, entries, new)
+            self.sessions.add(session)
+
+    def record_copy(self, header: Header, events: list[Event], local: bool) -> None:
+        """Events of another tool's copy that no file holds. `local` ones are never shared."""
+        entries = [
+            entry
+            for entry in self.catalogue.entries(header.session)
+            if entry.header and entry.header.via == header.via
+            if entry.path.startswith(layout.OTHERS) == local
+        ]
+        if header.session in self.private:
+            privacy.mark(self.store, [header.session], True)
+        self._write(header, entries, [(event, ev.key_of(event.id)) for event in events], local)
+
+    def _write(
+        self,
+        header: Header,
+        entries: list[Entry],
+        new: list[tuple[Event, int]],
+        local: bool = False,
+    ) -> None:
         self.store.begin()
         own = [entry for entry in entries if self.store.is_own(entry.path)]
         entry = max(own, key=_part, default=None)
@@ -104,7 +125,7 @@ class Recorder:
         for event, key in new:
             if entry is None or size >= layout.ROLL_AT:
                 self._append(entry, chunk, rows)
-                entry = self._new_file(header, entry, event.ts)
+                entry = self._new_file(header, entry, event.ts, local)
                 chunk, rows = [history.header_line(entry.header or header)], []
                 size = len(chunk[0])
             line = _encode(event) + b"\n"
@@ -112,7 +133,6 @@ class Recorder:
             rows.append((event, key, size, len(line)))
             size += len(line)
         self._append(entry, chunk, rows)
-        self.sessions.add(session)
 
     def _is_forgotten(self, header: Header) -> bool:
         for sessions in (self._never_again, self.forgotten.sessions):
@@ -141,12 +161,14 @@ class Recorder:
             return identity.session, entries
         return session, self.catalogue.entries(session)
 
-    def _new_file(self, header: Header, last: Entry | None, started: datetime) -> Entry:
+    def _new_file(
+        self, header: Header, last: Entry | None, started: datetime, local: bool
+    ) -> Entry:
         part = _part(last) + 1 if last else 1
         while True:
             path = layout.history_path(header.session, header.writer, part, started)
-            path = privacy.placed(self.store, path, self.private)
-            if not self.catalogue.entry(path):  # A damaged file keeps its name.
+            path = layout.OTHERS + path if local else privacy.placed(self.store, path, self.private)
+            if not self.catalogue.entry(path):  # A damaged file, or another telling, has the name.
                 break
             part += 1
         entry = self.catalogue.new_entry(path)

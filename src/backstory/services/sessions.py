@@ -8,6 +8,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
+from backstory.index import retellings
 from backstory.index.catalogue import Contributor, Entry, Filters
 from backstory.index.index import Index
 from backstory.model import diffs, history, retelling
@@ -194,7 +195,7 @@ def turns(scope: Sequence[Project], prefix: str, whole_thread: bool = False) -> 
 def lines_in(project: Project, entry: Entry) -> Iterator[tuple[Event, bytes]]:
     """A file's events, less the turns that a fuller telling holds."""
     for pair in history.events_in(project.store.read(entry.path)):
-        if not (entry.left_out and retelling.is_left_out(pair[0], entry.left_out)):
+        if entry.left_out is None or not retelling.is_left_out(pair[0], entry.left_out):
             yield pair
 
 
@@ -235,10 +236,24 @@ def other_holders(project: Project, session: str) -> list[Project]:
     ]
 
 
+def retold_elsewhere(project: Project, index: Index, ids: list[str]) -> dict[str, list[str]]:
+    """The events of these sessions' turns in copies that go by another id, under that id."""
+    found: dict[str, list[str]] = {}
+    for (session, via), times in retellings.repeating(index.catalogue, ids).items():
+        for entry in index.catalogue.entries(session):
+            if entry.header and entry.header.via == via:
+                events = (event for event, _ in history.events_in(project.store.read(entry.path)))
+                found.setdefault(session, []).extend(
+                    e.id for e in events if e.kind != ev.COPY and retelling.is_left_out(e, times)
+                )
+    return found
+
+
 def disputed_events(project: Project, index: Index, session: Session) -> dict[str, list[str]]:
     """Events in this session's transcript that another holds, and that may well be this one's.
 
     When an unmarked copy and its original have both gone on, nothing says which is which.
+    Another tool's copy of its turns counts too.
     """
     shared: dict[str, list[str]] = {}
     for event in Transcript(project, index, session).events():
@@ -250,4 +265,5 @@ def disputed_events(project: Project, index: Index, session: Session) -> dict[st
         events = Transcript(project, index, other).events() if other else ()
         return any(event.kind == ev.PROMPT and event.id not in ids for event in events)
 
-    return {holder: ids for holder, ids in shared.items() if went_on(holder)}
+    retold = retold_elsewhere(project, index, [session.id])
+    return retold | {holder: ids for holder, ids in shared.items() if went_on(holder)}

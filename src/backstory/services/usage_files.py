@@ -53,7 +53,19 @@ def take_in_spool(project: Project) -> None:
         upkeep.finish(project)
 
 
-def _append(project: Project, unshared: list[Call]) -> list[str]:
+def add(project: Project, new: list[Call], local: bool) -> int:
+    """Needs the lock, on a project that is in step. Returns how many ledgers lacked any."""
+    project.store.begin()
+    with damage_detected(), upkeep.indexing(project) as indexer:
+        indexer.catch_up(ledgers := _append(project, new, layout.OTHERS * local))
+        indexer.commit()
+    repository = Repository(project.store)
+    repository.commit(repository.blobs_of(ledgers) | refresh(project))
+    upkeep.finish(project)
+    return len(ledgers)
+
+
+def _append(project: Project, unshared: list[Call], under: str = "") -> list[str]:
     """Returns the ledgers that lacked any of these calls."""
     store, changed = project.store, []
     gone = records.load(store).events if unshared else set()
@@ -62,7 +74,7 @@ def _append(project: Project, unshared: list[Call]) -> list[str]:
         days.setdefault(call.day, {})[call.id] = call
     for day, wanted in days.items():
         name = f"calls-{usage_file.date_of(day)}"
-        path = layout.ledger_path(name, store.writer, usage_file.date_of(day))
+        path = under + layout.ledger_path(name, store.writer, usage_file.date_of(day))
         header = history.header_line(Header(FORMAT, project.id, name, "backstory", store.writer))
         kept = history.united(path, header, store.read(path))
         known = {event.id for event, _ in history.events_in(kept)}

@@ -153,9 +153,10 @@ def _sums(group: list[Call], rates: Rates | None) -> Sums:
     long_cache = sum(
         min(c.long_cache, c.tokens.cache_write) for c in group if c.long_cache and c.tokens
     )
-    priced = (0, round(rates.cost(t, long_cache) * 1e9)) if rates else (len(counts), 0)
+    made = sum(call.count for call in group if call.tokens)
+    priced = (0, round(rates.cost(t, long_cache) * 1e9)) if rates else (made, 0)
     unrecorded = len(group) - len(counts)
-    return len(counts), t.input, t.output, t.cache_read, t.cache_write, *priced, unrecorded
+    return made, t.input, t.output, t.cache_read, t.cache_write, *priced, unrecorded
 
 
 def _grouped(lines: Iterable[tuple[Labels, Sums]]) -> Lines:

@@ -16,6 +16,7 @@ from backstory.system.locks import Lock
 IGNORED = b"var/\n.*.tmp\n"
 ATTRIBUTES = b"* -text -filter merge=backstory\n"
 _HISTORY = ("history", layout.PRIVATE + "history", layout.USAGE)
+_OTHERS = (layout.OTHERS + "history", layout.OTHERS + layout.USAGE)
 
 
 class Manifest(msgspec.Struct):
@@ -123,13 +124,15 @@ class Store:
         start = len(str(top)) + 1
         return {
             path[start:]: stamp
-            for folder in _HISTORY
+            for folder in _HISTORY + _OTHERS
             for path, stamp in files.walk(top / folder)
             if path.endswith(".jsonl")
         }
 
     def month_folders(self) -> list[Path]:
-        return sorted(month for folder in _HISTORY for month in (self.root / folder).glob("*/*"))
+        return sorted(
+            month for folder in _HISTORY + _OTHERS for month in (self.root / folder).glob("*/*")
+        )
 
     def read(self, path: str) -> bytes:
         return files.read(self.root / path)

@@ -1,0 +1,1 @@
+"""Other tools' copies of agents' sessions: Codaph's, `coding`'s and SpecStory's."""

@@ -1,0 +1,64 @@
+"""What `init` asks someone who used Codaph or `coding`."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from backstory.cli import bars, output
+from backstory.cli.output import field_lines, line
+from backstory.model import addresses
+from backstory.model.errors import BackstoryError
+from backstory.services import former_settings
+from backstory.services.former_settings import Former
+from backstory.services.importing import Imported
+from backstory.services.project import Project
+
+
+def offer_settings(yes: bool, local: bool, ask: bool) -> Former:
+    """The Mubit key is left in the result only if the person, asked, chose to go on using it."""
+    former = former_settings.found(Path.cwd())
+    asks = ask and not yes and output.can_ask()
+    for problem in former.problems:
+        output.warn(f"{problem} Nothing was taken from it.")
+    if choices := former.choices():
+        _tell("Your settings in Codaph or coding have:")
+        output.say(
+            "\n".join(field_lines([(*choice, "") for choice in choices.items()])), error=True
+        )
+        if yes or (asks and click.confirm("Use them here too?", default=True, err=True)):
+            former_settings.adopt(former)
+            _tell("They apply here too.\n")
+        elif not asks:
+            _tell("They were left alone. `backstory init --yes` takes them over.\n")
+    key, former.mubit_key = former.mubit_key, ""
+    if key and asks and not local:
+        question = "Codaph has a Mubit key. Link this repository to Mubit with it?"
+        former.mubit_key = key * click.confirm(question, default=True, err=True)
+    elif key and not local:
+        _tell("Codaph's Mubit key was left alone. `backstory init` on a terminal offers it.\n")
+    if (asks and (choices or key)) or (yes and choices and not key):
+        former_settings.note_answered(former)
+    return former
+
+
+def read_remote(project: Project, report: Imported, former: Former, local: bool) -> None:
+    """The person gave `coding` this address. It is only read, so it needs no approval."""
+    if not former.remote:
+        return
+    label = addresses.label(former.remote)
+    later = f"`backstory import {shlex.quote(label)}` reads it."
+    if local:
+        _tell(f"coding keeps more history in {label}. {later}")
+        return
+    from backstory.services import former_remote
+
+    try:
+        with bars.progress() as progress:
+            former_remote.read(project, report, former.remote, False, progress)
+    except BackstoryError as error:
+        output.warn(f"coding's history was not read. {error.message} {later}")
+
+
+def _tell(text: str) -> None:
+    output.say(line(text.rstrip()) + "\n" * text.endswith("\n"), error=True)

@@ -1,0 +1,121 @@
+"""`coding`'s graph and exported rows as knowledge of ours."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+from uuid import NAMESPACE_OID, uuid5
+
+from backstory.model import graph, graph_rewrites
+from backstory.model.errors import BadRecord
+from backstory.model.graph import Graph, Json, Version
+from backstory.model.redact import Redactor
+
+TIERS = {"observations": "Observation", "digests": "Digest", "insights": "Insight"}
+_DRAWN_FROM = ("observation_ids", "observationIds", "digest_ids", "digestIds")
+# The conversation itself, and a path on its author's machine.
+_LEFT_OUT = ("messages", "source_file", "byPerson", "team")
+
+
+def claims(whole: Graph) -> set[str]:
+    found = (graph.claim_in(graph.opened(version)[2]) for version in whole.entities.values())
+    return {claim for claim in found if isinstance(claim, str)}
+
+
+def from_rows(tier: str, rows: Iterable[Json]) -> Graph:
+    """Each row is also a node of the graph, unless that was not exported."""
+    entities = {}
+    for row in rows:
+        name, text = row.get("id"), row.get("summary")
+        if not (isinstance(name, str | int) and isinstance(text, str) and text.strip()):
+            continue
+        meta = row["metadata"] if isinstance(row.get("metadata"), dict) else {}
+        meta = meta | {k: v for k, v in row.items() if k not in ("id", "summary", "metadata")}
+        attributes = {
+            "name": row.get("topic") or row.get("theme") or text.partition("\n")[0][:80],
+            "description": text,
+            "entityType": tier,
+            "ontologyClass": tier,
+            "layer": "evidence" if tier == "Observation" else "pattern",
+            "createdAt": row.get("createdAt"),
+            "updatedAt": row.get("lastUpdated") or row.get("createdAt"),
+            "legacyId": {"system": "A", "id": str(name)},
+            "metadata": meta,
+        }
+        graph.identify(record := {"attributes": attributes}, _row_id(str(name)))
+        with suppress(BadRecord):
+            entities[_row_id(str(name))] = graph.seal(record, False)
+    return Graph(entities)
+
+
+def brought(
+    nodes: Graph, rows: Graph, known: Graph, names: set[str], project: str, redactor: Redactor
+) -> Graph:
+    """What is filed under `names`, or under nothing. `known` is what we already hold."""
+    # A row that came before its node goes on standing for it.
+    rows_of = {id_: _row_id(_legacy_id(id_, version)) for id_, version in nodes.entities.items()}
+    twins = {row: id_ for id_, row in rows_of.items() if row not in known.entities}
+    versions = {id_: nodes.entities[id_] for id_ in twins.values()}
+    versions |= {id_: version for id_, version in rows.entities.items() if id_ not in twins}
+    records = dict(_ours(versions, names))
+    by_legacy_id = {_legacy_id(id_, versions[id_]): meta for id_, (_, meta) in records.items()}
+    entities, relations = {}, {}
+    for id_, (record, meta) in records.items():
+        # Naming its sessions is what lets `forget` and `private` reach it.
+        if sources := _sessions(meta, by_legacy_id, depth=2):
+            meta["sources"] = sorted(sources)
+        if _is_shelved(record.get("attributes", {}), meta):
+            meta["retired"] = True
+        with suppress(BadRecord):
+            entities[id_] = _sealed(record, meta, versions[id_], project, redactor)
+    foreign = nodes.entities.keys() - entities.keys()
+    for triple, (record, meta) in _ours(nodes.relations, names):
+        if foreign.isdisjoint(triple[::2]):
+            with suppress(BadRecord):
+                relations[triple] = _sealed(
+                    record, meta, nodes.relations[triple], project, redactor
+                )
+    return graph_rewrites.scrub(Graph(entities, relations), redactor.text, now_ms=0)
+
+
+def _row_id(legacy_id: str) -> str:
+    return str(uuid5(NAMESPACE_OID, f"coding {legacy_id}"))
+
+
+def _legacy_id(id_: str, version: Version) -> str:
+    legacy = graph.opened(version)[1].get("legacyId")
+    return str(legacy.get("id", id_)) if isinstance(legacy, dict) else id_
+
+
+def _ours(
+    slots: Mapping[graph.Key, Version], names: set[str]
+) -> Iterator[tuple[graph.Key, tuple[Json, Json]]]:
+    for key, version in slots.items():
+        record, _, meta = graph.opened(version)
+        if (claim := graph.claim_in(meta)) is None or claim in names:
+            yield key, (record, meta)
+
+
+def _sessions(meta: Json, by_legacy_id: Mapping[str, Json], depth: int) -> set[str]:
+    found = set(graph.sources_in(meta))
+    for listed in map(meta.get, _DRAWN_FROM if depth else ()):
+        for name in listed if isinstance(listed, list) else ():
+            found |= _sessions(by_legacy_id.get(str(name), {}), by_legacy_id, depth - 1)
+    return found
+
+
+def _is_shelved(attributes: Json, meta: Json) -> bool:
+    """`coding` itself would no longer hand it to an agent."""
+    return bool(
+        meta.get("archivedAt")
+        or attributes.get("validUntil")
+        or meta.get("quality") == "low"
+        or str(attributes.get("description")).startswith("[Raw]")
+    )
+
+
+def _sealed(record: Json, meta: Json, old: Version, project: str, redactor: Redactor) -> Version:
+    ids: dict[str, Any] = {name: meta[name] for name in ("sources", "session_id") if name in meta}
+    clean = redactor.value({k: v for k, v in meta.items() if k not in (*_LEFT_OUT, *ids)})
+    attributes = record if old.deleted else record["attributes"]
+    attributes["meta" if old.deleted else "metadata"] = clean | ids | {"project": project}
+    return graph.seal(record, old.deleted)

@@ -1,0 +1,98 @@
+"""Whose work another tool's file holds."""
+
+import os
+from collections import defaultdict
+from functools import cached_property
+from pathlib import Path
+
+from backstory.agents.copies.coding_logs import user_hash
+from backstory.services import former_settings
+from backstory.services.project import Project
+from backstory.system import files
+from backstory.system.checkouts import Checkout, checkout_around
+from backstory.system.git import Git
+
+UNKNOWN = "unknown"
+
+
+class Authors:
+    """Each method gives this project's actor only if nothing points to someone else."""
+
+    def __init__(self, project: Project) -> None:
+        self.project, self.me = project, project.actor
+        self._adders: dict[Path, dict[str, tuple[str, str]]] = {}
+
+    def named(self, name: str) -> str:
+        mine = (self.me, self._codaph_actor)
+        return self.me if not name or name.casefold() in map(str.casefold, mine) else name
+
+    def of_file(self, path: str) -> str:
+        """Whoever first committed it."""
+        return self._person(*self._added_beside(path).get(os.path.basename(path), (self.me, "")))
+
+    def hashed(self, hash_: str, path: str) -> str:
+        """`coding` names a person by a hash of their login."""
+        if not hash_:
+            return self.of_file(path)
+        logins = [os.environ.get(name, "") for name in ("USER", "USERNAME", "LOGNAME")]
+        if _is_hash_of(hash_, self.me, self._codaph_actor, *logins):
+            return self.me
+        added = defaultdict[tuple[str, str], list[str]](list)
+        for name, adder in self._added_beside(path).items():
+            added[adder].append(name)
+        for name, email in added:
+            if _is_hash_of(hash_, name, email.partition("@")[0]):
+                return self._person(name, email)
+        adders = [who for who, names in added.items() if any(hash_ in name for name in names)]
+        # Whoever converted the team's logs committed everyone's.
+        alone = len(adders) == 1 and all(hash_ in n for n in added[adders[0]] if ".jsonl" in n)
+        if alone and (person := self._person(*adders[0])) not in (self.me, UNKNOWN):
+            return person
+        known = self.project.index.catalogue.actors()
+        return next((name for name in known if _is_hash_of(hash_, name)), f"coding-{hash_}")
+
+    def _person(self, name: str, email: str) -> str:
+        my_name, my_email = self._my_git
+        if name == my_name or (email and email.casefold() == my_email.casefold()):
+            return self.me
+        return self.named(name or UNKNOWN)
+
+    @cached_property
+    def _codaph_actor(self) -> str:
+        return former_settings.codaph_actor()
+
+    @cached_property
+    def _my_git(self) -> tuple[str | None, str]:
+        git = Git(Path(self.project.binding.git_dir))
+        return git.setting("user.name") or None, git.setting("user.email")
+
+    def _added_beside(self, path: str) -> dict[str, tuple[str, str]]:
+        folder = Path(os.path.realpath(path)).parent
+        if not (checkout := checkout_around(folder)):
+            return {}
+        inside = folder.relative_to(checkout.top).parts
+        top = checkout.top / inside[0] if inside else checkout.top
+        if top not in self._adders:
+            self._adders[top] = _adders(checkout, inside[:1])
+        return self._adders[top]
+
+
+def _is_hash_of(hash_: str, *names: str) -> bool:
+    return any(hash_ in (user_hash(name), user_hash(name.lower())) for name in names if name)
+
+
+def _adders(checkout: Checkout, under: tuple[str, ...]) -> dict[str, tuple[str, str]]:
+    """By file name, which survives a move. A shallow clone's first commit says nothing."""
+    git = Git(checkout.top / ".git", checkout.top)
+    if not git.run("ls-files", "--", *under, check=False).out:
+        return {}
+    options = "-z", "--no-renames", "--diff-filter=A", "--name-only", "--format=%x01%H%n%an%n%ae"
+    log = git.run("log", *options, "--", *under, check=False).out.decode(errors="replace")
+    cut_off = files.read(checkout.git_dir / "shallow").decode()
+    found: dict[str, tuple[str, str]] = {}
+    for commit in log.split("\x01")[1:]:
+        head, *paths = commit.split("\0")
+        id_, name, email = head.split("\n", 2)
+        adder = (UNKNOWN, "") if id_ in cut_off else (name[:100], email)
+        found |= {os.path.basename(path.strip("\n")): adder for path in paths if path}
+    return found
