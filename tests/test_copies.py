@@ -90,6 +90,10 @@ def with_blank_lines(text, suffix):
     return f"\n\n{text}\n\n".encode()
 
 
+def with_padded_lines(text, _suffix):
+    return text.replace("\n", " \n").encode()
+
+
 def with_windows_paths(text, suffix):
     windows = r"C:\Users\zoë\demo"
     if suffix != ".md":
@@ -111,7 +115,9 @@ def everything(person, top, saved):
     return person.sessions(), person.graph(), person.ask("usage")["total"]
 
 
-@pytest.mark.parametrize("saved", [as_windows_saves, with_blank_lines, with_windows_paths])
+@pytest.mark.parametrize(
+    "saved", [as_windows_saves, with_blank_lines, with_padded_lines, with_windows_paths]
+)
 def test_how_a_file_was_saved_changes_nothing(alice, bob, tmp_path, saved):
     clean = everything(alice, tmp_path / "clean", lambda text, _: text.encode())
     assert everything(bob, tmp_path / "saved", saved) == clean

@@ -165,6 +165,28 @@ def test_no_copy_of_a_private_session_is_pushed(alice, remote, copied_first):
     assert "alpha" not in reachable(remote)
 
 
+@pytest.mark.parametrize("command", [["private"], ["forget", "--yes"]])
+def test_a_log_that_came_first_is_held_back_with_its_session(alice, remote, command):
+    coding_log(alice.repo / ".coding", "alice", ("10:00:01", "Never use alpha in this repo.", "ok"))
+    alice.link(remote)
+    alice.run("index")
+    assert alice.notes()
+    alice.chat("s1").prompt("Never use alpha in this repo.").answer("ok")
+    alice.run("import")
+    alice.run(*command, "s1")
+    alice.push()
+    assert "alpha" not in reachable(remote)
+
+
+def test_blame_finds_a_line_in_a_copy(alice):
+    shutil.copytree(SAMPLES / "specstory", alice.repo / ".specstory/history")
+    write(alice.repo / "src/menu.py", 'MENU = ["crème"]\n')
+    alice.init()
+    assert [row["prompt"] for row in alice.ask("blame", "src/menu.py")["lines"]] == [
+        "Add a café menu."
+    ]
+
+
 def test_a_scrub_and_a_deletion_outlast_changes_to_the_originals(alice):
     with_samples(alice.repo)
     alice.init()

@@ -25,7 +25,7 @@ _STAMP = (
     r" \(UTC(?:([+-])(\d+)(?::(\d\d))?)?\)"
 )
 _MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
-_ADDED = """timestamp user_info git_status rules agent_skills attached_files image_files
+_ADDED = """user_info git_status rules agent_skills attached_files image_files
     system_reminder open_and_recently_viewed_files additional_data agent_transcripts""".split()
 _NOTES = {"<system_notification>": "notification", "[Previous conversation summary]": "summary"}
 
@@ -101,7 +101,9 @@ class Cursor(Reader):
 
     def _user(self, text: str) -> None:
         state, stamp = self.state, _stamp(text)
-        text = user_text.tag(text, "user_query") or without_blocks(text, *_ADDED).strip()
+        text = without_blocks(text, "timestamp").strip()
+        if not text.startswith(tuple(_NOTES)):  # Cursor adds a query of its own to those.
+            text = user_text.tag(text, "user_query") or without_blocks(text, *_ADDED).strip()
         if not text:
             return
         state.turns += 1

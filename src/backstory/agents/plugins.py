@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from types import GeneratorType
 from typing import Any
+from zlib import crc32
 
 import msgspec
 
@@ -46,9 +47,9 @@ def _targets() -> list[str]:
 
     Installing or removing a package changes the time of its folder on the path.
     """
-    folders = [folder for folder in sys.path if folder not in ("", os.getcwd())]
+    folders = sys.path[0 if sys.flags.safe_path else 1 :]  # The first may be any repository.
     key = ascii([(folder, files.stamp_of(folder)) for folder in folders])
-    cache = Path(wire.home(), "cache/readers")
+    cache = Path(wire.home(), f"cache/readers-{crc32(ascii(folders).encode()):08x}")
     with suppress(OSError):
         known, *targets = files.read(cache).decode(errors="replace").split("\n")
         if known == key:
@@ -88,7 +89,7 @@ def _guarded(reader: type[Reader], target: str) -> type[Reader]:
         def method(*arguments: Any) -> Any:
             try:
                 return getattr(reader, name)(*arguments)
-            except (BadRecord, *expected):
+            except expected:
                 raise
             except Exception as error:
                 raise BadRecord(f"stopped its reader, {target} ({error!r})") from error
@@ -102,7 +103,7 @@ def _guarded(reader: type[Reader], target: str) -> type[Reader]:
             raise BadRecord(f"stopped its reader, {target} ({error!r})") from error
 
     methods = {name: asked(name) for name in _ASKED}
-    methods["feed"] = reading("feed", ValueError, TypeError, AttributeError)  # A damaged record.
-    methods["sessions_in"] = staticmethod(reading("sessions_in"))
+    methods["feed"] = reading("feed", BadRecord, ValueError, TypeError, AttributeError)
+    methods["sessions_in"] = staticmethod(reading("sessions_in", BadRecord))
     methods["records_in"] = staticmethod(records_in)
     return type(reader.__name__, (reader,), methods)

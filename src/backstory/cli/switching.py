@@ -31,6 +31,9 @@ def offer_settings(yes: bool, local: bool, ask: bool) -> Former:
             _tell("They apply here too.\n")
         elif not asks:
             _tell("They were left alone. `backstory init --yes` takes them over.\n")
+    if former.remote and asks and not local:
+        label = addresses.label(former.remote)
+        _tell(f"{label} is coding's, and is only read. Backstory needs a remote of its own.\n")
     key, former.mubit_key = former.mubit_key, ""
     if key and asks and not local:
         question = "Codaph has a Mubit key. Link this repository to Mubit with it?"

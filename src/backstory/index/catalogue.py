@@ -241,7 +241,7 @@ class Catalogue(Database):
                 session.relation == SUBAGENT,
                 session.parent,
                 session.agent,
-                crc32(str([entry.crc for entry in entries]).encode()),
+                crc32(str([(entry.crc, entry.left_out) for entry in entries]).encode()),
                 msgspec.msgpack.encode(session),
             ),
         )

@@ -11,6 +11,8 @@ from backstory.model.graph import Graph, Json, Version
 from backstory.model.redact import Redactor
 
 TIERS = {"observations": "Observation", "digests": "Digest", "insights": "Insight"}
+AUTHOR = "coding"
+"""Its records are written by a model, and name no person."""
 _DRAWN_FROM = ("observation_ids", "observationIds", "digest_ids", "digestIds")
 # The conversation itself, and a path on its author's machine.
 _LEFT_OUT = ("messages", "source_file", "byPerson", "team")
@@ -60,6 +62,8 @@ def brought(
     by_legacy_id = {_legacy_id(id_, versions[id_]): meta for id_, (_, meta) in records.items()}
     entities, relations = {}, {}
     for id_, (record, meta) in records.items():
+        if _is_known(id_, versions[id_], known.entities):
+            continue
         # Naming its sessions is what lets `forget` and `private` reach it.
         if sources := _sessions(meta, by_legacy_id, depth=2):
             meta["sources"] = sorted(sources)
@@ -67,14 +71,21 @@ def brought(
             meta["retired"] = True
         with suppress(BadRecord):
             entities[id_] = _sealed(record, meta, versions[id_], project, redactor)
-    foreign = nodes.entities.keys() - entities.keys()
+    foreign = nodes.entities.keys() - records.keys()
     for triple, (record, meta) in _ours(nodes.relations, names):
-        if foreign.isdisjoint(triple[::2]):
+        if foreign.isdisjoint(triple[::2]) and not _is_known(
+            triple, nodes.relations[triple], known.relations
+        ):
             with suppress(BadRecord):
                 relations[triple] = _sealed(
                     record, meta, nodes.relations[triple], project, redactor
                 )
     return graph_rewrites.scrub(Graph(entities, relations), redactor.text, now_ms=0)
+
+
+def _is_known(key: graph.Key, version: Version, known: Mapping[graph.Key, Version]) -> bool:
+    """At this stamp or a later one. It spares redacting everything again for one change."""
+    return key in known and graph.rank(key, known[key])[1:3] >= graph.rank(key, version)[1:3]
 
 
 def _row_id(legacy_id: str) -> str:
@@ -117,5 +128,7 @@ def _sealed(record: Json, meta: Json, old: Version, project: str, redactor: Reda
     ids: dict[str, Any] = {name: meta[name] for name in ("sources", "session_id") if name in meta}
     clean = redactor.value({k: v for k, v in meta.items() if k not in (*_LEFT_OUT, *ids)})
     attributes = record if old.deleted else record["attributes"]
-    attributes["meta" if old.deleted else "metadata"] = clean | ids | {"project": project}
+    attributes["meta" if old.deleted else "metadata"] = (
+        {"actor": AUTHOR} | clean | ids | {"project": project}
+    )
     return graph.seal(record, old.deleted)

@@ -1,6 +1,7 @@
 """`import`: bring the agents' transcripts into the stores of the repositories they worked in."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +13,6 @@ from backstory.agents import plugins, transcripts
 from backstory.agents.copies import layout as copies
 from backstory.agents.registry import AGENTS
 from backstory.model import layout
-from backstory.model.names import host_and_path
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
 from backstory.system import files
@@ -106,7 +106,7 @@ def is_remote(typed: str) -> bool:
     path = Path(typed).expanduser()
     if os.path.exists(path):
         return (path / "objects").is_dir() and (path / "HEAD").is_file()
-    return typed.startswith("file://") or host_and_path(typed) is not None
+    return bool(re.match(r"[\w+]+://|[^/@]+@[^/:]+:", typed))
 
 
 def import_files(project: Project, paths: Sequence[Path], progress: Progress = SILENT) -> Imported:

@@ -14,7 +14,7 @@ from backstory.model import events as ev
 from backstory.model.retelling import Retold
 
 VIA = "coding"
-_HEADING = r"(?m)^(?:## Prompt Set \((.*?)\).*|### (.+?) - (\d{4}-\d\d-\d\d[ T]\d\d:\d\d.*))$"
+_HEADING = r"(?m)^(?:## Prompt Set \((.*?)\).*|###\s(.+?)\s\W\s(\d{4}-\d\d-\d\d[\sT]\d\d:\d\d.*))$"
 _FIELD = (
     r"(?m)^\*\*(User Request|User Message|System Action|Tool|Input|Result|Output|AI Analysis"
     r"|Assistant Response|Claude Response|Type):\*\* ?"

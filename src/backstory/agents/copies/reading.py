@@ -1,5 +1,6 @@
 """From the files that changed to the sessions that they tell."""
 
+import io
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -53,18 +54,18 @@ class Files:
     def text(self, *parts: Copy) -> str:
         """A log can be cut into parts anywhere, even inside a character."""
         data = b"".join(self.data(part).removeprefix(b"\xef\xbb\xbf") for part in parts)
-        return data.decode(errors="replace").replace("\r\n", "\n")
+        text = io.TextIOWrapper(io.BytesIO(data), "utf-8", "replace").read()
+        return text.replace(" \n", "\n") if "\n--- \n" in text else text  # Every line is padded.
 
     def records(self, copy: Copy, naming: set[str] | None = None) -> Iterator[Json]:
-        """None at all if no id in the file is among `naming`."""
+        """None at all if no id in the file is among `naming`. The last line may be half-written."""
         data, damaged = self.data(copy), 0
         if naming and naming.isdisjoint(map(os.fsdecode, re.findall(_IDS, data))):
             return
-        *lines, last = data.split(b"\n")
-        for line in (*lines, last):
+        for line in data.splitlines(keepends=True):
             if (record := transcripts.decoded(line)) is not None:
                 yield record
-            elif line is not last and line.strip(b"\xef\xbb\xbf \t\r"):  # It may be half-written.
+            elif line.endswith(b"\n") and line.strip(b"\xef\xbb\xbf \t\r\n"):
                 damaged += 1
         if damaged and not naming:
             self.problems[copy.path] = f"skipped {counted(damaged, 'damaged line')}"

@@ -14,7 +14,7 @@ from backstory.model.retelling import Retold
 
 VIA = "specstory"
 _HEADING = r"\n_\*\*(User|Agent|Assistant)( - sidechain)?(?: \((.*)\))?\*\*_ *(?=\n)"
-_SESSION = r"<!-- ([^\n]{1,60}?) Session ([\w.:-]{1,100})[ (]"
+_SESSION = r"<!-- ([^\n]{1,60}?) Session ([0-9A-Za-z_.:-]{1,64})[ (]"
 _CLOSED = r"\n(?:</details>)?</tool-use>"
 _TAGS = rf"\n(<tool-use |<think>)|(?:{_CLOSED}|</think>) *(?=\n)"
 # Before tools had tags, each was a paragraph that began in one of these ways.
@@ -119,7 +119,7 @@ def _take_steps(told: Telling, body: str) -> None:
         if tag == "think":
             inner = re.sub(r"\A<think>(\s*<details>\s*<summary>.*?</summary>)?", "", block)
             told.say(ev.REASONING, inner.removesuffix("</think>").removesuffix("</details>"))
-        elif tag:
+        elif tag or specstory_tools.is_bare_edit(block):
             specstory_tools.take(told, block)
         else:
             said, *rest = re.split(_BARE_TOOL, block)

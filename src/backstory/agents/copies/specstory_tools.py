@@ -24,6 +24,15 @@ _NAMED = (
 _PATCHED = r"(?m)^\*\*(Add|Update|Modify|Delete): `(.+)`\*\*$"
 
 
+def is_bare_edit(text: str) -> bool:
+    """A session that SpecStory carried over to another agent has only its tools' bodies."""
+    return text.lstrip().startswith("```") and bool(
+        re.search(
+            r"```text\n(?:The file .+ has been|File created successfully at:) .*\n```\s*\Z", text
+        )
+    )
+
+
 def take(told: Telling, block: str) -> None:
     tag = re.match(r'<tool-use data-tool-type="(\w*)" data-tool-name="([^"\n]*)">', block)
     body = block[tag.end() if tag else 0 :].removesuffix("</tool-use>").strip()
@@ -40,6 +49,7 @@ def take(told: Telling, block: str) -> None:
         or "patch" in tool.lower()
         or summary.startswith("Edit file:")
         or re.match(_PATCHED, body)
+        or is_bare_edit(body)
     )
     asked, output = _halves(body.strip("\n"), writes)
     failed = bool(re.search(_MARKED_FAILED, body) or re.search(_FAILED, output[:300]))
