@@ -228,6 +228,7 @@ def test_codings_remote_is_read_and_never_written(alice, bob):
 def former_settings(person, saved=str.encode):
     codaph = (SAMPLES / "codaph/global-settings.json").read_text()
     codaph = codaph.replace("/srv/demo", str(person.repo)).replace('"alice"', '"Alizée"')
+    codaph = codaph.replace("dummy", "mbt_acme_1_dummy").replace('"project"', '"session"')
     write(person.home / ".codaph/settings.json", "").write_bytes(saved(codaph))
     teams = (SAMPLES / "coding/teams.yaml").read_text().replace("https://git.example.com", "~")
     write(person.home / ".coding/teams.yaml", "").write_bytes(saved(teams))
@@ -248,7 +249,9 @@ def test_yes_takes_over_settings_but_no_destination(alice, saved):
     settings = json.loads((alice.home / ".backstory/settings.json").read_text())
     assert settings["projects"][str(alice.repo)]["syncAutomation"]["remotePullCooldownSec"] == 45
     assert "web-*" in (alice.home / ".backstory/teams.yaml").read_text()
-    assert not alice.holds("dummy")
+    assert settings["mubit_run_scope"] == "session"
+    assert alice.holds("mbt_acme_1_dummy") == [alice.home / ".backstory/keys.json"]
+    assert not (alice.home / ".backstory/repos.yaml").exists()
 
 
 def test_settings_are_offered_once_and_can_be_declined(alice):

@@ -16,7 +16,7 @@ from backstory.services.project import Project
 
 
 def offer_settings(yes: bool, local: bool, ask: bool) -> Former:
-    """The Mubit key is left in the result only if the person, asked, chose to go on using it."""
+    """None of them approves a destination, so --yes may speak for them."""
     former = former_settings.found(Path.cwd())
     asks = ask and not yes and output.can_ask()
     for problem in former.problems:
@@ -31,17 +31,11 @@ def offer_settings(yes: bool, local: bool, ask: bool) -> Former:
             _tell("They apply here too.\n")
         elif not asks:
             _tell("They were left alone. `backstory init --yes` takes them over.\n")
+        if yes or asks:
+            former_settings.note_answered(former)
     if former.remote and asks and not local:
         label = addresses.label(former.remote)
         _tell(f"{label} is coding's, and is only read. Backstory needs a remote of its own.\n")
-    key, former.mubit_key = former.mubit_key, ""
-    if key and asks and not local:
-        question = "Codaph has a Mubit key. Link this repository to Mubit with it?"
-        former.mubit_key = key * click.confirm(question, default=True, err=True)
-    elif key and not local:
-        _tell("Codaph's Mubit key was left alone. `backstory init` on a terminal offers it.\n")
-    if (asks and (choices or key)) or (yes and choices and not key):
-        former_settings.note_answered(former)
     return former
 
 

@@ -176,7 +176,8 @@ class _Conversion:
         self.answered = True
         if call:
             result.call, result.tool = call.id, call.tool
-        if call and failed:  # Codaph lists a patch's files before it knows whether it applied.
+        # Codaph lists a patch's files before it knows whether it applied.
+        if call and failed and call in self.calls:
             self.calls.remove(call)
             for edit in (edit for edit in self.fresh if edit.call == call.id):
                 self.retold.events.remove(edit)

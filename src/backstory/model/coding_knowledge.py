@@ -14,8 +14,8 @@ TIERS = {"observations": "Observation", "digests": "Digest", "insights": "Insigh
 AUTHOR = "coding"
 """Its records are written by a model, and name no person."""
 _DRAWN_FROM = ("observation_ids", "observationIds", "digest_ids", "digestIds")
-# The conversation itself, and a path on its author's machine.
-_LEFT_OUT = ("messages", "source_file", "byPerson", "team")
+# The conversation itself, a path on its author's machine, and marks that mean something else here.
+_LEFT_OUT = ("messages", "source_file", "byPerson", "pinned", "team")
 
 
 def claims(whole: Graph) -> set[str]:

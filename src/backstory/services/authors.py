@@ -20,11 +20,15 @@ class Authors:
 
     def __init__(self, project: Project) -> None:
         self.project, self.me = project, project.actor
+        self._seen: set[str] = set()
+        self._by_hash: dict[str, str] = {}
         self._adders: dict[Path, dict[str, tuple[str, str]]] = {}
 
     def named(self, name: str) -> str:
-        mine = (self.me, self._codaph_actor)
-        return self.me if not name or name.casefold() in map(str.casefold, mine) else name
+        if name.casefold() in map(str.casefold, self._my_names):
+            return self.me
+        self._seen.add(name)
+        return name
 
     def of_file(self, path: str) -> str:
         """Whoever first committed it."""
@@ -34,8 +38,13 @@ class Authors:
         """`coding` names a person by a hash of their login."""
         if not hash_:
             return self.of_file(path)
+        if hash_ not in self._by_hash:
+            self._by_hash[hash_] = self._owner_of(hash_, path)
+        return self._by_hash[hash_]
+
+    def _owner_of(self, hash_: str, path: str) -> str:
         logins = [os.environ.get(name, "") for name in ("USER", "USERNAME", "LOGNAME")]
-        if _is_hash_of(hash_, self.me, self._codaph_actor, *logins):
+        if _is_hash_of(hash_, *self._my_names, *logins):
             return self.me
         added = defaultdict[tuple[str, str], list[str]](list)
         for name, adder in self._added_beside(path).items():
@@ -48,23 +57,18 @@ class Authors:
         alone = len(adders) == 1 and all(hash_ in n for n in added[adders[0]] if ".jsonl" in n)
         if alone and (person := self._person(*adders[0])) not in (self.me, UNKNOWN):
             return person
-        known = self.project.index.catalogue.actors()
+        known = sorted({*self._seen, *self.project.index.catalogue.actors()})
         return next((name for name in known if _is_hash_of(hash_, name)), f"coding-{hash_}")
 
     def _person(self, name: str, email: str) -> str:
-        my_name, my_email = self._my_git
-        if name == my_name or (email and email.casefold() == my_email.casefold()):
-            return self.me
-        return self.named(name or UNKNOWN)
+        is_mine = email and email.casefold() in map(str.casefold, self._my_names)
+        return self.me if is_mine else self.named(name or UNKNOWN)
 
     @cached_property
-    def _codaph_actor(self) -> str:
-        return former_settings.codaph_actor()
-
-    @cached_property
-    def _my_git(self) -> tuple[str | None, str]:
+    def _my_names(self) -> list[str]:
         git = Git(Path(self.project.binding.git_dir))
-        return git.setting("user.name") or None, git.setting("user.email")
+        known = (git.setting("user.name"), git.setting("user.email"))
+        return [self.me, former_settings.codaph_actor(), *known]
 
     def _added_beside(self, path: str) -> dict[str, tuple[str, str]]:
         folder = Path(os.path.realpath(path)).parent

@@ -88,19 +88,18 @@ class _Copying:
     def raw_transcripts(self, changed: Sequence[Copy], every: Sequence[Copy]) -> None:
         """Codaph keeps the lines that it read. They stand in for a transcript that is gone."""
         raws = {Path(c.path).parent.name: c for c in changed if c.kind == layout.CODAPH_RAW}
-        known = upkeep.read(
-            self.project, lambda i: [e for s in raws for e in i.catalogue.entries(s)]
-        )
+        known = upkeep.read(self.project, lambda i: list(map(i.catalogue.entries, raws)))
         wanted = {}
-        for session in raws.keys() - {
-            e.header.session for e in known if e.header and not e.header.via
-        }:
+        for (session, raw), entries in zip(raws.items(), known, strict=True):
+            is_captured = any(entry.header and not entry.header.via for entry in entries)
+            if is_captured or self.authors.of_file(raw.path) != self.project.actor:
+                continue
             with suppress(OSError, BadRecord):
-                source = Source(raws[session].path, *raws[session].stamp)
+                source = Source(raw.path, *raw.stamp)
                 if (found := transcripts.identify(source)) and found[1].session == session:
                     wanted[session] = source
         for each in self.files.envelopes(every, set(wanted)):
-            if self.authors.named(each.actor_id or "") != self.project.actor:
+            if each.actor_id and self.authors.named(each.actor_id) != self.project.actor:
                 wanted.pop(each.session_id, None)
         if wanted:
             found_there = Imported("", "")
@@ -112,10 +111,9 @@ class _Copying:
         with upkeep.changing(project), upkeep.indexing(project) as indexer, damage_detected():
             copies = CopyRecorder(recorder := Recorder(project, indexer), self.rules)
             for retold, path, user_hash, is_from_elsewhere in self.files.sessions(changed, every):
-                # Codaph names each event's author, and the others say nothing inside the file.
-                author = "" if retold.via == layout.CODAPH else self.authors.hashed(user_hash, path)
+                author = self.authors.hashed(user_hash, path)
                 for event in retold.events:
-                    event.actor = author or self.authors.named(event.actor)
+                    event.actor = self.authors.named(event.actor) if event.actor else author
                 copies.record(retold, keep_local=is_from_elsewhere)
                 progress.advance(sizes.pop(path, 0))
             recorder.secure(recorder.take_unsecured())

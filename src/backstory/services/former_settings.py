@@ -1,8 +1,10 @@
 """What a person chose in Codaph and `coding`, and taking it over. Their files are only read."""
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +12,12 @@ import msgspec
 from msgspec import Struct, field
 
 from backstory.agents.base import Json, mapping, string
-from backstory.config import bindings, repos, settings, teams, yaml_files
+from backstory.config import bindings, keys, repos, settings, teams, yaml_files
 from backstory.config.home import home
 from backstory.config.settings import Automation
+from backstory.config.variables import variable
 from backstory.model.errors import BackstoryError
+from backstory.model.mubit_wire import HOSTED, HOSTED_KEY
 from backstory.model.names import checked_label, project_of_origin
 from backstory.services.project import checkout_of
 from backstory.system import files, jsonc
@@ -29,7 +33,8 @@ class Former(Struct):
     automation: Automation | None = None
     teams: list[str] = field(default_factory=list)
     mubit_key: str = ""
-    run_scope: str = ""
+    by_session: bool = False
+    """Whether Codaph used a Mubit run for each session."""
     remote: str = ""
     """`coding`'s, to be read."""
     problems: list[str] = field(default_factory=list)
@@ -40,26 +45,31 @@ class Former(Struct):
         switches = msgspec.to_builtins(self.automation or Automation()).items()
         unusual = (f"{name} {str(on).lower()}" for name, on in switches if on != usual[name])
         found = {"Actor": self.actor, "Project": self.project, "Automation": ", ".join(unusual)}
-        return {k: v for k, v in (found | {"Teams": ", ".join(self.teams)}).items() if v}
+        found["Teams"] = ", ".join(self.teams)
+        scope = "session" if self.by_session else "project"
+        found["Mubit"] = self.mubit_key and f"a key, and {scope} scope; it links nothing by itself"
+        return {name: value for name, value in found.items() if value}
 
 
 def found(cwd: Path) -> Former:
     """A file that cannot be used is named, and stops nothing."""
     checkout = checkout_of(cwd)
     former = Former(str(checkout.main or checkout.top))
+    is_bound = bindings.of_checkout(checkout) is not None
     steps: list[Callable[[Former], None]] = [_coding_remote]
-    if not (bindings.of_checkout(checkout) and _asked(former).exists()):
+    if not (is_bound and _asked(former).exists()):
         steps += [_codaph, _coding_teams]
     for step in steps:
         try:
             step(former)
         except (OSError, BackstoryError) as error:
             former.problems.append(str(error))
-    if bindings.of_checkout(checkout):  # Its history already has an id.
+    if is_bound:  # Its history already has an id.
         former.project = ""
     elif former.project:
         origin = Git(checkout.git_dir).setting("remote.origin.url")
-        former.project *= former.project.casefold() != project_of_origin(origin)
+        if former.project.casefold() == project_of_origin(origin):
+            former.project = ""
     return former
 
 
@@ -70,6 +80,10 @@ def adopt(former: Former) -> None:
         here = chosen.editable(Path(former.root))
         here.project = former.project or here.project
         here.automation = former.automation or here.automation
+    if former.mubit_key:
+        keys.save(HOSTED, former.mubit_key)
+        chosen.mubit_endpoint = HOSTED
+        chosen.mubit_run_scope = "session" if former.by_session else chosen.mubit_run_scope
     if chosen != settings.load():
         settings.save(chosen)
     if former.teams:
@@ -95,8 +109,6 @@ def codaph_actor() -> str:
 
 
 def _asked(former: Former) -> Path:
-    from hashlib import blake2b
-
     return home() / "cache/asked" / blake2b(os.fsencode(former.root), digest_size=8).hexdigest()
 
 
@@ -114,9 +126,11 @@ def _codaph(former: Former) -> None:
         project = suggested
     if project.strip() and not ours.project:
         former.project = checked_label("the project's id", project)
-    if here or (root / ".codaph").is_dir():
-        former.mubit_key = string(theirs.get("mubitApiKey")).strip()
-        former.run_scope = string(here.get("mubitRunScope") or shared.get("mubitRunScope"))
+    key = string(theirs.get("mubitApiKey")).strip()
+    # With that variable, the key is for some other address.
+    if re.match(HOSTED_KEY, key) and not (chosen.mubit_endpoint or variable("mubit_endpoint")):
+        former.mubit_key = key
+        former.by_session = (here.get("mubitRunScope") or shared.get("mubitRunScope")) == "session"
     known = msgspec.to_builtins(Automation())
     switches = mapping(here.get("syncAutomation")).items()
     try:

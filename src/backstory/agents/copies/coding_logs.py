@@ -53,7 +53,7 @@ class Log:
             if tool is None:
                 self._begin_set(set_id, _stated("Time", body))
                 continue
-            body = re.sub(r"(?:\n---\s*|\n<a name=.*\s*)+\Z", "", body.rstrip())
+            body = re.sub(r"(?:\n---\s*|\n<a name=.*\s*){1,4}\Z", "", body.rstrip())
             _, *pairs = re.split(_FIELD, body)
             fields: dict[str, str] = {}
             for name, value in zip(pairs[::2], pairs[1::2], strict=True):

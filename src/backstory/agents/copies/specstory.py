@@ -108,10 +108,10 @@ def _message(heading: re.Match[str], body: str) -> _Message:
 
 
 def _without_rule(text: str) -> str:
-    text = text.strip()
-    while text.endswith("\n---") or text == "---":
-        text = text[:-3].rstrip()
-    return text
+    lines = text.split("\n")
+    while lines and lines[-1].strip() in ("", "---"):
+        lines.pop()
+    return "\n".join(lines).strip()
 
 
 def _take_steps(told: Telling, body: str) -> None:

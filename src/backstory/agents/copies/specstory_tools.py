@@ -68,7 +68,9 @@ def take(told: Telling, block: str) -> None:
 def _halves(body: str, writes: bool) -> tuple[str, str]:
     """What was asked, and what came back. The half that holds a file may hold any marker."""
     marks = [mark.start() for mark in re.finditer(_RESULT, body)]
-    if writes and (told := [at for at in marks if re.search(_CONFIRMED, _bare(body[at:]), re.M)]):
+    if writes and (
+        told := [at for at in marks if re.search(_CONFIRMED, _bare(body[at : at + 2000]), re.M)]
+    ):
         at = told[-1]
     elif marks and not (writes and re.search(_PATCHED, body)):
         at = marks[-1 if writes else 0]
@@ -92,8 +94,8 @@ def _bare(text: str) -> str:
 
 def _fenced(text: str) -> str:
     """From the first fence to the last."""
-    found = re.search(r"(?ms)^`{3,}[^\n]*\n(.*)^`{3,}$", text)
-    return found[1].replace("\\```", "```") if found else ""
+    fences = list(re.finditer(r"(?m)^`{3,}.*\n?", text))
+    return text[fences[0].end() : fences[-1].start()].replace("\\```", "```") if fences else ""
 
 
 def _command(asked: str) -> str:
