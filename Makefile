@@ -48,6 +48,7 @@ bench: postgres
 	"$(BIN)/python" bench/web_search.py --agentsview .venv/peer/bin/agentsview
 	"$(BIN)/python" bench/web_routes.py
 	"$(BIN)/python" bench/hub.py --model .venv/model
+	"$(BIN)/python" bench/switching.py
 
 screenshot: .venv/installed
 	"$(BIN)/python" docs/screenshot.py

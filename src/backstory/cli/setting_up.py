@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from backstory.cli import bars, linking_questions, mubit_questions, options, output
+from backstory.cli import bars, linking_questions, mubit_questions, options, output, switching
 from backstory.cli.automation import show_hooks
 from backstory.cli.health import identity_fields
 from backstory.cli.importing import show_import
@@ -62,6 +62,7 @@ def init_command(
     """Set up this repository and import its sessions."""
     if local and remote is not None:
         raise BadUsage("--local and --remote contradict each other.", hint="Give one of them.")
+    former = switching.offer_settings(yes, local, ask=not as_json)
     plan = setting_up.plan_init(Path.cwd(), project_id, actor, not no_auto_sync, share)
     if plan.shares_id_with:
         chosen = plan.binding.project
@@ -85,6 +86,8 @@ def init_command(
             imported = (
                 None if no_import else importing.import_sessions([project], progress=progress)[0]
             )
+    if imported:
+        switching.read_remote(project, imported, former, local)
     if output.can_ask() and not as_json:
         _fetch_model()
     background.wake()

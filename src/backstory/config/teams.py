@@ -56,13 +56,14 @@ def path() -> Path:
     return home() / "teams.yaml"
 
 
-def load() -> Teams:
+def load(file: Path | None = None) -> Teams:
+    file = file or path()
     try:
-        return _teams(yaml_files.load(path()))
+        return _teams(yaml_files.load(file))
     except _Wrong as wrong:
-        line = _line_of(yaml_files.parse(path(), files.read(path())), wrong.where)
+        line = _line_of(yaml_files.parse(file, files.read(file)), wrong.where)
         raise BadSettings(
-            f"{path()}, line {line}: {wrong.problem}.", hint="Correct that line."
+            f"{file}, line {line}: {wrong.problem}.", hint="Correct that line."
         ) from None
 
 

@@ -16,6 +16,7 @@ PROXY: Final = "proxy"
 OWN: Final = "own"
 INJECTED: Final = "injected"
 WITHDRAWN: Final = "withdrawn"
+DAILY: Final = "daily"
 
 DAY: Final = 86_400
 MARGIN: Final = 3_600
@@ -44,6 +45,8 @@ class Call(Struct, tag_field="kind", tag=ev.USAGE, omit_defaults=True, gc=False)
     tokens: Tokens | None = None
     long_cache: Count = 0
     whole_run: bool = False
+    count: Count = 1
+    """How many calls it adds up."""
     session: str = ""
     branch: str = ""
 

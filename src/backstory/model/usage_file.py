@@ -41,11 +41,10 @@ def day_lines(day: int, calls: Iterable[Call]) -> bytes:
     groups = defaultdict[tuple[str, str, str], list[tuple[int, ...]]](list)
     for call in calls:
         if isinstance(call.tokens, Tokens) and call.source != INJECTED and call.day == day:
-            groups[call.actor, call.agent, call.model].append(msgspec.structs.astuple(call.tokens))
+            figures = call.count, *msgspec.structs.astuple(call.tokens)
+            groups[call.actor, call.agent, call.model].append(figures)
     return b",\n".join(
-        msgspec.json.encode(
-            Daily(date_of(day), *key, len(counts), *map(sum, zip(*counts, strict=True)))
-        )
+        msgspec.json.encode(Daily(date_of(day), *key, *map(sum, zip(*counts, strict=True))))
         for key, counts in sorted(groups.items())
     )
 

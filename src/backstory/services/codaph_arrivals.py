@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from backstory.model import codaph, graph
 from backstory.model import mubit_records as records
-from backstory.model.codaph import Envelope, Retold
+from backstory.model.codaph import Envelope
 from backstory.model.mubit_records import Metadata
 from backstory.model.mubit_wire import Entry
+from backstory.model.retelling import Retold
 from backstory.store.mubit_state import MubitState, Span
 
 _DERIVED = (codaph.SUMMARY, codaph.DIFF_PART)

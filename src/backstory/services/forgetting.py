@@ -96,14 +96,16 @@ def plan_forget(project: Project, session: str) -> Target:
             if found
             else {session: ""}
         )
+        shared = sessions.disputed_events(project, index, found) if found else {}
+        # A copy that tells nothing else goes whole, with what was drawn from it.
+        titles |= {id_: "(copy)" for id_ in shared if not index.catalogue.session(id_)}
         drawn = [
             e
             for e in index.catalogue.entities().values()
             if e.sources and titles.keys() >= set(e.sources)
         ]
         target = new_target(project, titles, len(drawn))
-        if found:
-            target.shared_events = sessions.disputed_events(project, index, found)
+        target.shared_events = {id_: ids for id_, ids in shared.items() if id_ not in titles}
         return target
 
     return upkeep.read(project, look)

@@ -13,7 +13,7 @@ from backstory.learning import extraction, insights, suggestions
 from backstory.learning.extraction import Draft
 from backstory.learning.observations import component_of
 from backstory.model import events as ev
-from backstory.model import graph, graph_edits, history
+from backstory.model import graph, graph_edits, layout
 from backstory.model.errors import ModelUnavailable
 from backstory.model.events import Event
 from backstory.model.graph import Graph
@@ -133,7 +133,8 @@ def _may_send(project: Project, model: LanguageModel, session: str, unasked: boo
 def _own_events(project: Project, session: str) -> Iterator[Event]:
     entries = [e for e in project.index.catalogue.entries(session) if project.store.is_own(e.path)]
     for entry in sorted(entries, key=sessions.in_order):
-        yield from (event for event, _ in history.events_in(project.store.read(entry.path)))
+        if not entry.path.startswith(layout.OTHERS):
+            yield from (event for event, _ in sessions.lines_in(project, entry))
 
 
 def _keep(project: Project, found: Found, origin: str, withdrawn: Set[str] = frozenset()) -> int:

@@ -216,7 +216,8 @@ def _start_over(project: Project) -> None:
 def _not_a_store(remote: GitRemote, why: str) -> RemoteRefused:
     return RemoteRefused(
         f"{remote.label} {why}, so it does not look like a history store.",
-        hint="Give an empty private repository, or the one that your team uses.",
+        hint="Give an empty private repository, or the one that your team uses. If it is "
+        f"`coding`'s, `backstory import {remote.label}` reads it.",
     )
 
 

@@ -10,13 +10,13 @@ from backstory.config import settings
 from backstory.model import codaph, forgetting, graph, graph_rewrites, history, layout, mubit_keys
 from backstory.model import events as ev
 from backstory.model import mubit_records as records
-from backstory.model.codaph import Retold
 from backstory.model.errors import BadRecord
 from backstory.model.events import Event
 from backstory.model.forgetting import Card, Forgotten
 from backstory.model.graph import Graph
 from backstory.model.mubit_records import Confirming, Forgetting, Knowledge, Line, Metadata
 from backstory.model.redact import Redactor
+from backstory.model.retelling import Retold
 from backstory.model.sanitise import sanitise
 from backstory.services import upkeep, usage_files
 from backstory.services.progress import Progress

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from backstory.model import graph, mubit_keys
 from backstory.model import mubit_records as records
 from backstory.model import mubit_wire as wire
-from backstory.model.codaph import Retold
 from backstory.model.mubit_records import Copy, Metadata
 from backstory.model.mubit_wire import Entry, ListRequest, Run
+from backstory.model.retelling import Retold
 from backstory.remotes import mubit_reading as reading
 from backstory.remotes.mubit_client import Client
 from backstory.services.codaph_arrivals import CodaphArrivals

@@ -25,7 +25,8 @@ def set_private(project: Project, prefix: str, private: bool) -> Privacy:
         # Holding back this session's start means holding back the session that has it.
         twins = sessions.disputed_events(project, index, found) if private else {}
         firsts = [found, *filter(None, map(index.catalogue.session, twins))]
-        return [session.id for first in firsts for session in sessions.with_subagents(index, first)]
+        ids = [session.id for first in firsts for session in sessions.with_subagents(index, first)]
+        return list(dict.fromkeys([*ids, *twins]))
 
     ids = upkeep.read(project, family)
     if not _own_files(project, ids):

@@ -40,6 +40,7 @@ def purge_files(project: Project, forgotten: Forgotten) -> None:
         if (kept := forgotten.history(data)) is data:
             continue
         is_session = store.is_own(path) and not layout.is_ledger(path)
+        is_session &= not path.startswith(layout.OTHERS)
         if is_session and (spared := ours.history(data)) != kept:
             set_aside.keep_history(project, path, spared)
         store.write(path, kept)
