@@ -140,7 +140,7 @@ def doctor(project: Project, fix: bool, progress: Progress = SILENT) -> list[Che
         with project.store.lock.held():
             project.store.manifest()
             project.store.begin()
-            if _git(project).state != OK:
+            if _git(project, whole=True).state != OK:
                 # The files are the truth, so the repository can start again from them.
                 files.remove_tree(project.store.root / ".git")
         reindex(project, True, progress)
@@ -246,10 +246,11 @@ def _store(project: Project) -> Check:
     return Check("store", OK, f"The backup matches the store ({counted(len(own), 'file')})")
 
 
-def _git(project: Project) -> Check:
+def _git(project: Project, whole: bool = False) -> Check:
+    """`whole` reads every object, and also objects to odd names that a teammate pushed."""
     git = Repository(project.store).git
     for command in (
-        ("fsck", "--connectivity-only", "--no-dangling"),
+        ("fsck", "--full" if whole else "--connectivity-only", "--no-dangling"),
         ("diff-tree", "--quiet", "HEAD", "HEAD"),
     ):
         if (done := git.run(*command, check=False)).code:

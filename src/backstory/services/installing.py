@@ -185,7 +185,7 @@ def _looked_at(project: Project, hook: Hook, marks: str, look: Callable[[Hook], 
     for mark in (project.state / "fired").glob(marks):
         moment = mark.suffix[1:]
         hook.fired[moment] = datetime.fromtimestamp(mark.stat().st_mtime, UTC)
-        hook.failed |= {moment: cause} if (cause := files.read(mark).decode()) else {}
+        hook.failed |= {moment: cause} if (cause := files.read_note(mark)) else {}
     return hook
 
 

@@ -6,6 +6,7 @@ private session, a forget record) writes only that, and calls `mend` to make the
 
 import os
 from collections.abc import Iterable
+from itertools import filterfalse
 
 from backstory.index import meaning
 from backstory.index.index import Index, damage_detected
@@ -51,7 +52,7 @@ def _mend(project: Project, rebuild: bool, progress: Progress) -> list[str]:
         repository.clear_leftovers()
     store.begin()
     store.lay_out()
-    if not (store.root / ".git/backstory-configured").exists():
+    if not all((store.root / ".git" / name).exists() for name in ("HEAD", "backstory-configured")):
         repository.create()
     exclude_store(project)
     changed |= _differing(present, store.history(store.backup), sizes_only=True)
@@ -63,8 +64,8 @@ def _mend(project: Project, rebuild: bool, progress: Progress) -> list[str]:
         store.write(path, files.read(store.backup / path))
     forgotten = records.load(store)
     records.mirror(store, forgotten)
-    pulled = [path for path in known if present.get(path) != known[path] and not store.is_own(path)]
-    restored += _restore_pulled(repository, pulled, forgotten)
+    doubted = repository.sizes() if rebuild else (p for p in known if present.get(p) != known[p])
+    restored += _restore_pulled(repository, filterfalse(store.is_own, doubted), forgotten)
     if purged := purging.is_due(project, forgotten, _differing(store.history(), known)):
         purging.purge_files(project, forgotten)
     problems: list[str] = []
@@ -110,11 +111,13 @@ def _restore_pulled(
     names = (f"{pulled}:{path}" for path in paths if pulled and layout.history_name(path))
     for name, data in repository.read_blobs(names):
         path = name.partition(":")[2]
+        if (kept := store.read(path)) == data:
+            continue
         try:
             history.read_header(path, data or b"", store.project)
         except BadRecord:
             continue
-        whole = history.united(path, forgotten.history(data or b""), kept := store.read(path))
+        whole = history.united(path, forgotten.history(data or b""), kept)
         if whole != kept:
             store.write(path, whole)
             restored.append(path)

@@ -17,7 +17,7 @@ def is_due(project: Project, forgotten: Forgotten, changed: Iterable[str]) -> bo
     """Whether a record is new, or something forgotten has come back."""
     if not forgotten:
         return False
-    if files.read(project.state / "applied").decode().split() != forgotten.names:
+    if files.read_note(project.state / "applied").split() != forgotten.names:
         return True
     paths = [*changed, *project.store.graph_paths()]
     return any(cleaned(forgotten, data) is not data for data in map(project.store.read, paths))

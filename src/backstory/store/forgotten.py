@@ -47,4 +47,4 @@ def add(store: Store, record: Record) -> str:
 
 
 def authored(store: Store) -> list[str]:
-    return files.read(store.state / "authored").decode().split()
+    return files.read_note(store.state / "authored").split()

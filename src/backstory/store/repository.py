@@ -90,8 +90,8 @@ class Repository:
         self._stage(self.ref(BRANCH))
 
     def ref(self, name: str) -> str | None:
-        if loose := files.read(self.git.git_dir / name).strip():
-            return loose.decode(errors="replace")
+        if loose := files.read_note(self.git.git_dir / name).strip():
+            return loose.replace("\0", "?")  # No argument can hold one.
         return self.git.resolve(name) if (self.git.git_dir / "packed-refs").exists() else None
 
     def set_refs(self, refs: Mapping[str, str | None]) -> None:

@@ -35,6 +35,11 @@ def read(path: Path) -> bytes:
         return b""
 
 
+def read_note(path: Path) -> str:
+    """One of our own small text files. If it is damaged, its content then matches nothing."""
+    return read(path).decode("ascii", "replace")
+
+
 def replace(path: Path, data: bytes, mode: int = 0o600, durable: bool = True) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{os.urandom(8).hex()}.tmp")
