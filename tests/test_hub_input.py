@@ -28,7 +28,7 @@ from backstory.model import mubit_wire as wire
 pytest_plugins = ["hub_support"]
 pytestmark = pytest.mark.real
 
-CODAPH = Path(__file__).parent / "samples/hub/codaph-requests.jsonl"
+CODAPH = Path(__file__).parent / "samples/codaph-requests.jsonl"
 SECRET = "ghp_" + "Zq8vT3mK" * 4 + "Xw1b"
 ODD = ["a\0b", "half \ud83d", "w" * 300_000, "'; DROP TABLE records; -- %s \\", "数据库", "\n", ""]
 

@@ -28,11 +28,6 @@ Cursors = dict[str, Annotated[int, Meta(ge=0, le=_END)]]
 """A page token: the last `seq` that was read, by project. It grants nothing."""
 
 
-class ListRequest(wire.ListRequest):
-    superseded: bool = False
-    """With the versions of knowledge that lost, which `scrub` must search."""
-
-
 class Held(NamedTuple):
     """The columns of a record that are read back."""
 
@@ -90,7 +85,7 @@ def _page(
     return [Held(*row[:-1]) for row in found[:limit]], more
 
 
-def listed(db: Db, caller: Caller, request: ListRequest) -> wire.ListReply:
+def listed(db: Db, caller: Caller, request: wire.ListRequest) -> wire.ListReply:
     ids = list(caller.projects)
     only = {
         "seq >= %(since)s": ("since", _moment(request.created_after)),
@@ -124,7 +119,7 @@ def listed(db: Db, caller: Caller, request: ListRequest) -> wire.ListReply:
 
 
 def exported(db: Db, caller: Caller, request: wire.ExportRequest) -> wire.ExportReply:
-    asked = ListRequest(**asdict(request), limit=wire.LONGEST_PAGE)
+    asked = wire.ListRequest(**asdict(request), limit=wire.LONGEST_PAGE)
     content, count = bytearray(), 0
     while True:
         page = listed(db, caller, asked)

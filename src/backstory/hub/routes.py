@@ -87,7 +87,7 @@ def forget(call: Call, request: wire.ForgetRequest) -> wire.ForgetReply:
         return wire.ForgetReply(writing.store(call.db, place.number, [prepared]).deleted)
 
 
-def listing(call: Call, request: reading.ListRequest) -> wire.ListReply:
+def listing(call: Call, request: wire.ListRequest) -> wire.ListReply:
     return reading.listed(call.db, call.caller, request)
 
 
@@ -151,7 +151,7 @@ ROUTES = [
     Route(wire.BATCH_INSERT, batch_insert, wire.BatchInsertRequest, WRITE),
     Route(wire.APPEND, append, wire.AppendRequest, WRITE),
     Route(wire.FORGET, forget, wire.ForgetRequest, WRITE),
-    Route(wire.LIST, listing, reading.ListRequest),
+    Route(wire.LIST, listing, wire.ListRequest),
     Route(wire.EXPORT, export, wire.ExportRequest),
     Route(wire.SNAPSHOT, snapshot, wire.SnapshotRequest),
     Route(wire.QUERY, query, wire.QueryRequest),
