@@ -271,6 +271,17 @@ def test_a_pin_changes_neither_author_nor_date(alice, bob, remote):
     assert not bob.ask("brief")["briefs"][0]["people"]
 
 
+def test_only_new_words_change_the_author(alice, bob, team):
+    first, second, third = (alice.note(text) for text in ("one", "two", "three"))
+    alice.push()
+    bob.run("pull")
+    bob.run("kb", "edit", first, "--kind", "gotcha")
+    bob.run("kb", "supersede", second, "newer")
+    bob.run("kb", "edit", third, "reworded")
+    authors = {e["text"]: e["actor"] for e in bob.ask("kb", "list", "--all")["entities"]}
+    assert authors == {"one": "alice", "two": "alice", "newer": "bob", "reworded": "bob"}
+
+
 @pytest.mark.parametrize(
     ("secret", "trace"),
     [("hunter**two**Phrase99", "hunter"), ("the Zanzibar deal is off. Tell nobody", "Zanzibar")],

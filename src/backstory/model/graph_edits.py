@@ -49,6 +49,7 @@ def put_entity(
     """Adds an entity, or changes the fields given. A detail set to None is removed.
 
     Sources are only ever added: an edit must not free text from the session that it came from.
+    Only a change of words makes `actor` its author.
     """
     seen = graph.entities.get(check_name(id_))
     stamp = iso(next_stamp(id_, seen, now_ms))
@@ -63,6 +64,7 @@ def put_entity(
         record = {"attributes": attributes}
         identify(record, id_)
 
+    words = attributes.get("description"), attributes.get("name")
     if text is not None and text != attributes.get("description"):
         attributes["description"] = text
         attributes["name"] = name_for(text)
@@ -70,6 +72,8 @@ def put_entity(
             meta["summary"] = text
     if name is not None:
         attributes["name"] = name
+    if words == (attributes.get("description"), attributes.get("name")):
+        actor = meta.get("actor", actor)
     if kind is not None:
         meta["kind"] = kind
     for key, value in (details or {}).items():

@@ -141,8 +141,6 @@ def edit(
         details = {key: value or None for key, value in marks.items()}
         if text not in (None, entity.text):
             details["corrected"] = True
-        elif kind in (None, entity.kind) and name in (None, entity.name):
-            fields["actor"] = entity.actor  # The words are still its author's.
         if name not in (None, entity.name):
             fields["name"] = name
         elif keeps_name and entity.name != graph_edits.name_for(entity.text):
