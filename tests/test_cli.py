@@ -100,6 +100,13 @@ def test_completion_offers_commands_and_session_ids(alice):
         assert offered in alice.run(env=env).stdout
 
 
+def test_help_names_every_command_on_one_screen(alice):
+    shown = alice.run("--help").stdout
+    assert set(MODULES) <= set(shown.split())
+    assert len(shown.splitlines()) < 24
+    assert max(map(len, shown.splitlines())) <= 80
+
+
 def test_a_search_loads_no_heavy_library(alice):
     alice.init()
     loaded = alice.run("search", "x", "--keyword", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr

@@ -14,12 +14,17 @@ import click  # noqa: E402
 from backstory.cli import options, output  # noqa: E402
 from backstory.model.errors import BackstoryError, BadUsage  # noqa: E402
 
+EVERY_DAY = {
+    "init": "setting_up",
+    "ask": "asking",
+    "why": "explaining",
+    "search": "searching",
+    "push": "sharing",
+    "tui": "tui",
+    "serve": "serving",
+}
 SECTIONS = {
-    "Every day": {
-        "tui": "tui",
-        "serve": "serving",
-        "ask": "asking",
-        "search": "searching",
+    "Sessions": {
         "sessions": "browsing",
         "show": "browsing",
         "diff": "browsing",
@@ -28,13 +33,9 @@ SECTIONS = {
         "usage": "usage",
         "import": "importing",
         "run": "launching",
+        "watch": "automation",
     },
-    "Code": {
-        "why": "explaining",
-        "blame": "blaming",
-        "review": "handing_over",
-        "handoff": "handing_over",
-    },
+    "Code": {"blame": "blaming", "review": "handing_over", "handoff": "handing_over"},
     "Knowledge": {
         "kb": "knowledge",
         "brief": "recalling",
@@ -45,30 +46,25 @@ SECTIONS = {
     "Sharing": {
         "sync": "sharing",
         "pull": "sharing",
-        "push": "sharing",
         "teams": "teams",
-        "mubit": "mubit",
         "private": "taking_back",
         "forget": "taking_back",
         "scrub": "taking_back",
+        "mubit": "mubit",
+        "hub": "hub",
     },
     "Setting up": {
-        "init": "setting_up",
         "demo": "demo",
-        "status": "health",
         "setup": "settings",
         "projects": "health",
         "proxy": "proxy",
-        "hub": "hub",
-        "doctor": "health",
-        "index": "importing",
-        "watch": "automation",
         "completion": "setting_up",
         "uninstall": "automation",
         "purge": "setting_up",
     },
+    "Health": {"status": "health", "doctor": "health", "index": "importing"},
 }
-MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
+MODULES = EVERY_DAY | {name: to for section in SECTIONS.values() for name, to in section.items()}
 _HIDDEN = {"merge-driver": "sharing", "sync-setup": "automation"}
 
 
@@ -104,19 +100,22 @@ class Commands(click.Group):
             )
         return super().resolve_command(ctx, args)
 
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        width = max(map(len, MODULES))
-        for title, names in SECTIONS.items():
-            commands = ((name, self.get_command(ctx, name)) for name in names)
-            with formatter.section(title):
-                formatter.write_dl(
-                    [(n.ljust(width), c.get_short_help_str(64)) for n, c in commands if c]
-                )
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """In place of click's lists, so that it all fits in 24 lines."""
+        commands = ((name, self.get_command(ctx, name)) for name in EVERY_DAY)
+        width = max(map(len, SECTIONS))
+        with formatter.section("Every day"):
+            formatter.write_dl(
+                [(n.ljust(width), c.get_short_help_str(64)) for n, c in commands if c]
+            )
+        with formatter.section("More (see `backstory COMMAND --help`)"):
+            formatter.write_dl([(title, " ".join(names)) for title, names in SECTIONS.items()])
 
 
 @click.group(
     cls=Commands,
     invoke_without_command=True,
+    options_metavar="[--cwd FOLDER] [--version]",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="backstory", message="backstory %(version)s")
