@@ -45,7 +45,7 @@ def status_of_raw(served, request):
 
 
 def test_it_prints_its_address_and_works_with_nothing_set_up(served):
-    assert re.fullmatch(r"http://127\.0\.0\.1:\d+/\?token=[\w-]{43}", served.url)
+    assert re.fullmatch(r"http://127\.0\.0\.1:\d+/\?token=backstory_t0k_[\w-]{43}", served.url)
     assert served.api.get("/api/v1/sessions").json() == {"sessions": [], "more": False}
 
 

@@ -10,9 +10,8 @@ import click
 
 from backstory.cli import options, output
 from backstory.cli.options import F
+from backstory.model.sanitise import API_PORT, API_TOKEN_PREFIX
 from backstory.system import wire
-
-PORT = 12436
 
 
 def port_option(default: int) -> Callable[[F], F]:
@@ -26,7 +25,7 @@ def port_option(default: int) -> Callable[[F], F]:
 
 
 @options.command("serve")
-@port_option(PORT)
+@port_option(API_PORT)
 def serve_command(port: int, as_json: bool) -> None:
     """Serve the dashboard and the HTTP API to this machine."""
     from backstory.proxy.server import address, listen
@@ -36,7 +35,7 @@ def serve_command(port: int, as_json: bool) -> None:
     # Git would ask for a password here, while the person waits in the browser.
     os.environ.update(wire.unattended(), GIT_TERMINAL_PROMPT="0")
     with listen(port) as listener, suppress(KeyboardInterrupt):
-        token = secrets.token_urlsafe(32)
+        token = API_TOKEN_PREFIX + secrets.token_urlsafe(32)
         app = server.application(Site(Path.cwd()), token)
         url = f"{address(listener)}/?token={token}"
         if as_json:

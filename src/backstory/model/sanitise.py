@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 INJECTED_TAG = "backstory-context"
 OWN_OUTPUT = "[Output of Backstory is not stored.]"
+API_PORT, API_TOKEN_PREFIX = 12436, "backstory_t0k_"
+"""Either shows that a tool called the HTTP API."""
 
 _MAX_DEPTH = 32
 _COLOUR = r"\x1b\[[0-9;?]*[ -/]*[@-~]"
@@ -46,7 +48,9 @@ def is_own_tool(tool: str, args: object) -> bool:
     if "backstory" in tool:
         return True
     return any(
-        "backstory" in text and re.search(_OWN_COMMAND, text) for text in ev.strings_in(args)
+        (f":{API_PORT}/" in text)
+        or ("backstory" in text and (API_TOKEN_PREFIX in text or re.search(_OWN_COMMAND, text)))
+        for text in ev.strings_in(args)
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from backstory.model.sanitise import API_TOKEN_PREFIX
 from backstory.model.secret_values import (
     LONGEST_JUDGED,
     Kind,
@@ -149,6 +150,7 @@ KEYS = (
     _key(Kind.PYPI_TOKEN, "pypi-Ag", _URL_SAFE + "{30,}"),
     _key(Kind.HUGGINGFACE_TOKEN, "hf_|api_org_", _ALNUM + "{30,}"),
     _key(Kind.MUBIT_KEY, "mbt_", _URL_SAFE + "{12,}"),
+    _key(Kind.API_KEY, API_TOKEN_PREFIX, _URL_SAFE + "{40,}"),
     _key(Kind.SENDGRID_KEY, rf"SG\.{_URL_SAFE}{{16}}", rf"{_URL_SAFE}*\.{_URL_SAFE}{{16,}}"),
     _key(Kind.JWT, "eyJ", rf"{_URL_SAFE}{{8,}}\.{_URL_SAFE}*(?:\.{_URL_SAFE}{{8,}}){{1,3}}"),
     _key(Kind.JWT, "eyJ", rf"{_URL_SAFE}{{8,}}\.eyJ{_URL_SAFE}{{8,}}"),
