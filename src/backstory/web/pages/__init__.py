@@ -1,9 +1,48 @@
 """The dashboard's pages."""
 
-from fastapi import FastAPI
+from pathlib import Path
+from zlib import crc32
 
+from fastapi import FastAPI, Request
+from nicegui import app as nicegui_app
+from nicegui import ui
+
+from backstory.web.pages import routes
+from backstory.web.pages.window import Window
 from backstory.web.site import Site
+
+_STATIC = Path(__file__).with_name("static")
+# The first page may have to wait while an index is rebuilt.
+_PATIENCE = 600
 
 
 def mount(app: FastAPI, site: Site) -> None:
-    """Called after the API's routes are added, so it may take every other path."""
+    async def page(request: Request) -> None:
+        path, query = (request.scope[key].decode("latin-1") for key in ("raw_path", "query_string"))
+        await Window(site, path + (query and f"?{query}")).open()
+
+    for path in [*routes.PAGES, "sessions/{id:path}"]:
+        ui.page(f"/{path}", response_timeout=_PATIENCE)(page)
+    style, script = _served("style.css"), _served("pages.js")
+    ui.add_head_html(
+        f'<link rel="stylesheet" href="{style}"><script src="{script}"></script>', shared=True
+    )
+    ui.run_with(
+        app,
+        title="Backstory",
+        favicon=(_STATIC / "icon.svg").read_text(),
+        language="en-US",
+        dark=None,
+        binding_refresh_interval=None,
+        reconnect_timeout=30,
+        gzip_middleware_factory=None,  # On loopback it only costs time.
+        tailwind=False,
+        show_welcome_message=False,
+    )
+
+
+def _served(name: str) -> str:
+    """Its address changes with its content, so browsers can keep it."""
+    file = _STATIC / name
+    address = f"/static/{crc32(file.read_bytes()):x}/{name}"
+    return nicegui_app.add_static_file(local_file=file, url_path=address)

@@ -1,0 +1,173 @@
+"""Time each page of the dashboard in Chromium, with 10,000 sessions and 20,000 entities.
+
+A page is usable once its content is drawn, charts and slow parts included, and its socket is
+connected. The server has just started, so a page's slowest time includes loading its libraries.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import random
+import shutil
+import subprocess
+import tempfile
+from collections import Counter, defaultdict
+from pathlib import Path
+from statistics import median
+
+import chromium
+import tui
+from machine import Machine
+from playwright.sync_api import Browser, Page
+
+from backstory.index.catalogue import Filters
+from backstory.learning.insights import KINDS
+from backstory.learning.observations import component_of
+from backstory.model import graph, graph_edits
+from backstory.services import knowledge, sessions
+from backstory.services.project import project_at
+from backstory.web.pages import addresses
+
+ENTITIES = 20_000
+WAYS = ("Cold cache", "Warm cache", "By a link")
+PEOPLE = "alice bob carol dmitri eun-ji farah gus hana".split()
+
+
+def prepare(machine: Machine, work: Path, corpus: Path | None) -> Path:
+    is_new = not (machine.home / "shop").exists()
+    repo = tui.prepare(machine, work, corpus)
+    if is_new:
+        (code,) = (corpus or work / "corpus").glob("repos/*")
+        shutil.copytree(code, repo, ignore=shutil.ignore_patterns(".git"), dirs_exist_ok=True)
+        machine.run(repo, "git", "add", ".")
+        machine.run(repo, "git", "commit", "-qm", "Add the code")
+        add_knowledge(repo)
+        machine.ask(repo, "push", "--yes")
+    return repo
+
+
+def add_knowledge(repo: Path) -> None:
+    """Insights with the relations that extraction gives them, and some to each other."""
+    project, chance = project_at(repo), random.Random(10)
+    found = sessions.recent([project], Filters(), False, 0)
+    parts, ids = [], []
+    for _ in range(ENTITIES):
+        session, actor = chance.choice(found), chance.choice(PEOPLE)
+        now = round(session.ended.timestamp() * 1000)
+        common = {"project": project.id, "sources": [session.id], "actor": actor}
+        common |= {"now_ms": now, "by_person": False}
+        id_, paths = graph.new_id(now, chance.randbytes(10)), session.files[:1]
+        text = f"{chance.choice(found).title} {session.title}"
+        part = graph_edits.put_entity(
+            graph.Graph(),
+            id_,
+            text=text,
+            kind=chance.choice(KINDS),
+            details={"files": paths, "origin": "rules"},
+            **common,
+        )
+        ends = [("derived_from", f"session:{session.id}"), ("captured_by", f"person:{actor}")]
+        ends += [("mentions", f"file:{path}") for path in paths]
+        ends += [("about", f"component:{component_of(path)}") for path in paths]
+        ends += [("related_to", chance.choice(ids))] if ids and chance.random() < 0.2 else []
+        for type_, end in ends:
+            part = graph_edits.link(part, (id_, type_, end), **common)
+        parts.append(part)
+        ids.append(id_)
+    knowledge.change(project, lambda old: graph.merge_all([old, *parts]))
+    project.close_index()
+
+
+def places(repo: Path) -> dict[str, tuple[str, str]]:
+    """Each page's address, and what is on it once it is whole."""
+    project = project_at(repo)
+    found = sessions.recent([project], Filters(), False, 0)
+    longest = max(found, key=lambda session: session.tool_calls)
+    edited = Counter(path for s in found for path in s.files if (repo / path).is_file())
+    ((path, _),) = edited.most_common(1)
+    newest = knowledge.entities([project])[0]
+    (huge,) = sessions.changes([project], "huge")
+    project.close_index()
+    graph_drawn = ".canvas:has(.timeline svg path) .graph svg text"
+    return {
+        "Overview": ("/", ".health"),
+        "Sessions": ("/sessions", ".item.session"),
+        "Sessions, last page": ("/sessions?start=9950", ".item.session"),
+        "Sessions that edited a file": (addresses.to("/sessions", file=path), ".item.session"),
+        f"Transcript, {longest.tool_calls} tool calls": (f"/sessions/{longest.id}", ".prompt"),
+        "Its changes": (f"/sessions/{longest.id}?show=changes", ".diff"),
+        "A 50,000-line diff": (f"/sessions/huge?event={huge.edit.id}&start=49000", ".diff"),
+        "Knowledge": ("/knowledge", graph_drawn),
+        "An entity": (addresses.entity(newest.id), f".split:has(.details) {graph_drawn}"),
+        "A person's knowledge": ("/knowledge?about=person:bob", graph_drawn),
+        "Files": ("/code", ".item.file"),
+        f"A file that {edited[path]:,} sessions edited": (addresses.blame("", path), ".run"),
+        "Why one of its lines": (addresses.blame("", path, 20), ".story h3"),
+        "Usage": ("/usage", ".chart svg text"),
+        "People": ("/people", "tbody .person"),
+        "Teams": ("/teams", ".matrix"),
+    }
+
+
+def until(page: Page, whole: str) -> float:
+    """Milliseconds since the document was asked for."""
+    condition = f"window.did_handshake && document.querySelector({whole!r}) && performance.now()"
+    return page.wait_for_function(condition, timeout=120_000).json_value()
+
+
+def measure(browser: Browser, url: str, wanted: dict[str, tuple[str, str]], runs: int) -> None:
+    origin, _, token = url.partition("/?")
+    times: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
+    for _ in range(runs):
+        for name, (address, whole) in wanted.items():
+            with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
+                page = context.new_page()
+                page.goto(f"{origin}/openapi.json?{token}")
+                for way in WAYS[:2]:
+                    page.goto(origin + address, wait_until="commit")
+                    times[name, way].append(until(page, whole))
+                page.evaluate("backstory.go('/nowhere')")
+                until(page, ".page > .empty")
+                began = page.evaluate("to => (backstory.go(to), performance.now())", address)
+                times[name, WAYS[2]].append(until(page, whole) - began)
+                if name == "Overview":
+                    page.keyboard.press("Control+k")
+                    for typed in ("the", "exception hand", "return the value of"):
+                        began = page.evaluate("performance.now()")
+                        page.fill("#palette input", typed)
+                        done = until(page, f'.hits[data-typed="{typed}"] .item')
+                        times["Search", WAYS[2]].append(done - began)
+    print(f"| Median (slowest), ms | {' | '.join(WAYS)} |\n|---|--:|--:|--:|")
+    for name in [*wanted, "Search"]:
+        each = (times[name, way] for way in WAYS)
+        cells = [f"{median(ms):.0f} ({max(ms):.0f})" if ms else "" for ms in each]
+        print(f"| {name} | {' | '.join(cells)} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--corpus", type=Path, help="a folder from make_corpus.py; it is only read")
+    parser.add_argument("--keep", type=Path, help="a folder to keep the store in")
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        work = (options.keep or Path(scratch)).resolve()
+        machine = Machine(work / "home")
+        machine.env["BACKSTORY_EMBEDDING_MODEL"] = "off"
+        os.environ.clear()
+        os.environ.update(machine.env)
+        repo = prepare(machine, work, options.corpus)
+        wanted, command = places(repo), ["backstory", "serve", "--port", "0", "--json"]
+        with subprocess.Popen(command, cwd=repo, stdout=subprocess.PIPE) as server:
+            try:
+                url = json.loads(server.stdout.readline())["url"]
+                with chromium.started() as browser:
+                    measure(browser, url, wanted, options.runs)
+            finally:
+                server.terminate()
+
+
+if __name__ == "__main__":
+    main()

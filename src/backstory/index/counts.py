@@ -1,0 +1,16 @@
+"""Figures for an overview, which decode next to nothing."""
+
+from backstory.index.catalogue import LISTED, Catalogue
+
+
+def sessions_by_day(catalogue: Catalogue, since: float) -> dict[str, int]:
+    query = f"""SELECT date(started, 'unixepoch', 'localtime'), count(*) FROM sessions s
+                WHERE started >= ? AND {LISTED} GROUP BY 1"""
+    return dict(catalogue.db.execute(query, (since,)))
+
+
+def knowledge(catalogue: Catalogue) -> int:
+    """Without what is retired."""
+    rows = catalogue.db.execute("SELECT key FROM overruled CROSS JOIN knowledge USING (id)")
+    overruled = catalogue.entities([key for (key,) in rows]).values()
+    return catalogue.knowledge_count() - sum(entity.is_retired for entity in overruled)

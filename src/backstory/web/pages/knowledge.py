@@ -1,0 +1,188 @@
+"""The knowledge graph, a stretch of its history at a time."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from zlib import crc32
+
+from msgspec.structs import replace
+
+from backstory.model import graph_display
+from backstory.model.graph import Entity, Triple
+from backstory.model.sessions import one_line
+from backstory.services import activity, entity_lists, neighbourhood, selection
+from backstory.services.entity_lists import Listed, Wanted
+from backstory.services.project import Project
+from backstory.web.pages import entity, graph, parts
+from backstory.web.pages.addresses import Address
+from backstory.web.pages.tree import Content, Node, h, slot
+from backstory.web.pages.view import View
+from backstory.web.site import Visit
+
+_ROWS, _LINKS, _NODES, _KINDS, _SESSIONS = 50, 1000, 200, 12, 200
+_KEPT = ("kinds", "hide", "person", "session", "about", "retired")
+_HIDDEN = "session"
+_NONE_YET = (
+    "Decisions, dead ends and gotchas are drawn from sessions as they arrive. "
+    "`backstory kb extract` does so now."
+)
+
+
+def view(visit: Visit, at: Address) -> View:
+    scope = selection.narrowed(visit.scope, at["project"])
+    wanted, start = _wanted(scope, at), at.number("start")
+    page = entity_lists.page(scope, wanted, start, _ROWS)
+    if start and not page.rows:
+        return view(visit, Address(at.changed()))
+    chosen = neighbourhood.entries(visit.scope, [at["id"], at["about"]])
+    entities = {row.entity.id: row.entity for row in [*page.rows, *chosen.values()]}
+    # Choosing a session must not take the others off the timeline.
+    others = (
+        entity_lists.page(scope, replace(wanted, session=None), 0, _ROWS)
+        if wanted.session
+        else None
+    )
+    behind = {row.entity.id: row.entity for row in others.rows} if others else {}
+    taught = Counter(source for e in (entities | behind).values() for source in e.sources)
+    sessions = neighbourhood.sessions(visit.scope, [at["session"], *list(taught)[:_SESSIONS]])
+    links, ends, is_cut = _linked(visit.scope, at, entities)
+
+    # Another question gets a chart of its own, and so does not keep the last one's zoom.
+    charts, name = {}, f"graph{crc32(at.changed(id=None, do=None, start=start).encode())}"
+    if entities:
+        titles = {id_: session.title for id_, session in sessions.items()}
+        charts[name] = graph.network(at, entities, links, titles)
+    if sessions:
+        charts["timeline"] = graph.timeline(at, sessions.values(), taught)
+    about = chosen[at["about"]].entity.text if at["about"] in chosen else at["about"]
+    source = sessions[at["session"]].title if at["session"] in sessions else at["session"]
+    can_add = any(not project.binding.clone_of for project in visit.scope)
+    add = h("a.button.primary", "Add knowledge", href=at.changed(do="add", id=None))
+    shown = f"Showing {len(page.rows):,} of {page.total:,}, newest first."
+    shown += " Some links are left out." * is_cut
+    canvas = h(
+        "section.card.canvas",
+        h(".graph", slot(name) if entities else _nothing(at)),
+        h("footer", _named(at, ends), h("small", shown)) if entities else None,
+        h(".timeline", h("h2", "Sessions behind these"), slot("timeline")) if sessions else None,
+    )
+    side = entity.panel(visit, at, chosen.get(at["id"])), _history(at, page.rows, start, page.total)
+    body = [
+        parts.heading("Knowledge", "What the team has learned.", add if can_add else None),
+        _filters(visit, at, one_line(about, 50), one_line(source, 50)),
+        _kinds(at, wanted, page.kinds),
+        h(".split.wide", canvas, h("aside.side", side)),
+    ]
+    return View("Knowledge", body, charts, activity.knowledge_by_team())
+
+
+def _wanted(scope: Sequence[Project], at: Address) -> Wanted:
+    near = neighbourhood.links(scope, [at["about"]]) if at["about"] else None
+    return Wanted(
+        kinds=tuple(at.listed("kinds")),
+        words=at["q"],
+        actor=at["person"] or None,
+        session=at["session"] or None,
+        ids=None if near is None else frozenset(end for link in near for end in link[::2]),
+        retired=bool(at["retired"]),
+    )
+
+
+def _linked(
+    scope: Sequence[Project], at: Address, entities: dict[str, Entity]
+) -> tuple[list[Triple], Counter[str], bool]:
+    """The links to draw, how many named ends there are of each kind, and whether any is cut."""
+    found = neighbourhood.links(scope, entities, _LINKS)
+    degrees = Counter(end for link in found for end in link[::2] if graph.kind_of(end))
+    hidden = at.listed("hide", _HIDDEN)
+    named = [end for end, _ in degrees.most_common() if graph.kind_of(end) not in hidden]
+    drawn = {*entities, *named[: _NODES - len(entities)]}
+    links = [link for link in found if drawn.issuperset(link[::2])]
+    is_cut = len(found) >= _LINKS or not drawn.issuperset(named)
+    return links[:_LINKS], Counter(map(graph.kind_of, degrees)), is_cut
+
+
+def _nothing(at: Address) -> Node:
+    if at.values.keys() - {"do", "id", "hide"}:
+        return parts.empty("Nothing matches", h("a", "Show all knowledge", href="/knowledge"))
+    return parts.empty("No knowledge yet", parts.with_commands(_NONE_YET))
+
+
+def _filters(visit: Visit, at: Address, about: str, source: str) -> Node:
+    projects = sorted({project.id for project in visit.scope})
+    return parts.filters(
+        at,
+        parts.words(at, "q", "Filter by words"),
+        parts.choice("project", at["project"], projects, "Any project")
+        if len(projects) > 1 or at["project"]
+        else None,
+        parts.removable(at, "about", f"Linked to {about}"),
+        parts.removable(at, "session", f"From {source}"),
+        parts.removable(at, "person", f"By {at['person']}"),
+        kept=_KEPT,
+    )
+
+
+def _kinds(at: Address, wanted: Wanted, counts: Mapping[str, int]) -> Node:
+    common = [kind for kind, _ in Counter(counts).most_common(_KINDS)]
+    chips = [
+        _chip(
+            (parts.dot(graph.colour(kind)), kind),
+            counts.get(kind, 0),
+            at.changed(kinds=",".join(sorted({*wanted.kinds} ^ {kind}))),
+            kind in wanted.kinds,
+        )
+        for kind in sorted({*common, *wanted.kinds})
+    ]
+    left = len(counts.keys() - {*common, *wanted.kinds})
+    retired = at.changed(retired=None if wanted.retired else 1)
+    return h(
+        ".chips",
+        _chip("All", sum(counts.values()), at.changed(kinds=None), not wanted.kinds),
+        chips,
+        h("small", f"and {left:,} rarer") if left else None,
+        h("a.chip", "With retired", href=retired, aria_current=parts.current(wanted.retired)),
+    )
+
+
+def _named(at: Address, counts: Counter[str]) -> Node:
+    hidden = set(at.listed("hide", _HIDDEN)) - {"none"}
+    chips = (
+        _chip(
+            (h("span.dot", classes=f"is-{kind}"), label),
+            counts[kind],
+            at.changed(hide=",".join(sorted(hidden ^ {kind})) or "none", start=at["start"]),
+            kind not in hidden,
+        )
+        for kind, label in graph.NAMED.items()
+        if counts[kind]
+    )
+    return h(".chips", chips)
+
+
+def _chip(label: Content, count: int, href: str, is_on: bool) -> Node:
+    return h(
+        "a.chip", label, h("small", f"{count:,}"), href=href, aria_current=parts.current(is_on)
+    )
+
+
+def _history(at: Address, rows: Sequence[Listed], start: int, total: int) -> Node | None:
+    items = [
+        h(
+            "a.item",
+            h("p", one_line(e.text, 200)),
+            parts.facts(
+                (parts.dot(graph.colour(e.kind)), e.kind),
+                e.actor,
+                graph_display.updated(e)[:10],
+                *graph_display.marks(e),
+            ),
+            href=at.changed(id=e.id, do=None, start=start),
+            aria_current=parts.current(e.id == at["id"]),
+            data_row="",
+            key=f"{row.project} {e.id}",
+        )
+        for row in rows
+        for e in [row.entity]
+    ]
+    pager = parts.pager(at, start, _ROWS, total, "")
+    return parts.card("History", h(".history", items), pager) if rows else None

@@ -1,0 +1,47 @@
+"""Which module draws an address, and which function takes a form."""
+
+import logging
+
+from backstory.model.errors import BackstoryError, NotFound
+from backstory.web.pages import (
+    blame,
+    entity,
+    knowledge,
+    overview,
+    parts,
+    people,
+    session,
+    session_list,
+    teams,
+    usage,
+)
+from backstory.web.pages.addresses import Address
+from backstory.web.pages.view import Action, Page, View
+from backstory.web.site import Site
+
+PAGES: dict[str, Page] = {
+    "": overview.view,
+    "sessions": session_list.view,
+    "knowledge": knowledge.view,
+    "code": blame.view,
+    "usage": usage.view,
+    "people": people.view,
+    "teams": teams.view,
+}
+ACTIONS: dict[str, Action] = entity.ACTIONS | teams.ACTIONS
+
+
+def view(site: Site, at: Address) -> View:
+    page = session.view if at.section == "sessions" and at.id else PAGES.get(at.section)
+    try:
+        if page is None:
+            raise NotFound("There is no such page.")
+        with site.visit() as visit:
+            return page(visit, at)
+    except BackstoryError as error:
+        failure = error
+    except Exception:
+        # Otherwise the page before would stay, with what may since have been forgotten.
+        logging.getLogger(__name__).exception("A page could not be drawn.")
+        failure = BackstoryError("That is a fault in Backstory.", "`backstory serve` printed it.")
+    return View("Not shown", parts.failure(failure))

@@ -1,0 +1,143 @@
+"""Tokens and estimated cost, over time and by whom."""
+
+from collections import defaultdict
+from datetime import date, datetime, time, timedelta
+
+from backstory.index.catalogue import Filters
+from backstory.model.display import counted, rounded
+from backstory.services import listing, usage
+from backstory.services.usage import Figures, Report
+from backstory.web.pages import charts, parts
+from backstory.web.pages.addresses import Address
+from backstory.web.pages.tree import Content, Node, h, slot
+from backstory.web.pages.view import View
+from backstory.web.site import Visit
+
+_BY = {"": "Model", "actor": "Person", "agent": "Agent", "project": "Project", "team": "Team"}
+_DAYS = {"": "All time", "90": "90 days", "30": "30 days", "7": "7 days"}
+_MEASURES = {"": "Cost", "tokens": "Tokens"}
+_COLUMNS = ("Calls", "Input", "Output", "Cache read", "Cache write", "Cost")
+_ROWS, _LONGEST, _NONE = 50, 3 * 366, "(none)"
+_COLOURED = parts.TONES - 1
+
+
+def view(visit: Visit, at: Address) -> View:
+    by = at["by"] if at["by"] and at["by"] in _BY else "model"
+    days = at.number("days") if at["days"] in _DAYS else 0
+    since = datetime.combine(date.today() - timedelta(days - 1), time()) if days else None
+    filters = Filters(actor=at["person"] or None, since=since and since.astimezone())
+    report = usage.report(visit.scope, [by], filters)
+    people = parts.choice("person", at["person"], listing.actors(visit.scope), "Everyone")
+    top: list[Content] = [
+        parts.heading("Usage", "Cost is an estimate at list prices, not a bill."),
+        h(
+            ".toolbar",
+            parts.tabs(at, "days", _DAYS),
+            parts.filters(at, people, kept=("days", "by", "measure")),
+        ),
+    ]
+    daily = usage.report(visit.scope, ["day", by], filters)
+    if not (report.rows and daily.rows):
+        advice = "Choose a longer period." if days else "It is read from sessions, once imported."
+        return View("Usage", [top, parts.empty("No usage here", advice)])
+    by_tokens = at["measure"] == "tokens" or not report.total.cost_usd
+    names = [row.labels[0] or _NONE for row in report.rows]
+    title, chart = _chart(daily, names, by_tokens, since and since.date())
+    choices = parts.tabs(at, "measure", _MEASURES), parts.tabs(at, "by", _BY)
+    body: list[Content] = [
+        top,
+        _totals(report.total),
+        parts.card(
+            title,
+            h(".chart", slot("usage")),
+            _table(at, report, _BY.get(by, _BY[""]), names),
+            beside=h(".toolbar", choices),
+        ),
+        _notes(report, by),
+    ]
+    return View("Usage", body, {"usage": chart})
+
+
+def cost(figures: Figures) -> str:
+    if figures.cost_usd is None:
+        return "unknown"
+    return "≥ " * bool(figures.unpriced or figures.unrecorded) + _dollars(figures.cost_usd)
+
+
+def _dollars(amount: float) -> str:
+    """A small cost must not look like none."""
+    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
+
+
+def _totals(total: Figures) -> Node:
+    read = total.cache_read or 0
+    prompts = read + (total.input or 0) + (total.cache_write or 0)
+    return h(
+        ".figures",
+        parts.figure("Estimated cost", cost(total)),
+        parts.figure("Tokens", rounded(total.tokens), f"{rounded(total.output or 0)} of output"),
+        parts.figure("Model calls", f"{total.calls:,}"),
+        parts.figure("Read from cache", f"{read / (prompts or 1):.0%}", "of all input"),
+    )
+
+
+def _chart(
+    daily: Report, names: list[str], by_tokens: bool, since: date | None
+) -> tuple[str, charts.Options]:
+    """What it is a chart of, and the chart. Periods with no usage keep their place."""
+    rows = [(date.fromisoformat(row.labels[0] or ""), row) for row in daily.rows]
+    last = max(rows[-1][0], date.today()) if since else rows[-1][0]
+    rows = [(day, row) for day, row in rows if (last - day).days < _LONGEST]
+    first = since or rows[0][0]
+    span = (last - first).days + 1
+    period = "day" if span <= 92 else "week" if span <= 371 else "month"
+    periods = list(dict.fromkeys(_period(first + timedelta(n), period) for n in range(span)))
+    labels = [*names[:_COLOURED], *["Others"] * (len(names) > _COLOURED)]
+    ranks = {name: min(rank, _COLOURED) for rank, name in enumerate(names)}
+    sums = defaultdict[tuple[int, str], float](float)
+    for day, row in rows:
+        amount = row.figures.tokens if by_tokens else row.figures.cost_usd or 0
+        sums[ranks.get(row.labels[1] or _NONE, _COLOURED), _period(day, period)] += amount
+
+    def point(rank: int, when: str) -> charts.Options:
+        amount = sums[rank, when]
+        line = f"{labels[rank]}: {rounded(amount) if by_tokens else _dollars(amount)}"
+        return charts.point("\n".join([when] * (not rank) + [line] * bool(amount)), value=amount)
+
+    points = [[point(rank, when) for when in periods] for rank in range(len(labels))]
+    title = f"{'Tokens' if by_tokens else 'Cost'} by {period}"
+    title += f", since {first}" * (len(rows) < len(daily.rows))
+    return title, charts.stacked_bars(periods, points, "" if by_tokens else "$")
+
+
+def _period(day: date, period: str) -> str:
+    if period == "month":
+        return f"{day:%b %Y}"
+    day -= timedelta(day.weekday() if period == "week" else 0)
+    return f"{day.day} {day:%b %Y}"
+
+
+def _table(at: Address, report: Report, label: str, names: list[str]) -> list[Node | None]:
+    start, rows = parts.first_shown(at, _ROWS, len(names)), []
+    for number in range(start, min(len(names), start + _ROWS)):
+        f = report.rows[number].figures
+        counts = (f.input, f.output, f.cache_read, f.cache_write)
+        cells = [f"{f.calls:,}", *("?" if n is None else rounded(n) for n in counts), cost(f)]
+        name = h("th", parts.dot(parts.tone(min(number, _COLOURED))), names[number], scope="row")
+        rows.append(h("tr", name, (h("td", cell) for cell in cells)))
+    return [
+        parts.table((label, *_COLUMNS), rows),
+        parts.pager(at, start, _ROWS, len(names), "rows"),
+    ]
+
+
+def _notes(report: Report, by: str) -> Node:
+    total, notes = report.total, []
+    if by == "team":
+        notes.append("A repository counts in each of its teams, and once in the total.")
+    if total.unpriced:
+        models = ", ".join(model or "unnamed" for model in report.unpriced_models[:5])
+        notes.append(f"No price is known for {counted(total.unpriced, 'call')} ({models}).")
+    if total.unrecorded:
+        notes.append(f"Sessions or calls with no recorded usage: {total.unrecorded:,}.")
+    return h("p.note", " ".join(notes))
