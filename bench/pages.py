@@ -31,7 +31,7 @@ from backstory.services.project import project_at
 from backstory.web.pages import addresses
 
 ENTITIES = 20_000
-WAYS = ("Cold cache", "Warm cache", "By a link")
+WAYS = ("Cold cache", "Warm cache", "By a link", "Cold cache, CPU")
 PEOPLE = "alice bob carol dmitri eun-ji farah gus hana".split()
 
 
@@ -117,7 +117,17 @@ def until(page: Page, whole: str) -> float:
     return page.wait_for_function(condition, timeout=120_000).json_value()
 
 
-def measure(browser: Browser, url: str, wanted: dict[str, tuple[str, str]], runs: int) -> None:
+def cpu(browser: Browser, server: int) -> float:
+    """Milliseconds, in the server and all of Chromium. A busy machine changes them little."""
+    processes = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
+    ticks = Path(f"/proc/{server}/stat").read_text().rpartition(")")[2].split()[11:13]
+    ours = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+    return 1000 * (ours + sum(process["cpuTime"] for process in processes))
+
+
+def measure(
+    browser: Browser, server: int, url: str, wanted: dict[str, tuple[str, str]], runs: int
+) -> None:
     origin, _, token = url.partition("/?")
     times: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
     for _ in range(runs):
@@ -126,8 +136,10 @@ def measure(browser: Browser, url: str, wanted: dict[str, tuple[str, str]], runs
                 page = context.new_page()
                 page.goto(f"{origin}/openapi.json?{token}")
                 for way in WAYS[:2]:
+                    used = cpu(browser, server)
                     page.goto(origin + address, wait_until="commit")
                     times[name, way].append(until(page, whole))
+                    times[name, f"{way}, CPU"].append(cpu(browser, server) - used)
                 page.evaluate("backstory.go('/nowhere')")
                 until(page, ".page > .empty")
                 began = page.evaluate("to => (backstory.go(to), performance.now())", address)
@@ -139,7 +151,7 @@ def measure(browser: Browser, url: str, wanted: dict[str, tuple[str, str]], runs
                         page.fill("#palette input", typed)
                         done = until(page, f'.hits[data-typed="{typed}"] .item')
                         times["Search", WAYS[2]].append(done - began)
-    print(f"| Median (slowest), ms | {' | '.join(WAYS)} |\n|---|--:|--:|--:|")
+    print(f"| Median (slowest), ms | {' | '.join(WAYS)} |\n|---|--:|--:|--:|--:|")
     for name in [*wanted, "Search"]:
         each = (times[name, way] for way in WAYS)
         cells = [f"{median(ms):.0f} ({max(ms):.0f})" if ms else "" for ms in each]
@@ -164,7 +176,7 @@ def main() -> None:
             try:
                 url = json.loads(server.stdout.readline())["url"]
                 with chromium.started() as browser:
-                    measure(browser, url, wanted, options.runs)
+                    measure(browser, server.pid, url, wanted, options.runs)
             finally:
                 server.terminate()
 

@@ -4,13 +4,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from zlib import crc32
 
-from msgspec.structs import replace
-
 from backstory.model import graph_display
 from backstory.model.graph import Entity, Triple
 from backstory.model.sessions import one_line
 from backstory.services import activity, entity_lists, neighbourhood, selection
-from backstory.services.entity_lists import Listed, Wanted
+from backstory.services.entity_lists import Listed, Page, Wanted
 from backstory.services.project import Project
 from backstory.web.pages import entity, graph, parts
 from backstory.web.pages.addresses import Address
@@ -28,35 +26,23 @@ _NONE_YET = (
 
 
 def view(visit: Visit, at: Address) -> View:
-    scope = selection.narrowed(visit.scope, at["project"])
-    wanted, start = _wanted(scope, at), at.number("start")
-    page = entity_lists.page(scope, wanted, start, _ROWS)
-    if start and not page.rows:
-        return view(visit, Address(at.changed()))
+    page, start = _page(visit, at)
     chosen = neighbourhood.entries(visit.scope, [at["id"], at["about"]])
     entities = {row.entity.id: row.entity for row in [*page.rows, *chosen.values()]}
     # Choosing a session must not take the others off the timeline.
-    others = (
-        entity_lists.page(scope, replace(wanted, session=None), 0, _ROWS)
-        if wanted.session
-        else None
-    )
-    behind = {row.entity.id: row.entity for row in others.rows} if others else {}
-    taught = Counter(source for e in (entities | behind).values() for source in e.sources)
+    others = _page(visit, Address(at.changed(session=None)))[0].rows if at["session"] else []
+    behind = entities | {row.entity.id: row.entity for row in others}
+    taught = Counter(source for each in behind.values() for source in each.sources)
     sessions = neighbourhood.sessions(visit.scope, [at["session"], *list(taught)[:_SESSIONS]])
+    titles = {id_: session.title for id_, session in sessions.items()}
     links, ends, is_cut = _linked(visit.scope, at, entities)
 
     # Another question gets a chart of its own, and so does not keep the last one's zoom.
     charts, name = {}, f"graph{crc32(at.changed(id=None, do=None, start=start).encode())}"
     if entities:
-        titles = {id_: session.title for id_, session in sessions.items()}
         charts[name] = graph.network(at, entities, links, titles)
     if sessions:
         charts["timeline"] = graph.timeline(at, sessions.values(), taught)
-    about = chosen[at["about"]].entity.text if at["about"] in chosen else at["about"]
-    source = sessions[at["session"]].title if at["session"] in sessions else at["session"]
-    can_add = any(not project.binding.clone_of for project in visit.scope)
-    add = h("a.button.primary", "Add knowledge", href=at.changed(do="add", id=None))
     shown = f"Showing {len(page.rows):,} of {page.total:,}, newest first."
     shown += " Some links are left out." * is_cut
     canvas = h(
@@ -65,26 +51,31 @@ def view(visit: Visit, at: Address) -> View:
         h("footer", _named(at, ends), h("small", shown)) if entities else None,
         h(".timeline", h("h2", "Sessions behind these"), slot("timeline")) if sessions else None,
     )
+    about = chosen[at["about"]].entity.text if at["about"] in chosen else at["about"]
+    can_add = any(not project.binding.clone_of for project in visit.scope)
+    add = h("a.button.primary", "Add knowledge", href=at.changed(do="add", id=None))
     side = entity.panel(visit, at, chosen.get(at["id"])), _history(at, page.rows, start, page.total)
     body = [
         parts.heading("Knowledge", "What the team has learned.", add if can_add else None),
-        _filters(visit, at, one_line(about, 50), one_line(source, 50)),
-        _kinds(at, wanted, page.kinds),
+        _filters(visit, at, about, titles.get(at["session"], at["session"])),
+        _kinds(at, page.kinds),
         h(".split.wide", canvas, h("aside.side", side)),
     ]
     return View("Knowledge", body, charts, activity.knowledge_by_team())
 
 
-def _wanted(scope: Sequence[Project], at: Address) -> Wanted:
-    near = neighbourhood.links(scope, [at["about"]]) if at["about"] else None
-    return Wanted(
-        kinds=tuple(at.listed("kinds")),
-        words=at["q"],
-        actor=at["person"] or None,
-        session=at["session"] or None,
-        ids=None if near is None else frozenset(end for link in near for end in link[::2]),
-        retired=bool(at["retired"]),
-    )
+def _page(visit: Visit, at: Address) -> tuple[Page, int]:
+    """A stretch of what passes the filters, and where it starts."""
+    scope = selection.narrowed(visit.scope, at["project"])
+    wanted = Wanted((), at["q"], at["person"] or None, at["session"] or None, bool(at["retired"]))
+    rows = entity_lists.page(scope, wanted).rows
+    if at["about"]:
+        near = {end for link in neighbourhood.links(scope, [at["about"]]) for end in link[::2]}
+        rows = [row for row in rows if row.entity.id in near]
+    counts, kinds = Counter([row.entity.kind for row in rows]), at.listed("kinds")
+    rows = [row for row in rows if row.entity.kind in kinds] if kinds else rows
+    start = parts.first_shown(at, _ROWS, len(rows))
+    return Page(rows[start : start + _ROWS], len(rows), counts, {}), start
 
 
 def _linked(
@@ -115,32 +106,33 @@ def _filters(visit: Visit, at: Address, about: str, source: str) -> Node:
         parts.choice("project", at["project"], projects, "Any project")
         if len(projects) > 1 or at["project"]
         else None,
-        parts.removable(at, "about", f"Linked to {about}"),
-        parts.removable(at, "session", f"From {source}"),
+        parts.removable(at, "about", f"Linked to {one_line(about, 50)}"),
+        parts.removable(at, "session", f"From {one_line(source, 50)}"),
         parts.removable(at, "person", f"By {at['person']}"),
         kept=_KEPT,
     )
 
 
-def _kinds(at: Address, wanted: Wanted, counts: Mapping[str, int]) -> Node:
+def _kinds(at: Address, counts: Mapping[str, int]) -> Node:
+    wanted, with_retired = set(at.listed("kinds")), bool(at["retired"])
     common = [kind for kind, _ in Counter(counts).most_common(_KINDS)]
     chips = [
         _chip(
             (parts.dot(graph.colour(kind)), kind),
             counts.get(kind, 0),
-            at.changed(kinds=",".join(sorted({*wanted.kinds} ^ {kind}))),
-            kind in wanted.kinds,
+            at.changed(kinds=",".join(sorted(wanted ^ {kind}))),
+            kind in wanted,
         )
-        for kind in sorted({*common, *wanted.kinds})
+        for kind in sorted({*common, *wanted})
     ]
-    left = len(counts.keys() - {*common, *wanted.kinds})
-    retired = at.changed(retired=None if wanted.retired else 1)
+    left = len(counts.keys() - {*common, *wanted})
+    retired = at.changed(retired=None if with_retired else 1)
     return h(
         ".chips",
-        _chip("All", sum(counts.values()), at.changed(kinds=None), not wanted.kinds),
+        _chip("All", sum(counts.values()), at.changed(kinds=None), not wanted),
         chips,
         h("small", f"and {left:,} rarer") if left else None,
-        h("a.chip", "With retired", href=retired, aria_current=parts.current(wanted.retired)),
+        h("a.chip", "With retired", href=retired, aria_current=parts.current(with_retired)),
     )
 
 

@@ -21,7 +21,7 @@ from backstory.web.pages.tree import Content, Node, h
 from backstory.web.pages.view import View
 from backstory.web.site import Visit
 
-_OUTLINE, _CHANGE_LINES, _LINES, _CHARACTERS = 60, 300, 1000, 100_000
+_OUTLINE, _CHANGE_LINES, _LINES, _CHARACTERS = 60, 300, 500, 100_000
 
 
 def view(visit: Visit, at: Address) -> View:

@@ -164,7 +164,7 @@ def _gist(event: Event) -> str:
 def _inside(session: Session, events: list[Event], has_edits: bool) -> Iterator[Content]:
     link = partial(addresses.session, session.project, session.id)
     links = [h("a", "Link to this step", href=link(at=events[0].id))]
-    for event in events:
+    for event in sorted(events, key=lambda event: event.kind != ev.EDIT):
         if event.kind == ev.EDIT:
             yield caption(session.project, event), edit(session.project, session.id, event)
         elif event.kind == ev.CALL and has_edits:  # Its arguments mostly repeat the diff.

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from itertools import count
 
-from nicegui import ui
+from nicegui import background_tasks, ui
 from nicegui.elements.echart import EChart
 
 from backstory.model.errors import BackstoryError
@@ -61,7 +61,7 @@ class Window:
     async def open(self) -> None:
         self.stamp = await self.site.stamp()
         await self._draw()
-        ui.timer(0, self._fill, once=True)
+        background_tasks.create(self._fill())
         ui.timer(POLL_SECONDS, self._poll, immediate=False)
 
     async def go(self, address: str) -> None:

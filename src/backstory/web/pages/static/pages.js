@@ -83,19 +83,20 @@ const backstory = (() => {
   };
 
   addEventListener("keydown", (event) => {
+    if (!shown) return;
     const { key, target } = event;
     const held = event.ctrlKey || event.metaKey;
     const after = chord;
     chord = undefined;
     if (held && key.toLowerCase() === "k") commands.search();
     else if (held || event.altKey || event.isComposing) return;
-    else if (target.closest("#palette")) {
+    else if (one("#palette").open) {
       const input = one("#palette input");
       if (key === "ArrowDown") step(all(".hits a"), 1);
       else if (key === "ArrowUp") target === input || step(all(".hits a"), -1) || input.focus();
       else if (key === "Enter" && target === input) openHit();
       else return void (key.length === 1 || key === "Backspace" ? input.focus() : 0);
-    } else if (target.closest("input, textarea, select, dialog")) return;
+    } else if (one("#help").open || target.matches(".page :is(input, textarea, select)")) return;
     else if (after) all("nav a[data-key]").find((link) => link.dataset.key === key)?.click();
     else if (key === "g") chord = true;
     else if (keys[key]) commands[keys[key]]();
