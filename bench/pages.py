@@ -13,6 +13,7 @@ import random
 import shutil
 import subprocess
 import tempfile
+import time
 from collections import Counter, defaultdict
 from pathlib import Path
 from statistics import median
@@ -119,10 +120,21 @@ def until(page: Page, whole: str) -> float:
 
 def cpu(browser: Browser, server: int) -> float:
     """Milliseconds, in the server and all of Chromium. A busy machine changes them little."""
-    processes = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
+    tools = browser.new_browser_cdp_session()
+    processes = tools.send("SystemInfo.getProcessInfo")["processInfo"]
+    tools.detach()
     ticks = Path(f"/proc/{server}/stat").read_text().rpartition(")")[2].split()[11:13]
     ours = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
     return 1000 * (ours + sum(process["cpuTime"] for process in processes))
+
+
+def settled(browser: Browser, server: int) -> float:
+    """Waits until opening the tab is over, which is no part of a page's time."""
+    before, used = 0.0, cpu(browser, server)
+    while used - before > 20:
+        time.sleep(0.25)
+        before, used = used, cpu(browser, server)
+    return used
 
 
 def measure(
@@ -136,7 +148,7 @@ def measure(
                 page = context.new_page()
                 page.goto(f"{origin}/openapi.json?{token}")
                 for way in WAYS[:2]:
-                    used = cpu(browser, server)
+                    used = settled(browser, server)
                     page.goto(origin + address, wait_until="commit")
                     times[name, way].append(until(page, whole))
                     times[name, f"{way}, CPU"].append(cpu(browser, server) - used)

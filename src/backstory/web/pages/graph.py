@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
+
 from backstory.learning.insights import KINDS
 from backstory.model.display import counted, inert, stamp
 from backstory.model.graph import Entity, Triple
@@ -125,8 +127,6 @@ def timeline(at: Address, sessions: Iterable[Session], taught: Counter[str]) -> 
 
 def _places(count: int, pairs: Sequence[tuple[int, int]]) -> list[list[int]]:
     """Springs and repulsion. ECharts' own layout differs at each drawing, and leaves the frame."""
-    import numpy as np
-
     number = np.arange(count, dtype=np.float32)
     places = (np.sqrt(number + 1) * np.exp(2.4j * number)).astype(np.complex64)
     joined = np.zeros((count, count), np.float32)
