@@ -45,8 +45,17 @@ def prepare(machine: Machine, work: Path, corpus: Path | None) -> Path:
         machine.run(repo, "git", "add", ".")
         machine.run(repo, "git", "commit", "-qm", "Add the code")
         add_knowledge(repo)
+        add_long_session(machine, repo)
         machine.ask(repo, "push", "--yes")
     return repo
+
+
+def add_long_session(machine: Machine, repo: Path) -> None:
+    answer = (
+        "I changed **two** things:\n\n- `load` is lazy\n- it retries\n\n```python\nload(3)\n```"
+    )
+    turns = [["user", "Carry on with the next part."], ["assistant", answer]] * 2500
+    machine.ask(repo, "import", machine.write_chat(repo, "long", "2026-02-01T09:00", turns))
 
 
 def add_knowledge(repo: Path) -> None:
@@ -99,6 +108,7 @@ def places(repo: Path) -> dict[str, tuple[str, str]]:
         "Sessions that edited a file": (addresses.to("/sessions", file=path), ".item.session"),
         f"Transcript, {longest.tool_calls} tool calls": (f"/sessions/{longest.id}", ".prompt"),
         "Its changes": (f"/sessions/{longest.id}?show=changes", ".diff"),
+        "Transcript, 2,500 turns": ("/sessions/long?start=4000", ".prompt"),
         "A 50,000-line diff": (f"/sessions/huge?event={huge.edit.id}&start=49000", ".diff"),
         "Knowledge": ("/knowledge", graph_drawn),
         "An entity": (addresses.entity(newest.id), f".split:has(.details) {graph_drawn}"),

@@ -4,6 +4,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from backstory.model.graph_edits import link, put_entity
 from backstory.services import knowledge, unpushed
 from backstory.services.project import project_at
 from backstory.web.pages import code, frame, prose, routes, sharing, steps
@@ -131,6 +132,28 @@ def test_every_page_says_what_to_do_before_there_is_anything(alice):
     alice.init()
     for name in routes.PAGES.keys() - {"teams"}:
         assert nodes(drawn(alice, f"/{name}"), "empty"), name
+
+
+def test_the_graph_reaches_past_its_page_and_stays_small(alice):
+    alice.init()
+    project = project_at(alice.repo)
+    signed = {"project": project.id, "actor": "alice", "by_person": True}
+
+    def filled(whole):
+        for number in range(120):
+            whole = put_entity(whole, f"e{number}", text=f"fact {number}", now_ms=number, **signed)
+        for end in ["e0", *(f"file:{number}.py" for number in range(300))]:
+            whole = link(whole, ("e119", "needs", end), now_ms=0, **signed)
+        return whole
+
+    knowledge.change(project, filled)
+    view = routes.view(Site(alice.repo), Address("/knowledge"))
+    (chart,) = view.charts.values()
+    names = [node["name"] for node in chart["series"][0]["data"]]
+    assert len(names) == 200
+    assert "fact 0" in names
+    assert "fact 1" not in names
+    assert "50 of 120, with their links. Some links are left out." in text(h("div", view.body))
 
 
 def test_links_in_the_index_follow_the_graph(alice):

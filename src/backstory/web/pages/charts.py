@@ -13,18 +13,22 @@ from backstory.web.pages import parts
 
 Options = dict[str, Any]
 
-LABEL = {"color": "var(--muted)", "fontSize": 11, "fontFamily": "Inter, system-ui, sans-serif"}
+LABEL = {
+    "color": "var(--muted)",
+    "fontSize": 11,
+    "fontFamily": "Inter, system-ui, sans-serif",
+    "hideOverlap": True,
+}
 # ECharts would lighten a colour under the pointer, and cannot read a variable.
 UNCHANGED = {"color": "inherit"}
 _COMPACT = "{notation: 'compact', maximumSignificantDigits: 3}"
 
 
 def chart(trigger: str, **options: Any) -> Options:
-    tooltip = {"trigger": trigger, ":formatter": "backstory.tip", "className": "tip"}
+    tooltip: Options = {"trigger": trigger, ":formatter": "backstory.tip", "className": "tip"}
     pointer = {"type": "shadow", "shadowStyle": {"color": "rgba(128, 128, 128, 0.12)"}}
-    return {"animation": False, "tooltip": tooltip | {"confine": True, "axisPointer": pointer}} | (
-        options
-    )
+    tooltip |= {"confine": True, "axisPointer": pointer}
+    return {"animation": False, "tooltip": tooltip, **options}
 
 
 def point(tip: str, **fields: Any) -> Options:
@@ -42,7 +46,7 @@ def stacked_bars(periods: Sequence[str], series: Sequence[list[Options]], unit: 
         xAxis={
             "type": "category",
             "data": list(periods),
-            "axisLabel": LABEL | {"hideOverlap": True, "textMargin": [0, 12]},
+            "axisLabel": LABEL | {"textMargin": [0, 12]},
             "axisLine": line,
             "axisTick": {"show": False},
         },

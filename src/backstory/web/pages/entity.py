@@ -29,10 +29,8 @@ def panel(visit: Visit, at: Address, listed: Listed | None) -> Node | None:
         title, body = "Not here", h("p.note", "It was deleted, or its team is not selected.")
     elif at["do"] == "edit":
         entity, back = listed.entity, at.changed(do=None, start=at["start"])
-        title, body = (
-            "Edit",
-            _form("edit", entity.text, entity.kind, parts.hidden("id", entity.id), back),
-        )
+        which = parts.hidden("id", entity.id)
+        title, body = "Edit", _form("edit", entity.text, entity.kind, which, back)
     else:
         title, body = "Details", list(_details(visit, at, listed))
     return h(
@@ -111,13 +109,9 @@ def _links(visit: Visit, at: Address, listed: Listed) -> Iterator[Content]:
         if end in entries:
             text, href = entries[end].entity.text, at.changed(id=end, start=at["start"])
         elif kind == "session" and name in sessions:
-            event = (
-                knowledge.source_event(visit.scope, entity) if entity.sources[:1] == (name,) else ""
-            )
-            text, href = (
-                sessions[name].title or name,
-                addresses.session(sessions[name].project, name, at=event),
-            )
+            session, is_first = sessions[name], entity.sources[:1] == (name,)
+            event = knowledge.source_event(visit.scope, entity) if is_first else None
+            text, href = session.title or name, addresses.session(session.project, name, at=event)
         elif kind == "file":
             text, href = name, addresses.blame(listed.project, name)
         else:

@@ -17,6 +17,7 @@ NAMED = {"file": "Files", "component": "Components", "person": "People", "sessio
 """The kinds of end that are only a name, such as `file:app.py`."""
 
 _SYMBOLS = {"file": "rect", "component": "roundRect", "person": "triangle", "session": "diamond"}
+_HALO = {"textBorderColor": "var(--surface)", "textBorderWidth": 3}
 _ROUNDS, _FEW = 120, 14
 
 
@@ -77,10 +78,11 @@ def network(
         "draggable": True,
         "preserveAspect": True,
         "nodeScaleRatio": 0.2,
-        **dict.fromkeys(("left", "right"), "11%"),
-        **dict.fromkeys(("top", "bottom"), 36),
-        "label": charts.LABEL
-        | {"position": "bottom", "textBorderColor": "var(--surface)", "textBorderWidth": 3},
+        "left": 76,
+        "right": 76,
+        "top": 36,
+        "bottom": 36,
+        "label": charts.LABEL | _HALO | {"position": "bottom"},
         "labelLayout": {"hideOverlap": True},
         "lineStyle": {"opacity": 1},
         "emphasis": {
@@ -109,18 +111,12 @@ def timeline(at: Address, sessions: Iterable[Session], taught: Counter[str]) -> 
         )
         for s in found
     ]
-    bare = {"axisTick": {"show": False}, "axisLine": {"show": False}}
+    bare = {"axisTick": {"show": False}, "axisLine": {"show": False}, "axisLabel": charts.LABEL}
     return charts.chart(
         "item",
         grid={"left": 64, "right": 28, "top": 6, "bottom": 26},
-        xAxis=bare
-        | {
-            "type": "time",
-            "axisLabel": charts.LABEL | {"hideOverlap": True},
-            "boundaryGap": ["3%", "3%"],
-        },
-        yAxis=bare
-        | {"type": "category", "data": list(map(inert, agents)), "axisLabel": charts.LABEL},
+        xAxis={"type": "time", "boundaryGap": ["3%", "3%"], **bare},
+        yAxis={"type": "category", "data": list(map(inert, agents)), **bare},
         series=[{"type": "scatter", "data": marks, "emphasis": {"itemStyle": charts.UNCHANGED}}],
     )
 

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 from zlib import crc32
 
 from backstory.model import graph_display
 from backstory.model.graph import Entity, Triple
 from backstory.model.sessions import one_line
 from backstory.services import activity, entity_lists, neighbourhood, selection
-from backstory.services.entity_lists import Listed, Page, Wanted
+from backstory.services.entity_lists import Listed, Wanted
 from backstory.services.project import Project
 from backstory.web.pages import entity, graph, parts
 from backstory.web.pages.addresses import Address
@@ -25,47 +26,57 @@ _NONE_YET = (
 )
 
 
+class _Drawn(NamedTuple):
+    entities: dict[str, Entity]
+    links: list[Triple]
+    named: Counter[str]
+    """How many ends there are of each kind, whether or not it is hidden."""
+    is_cut: bool
+
+
 def view(visit: Visit, at: Address) -> View:
-    page, start = _page(visit, at)
+    passing, kinds = _passing(visit, at)
+    start = parts.first_shown(at, _ROWS, len(passing))
+    rows = passing[start : start + _ROWS]
     chosen = neighbourhood.entries(visit.scope, [at["id"], at["about"]])
-    entities = {row.entity.id: row.entity for row in [*page.rows, *chosen.values()]}
+    entities = {row.entity.id: row.entity for row in [*rows, *chosen.values()]}
     # Choosing a session must not take the others off the timeline.
-    others = _page(visit, Address(at.changed(session=None)))[0].rows if at["session"] else []
-    behind = entities | {row.entity.id: row.entity for row in others}
+    others = _passing(visit, Address(at.changed(session=None)))[0] if at["session"] else []
+    behind = entities | {row.entity.id: row.entity for row in others[:_ROWS]}
     taught = Counter(source for each in behind.values() for source in each.sources)
     sessions = neighbourhood.sessions(visit.scope, [at["session"], *list(taught)[:_SESSIONS]])
     titles = {id_: session.title for id_, session in sessions.items()}
-    links, ends, is_cut = _linked(visit.scope, at, entities)
+    drawn = _linked(visit.scope, at, entities, passing)
 
     # Another question gets a chart of its own, and so does not keep the last one's zoom.
     charts, name = {}, f"graph{crc32(at.changed(id=None, do=None, start=start).encode())}"
     if entities:
-        charts[name] = graph.network(at, entities, links, titles)
+        charts[name] = graph.network(at, drawn.entities, drawn.links, titles)
     if sessions:
         charts["timeline"] = graph.timeline(at, sessions.values(), taught)
-    shown = f"Showing {len(page.rows):,} of {page.total:,}, newest first."
-    shown += " Some links are left out." * is_cut
+    shown = f"{len(rows):,} of {len(passing):,}, with their links."
+    shown += " Some links are left out." * drawn.is_cut
     canvas = h(
         "section.card.canvas",
         h(".graph", slot(name) if entities else _nothing(at)),
-        h("footer", _named(at, ends), h("small", shown)) if entities else None,
+        h("footer", _named(at, drawn.named), h("small", shown)) if entities else None,
         h(".timeline", h("h2", "Sessions behind these"), slot("timeline")) if sessions else None,
     )
     about = chosen[at["about"]].entity.text if at["about"] in chosen else at["about"]
     can_add = any(not project.binding.clone_of for project in visit.scope)
     add = h("a.button.primary", "Add knowledge", href=at.changed(do="add", id=None))
-    side = entity.panel(visit, at, chosen.get(at["id"])), _history(at, page.rows, start, page.total)
+    side = entity.panel(visit, at, chosen.get(at["id"])), _history(at, rows, start, len(passing))
     body = [
         parts.heading("Knowledge", "What the team has learned.", add if can_add else None),
         _filters(visit, at, about, titles.get(at["session"], at["session"])),
-        _kinds(at, page.kinds),
-        h(".split.wide", canvas, h("aside.side", side)),
+        _kinds(at, kinds),
+        h(".split.wide", canvas, h("aside.side", side)) if any(side) else canvas,
     ]
     return View("Knowledge", body, charts, activity.knowledge_by_team())
 
 
-def _page(visit: Visit, at: Address) -> tuple[Page, int]:
-    """A stretch of what passes the filters, and where it starts."""
+def _passing(visit: Visit, at: Address) -> tuple[list[Listed], Counter[str]]:
+    """What passes the filters, and how many of each kind would, were none asked for."""
     scope = selection.narrowed(visit.scope, at["project"])
     wanted = Wanted((), at["q"], at["person"] or None, at["session"] or None, bool(at["retired"]))
     rows = entity_lists.page(scope, wanted).rows
@@ -73,23 +84,28 @@ def _page(visit: Visit, at: Address) -> tuple[Page, int]:
         near = {end for link in neighbourhood.links(scope, [at["about"]]) for end in link[::2]}
         rows = [row for row in rows if row.entity.id in near]
     counts, kinds = Counter([row.entity.kind for row in rows]), at.listed("kinds")
-    rows = [row for row in rows if row.entity.kind in kinds] if kinds else rows
-    start = parts.first_shown(at, _ROWS, len(rows))
-    return Page(rows[start : start + _ROWS], len(rows), counts, {}), start
+    return [row for row in rows if row.entity.kind in kinds] if kinds else rows, counts
 
 
 def _linked(
-    scope: Sequence[Project], at: Address, entities: dict[str, Entity]
-) -> tuple[list[Triple], Counter[str], bool]:
-    """The links to draw, how many named ends there are of each kind, and whether any is cut."""
+    scope: Sequence[Project], at: Address, entities: dict[str, Entity], passing: list[Listed]
+) -> _Drawn:
+    """Adds what they are linked to, the most linked first, unless the filters leave it out."""
     found = neighbourhood.links(scope, entities, _LINKS)
-    degrees = Counter(end for link in found for end in link[::2] if graph.kind_of(end))
-    hidden = at.listed("hide", _HIDDEN)
-    named = [end for end, _ in degrees.most_common() if graph.kind_of(end) not in hidden]
-    drawn = {*entities, *named[: _NODES - len(entities)]}
-    links = [link for link in found if drawn.issuperset(link[::2])]
-    is_cut = len(found) >= _LINKS or not drawn.issuperset(named)
-    return links[:_LINKS], Counter(map(graph.kind_of, degrees)), is_cut
+    degrees = Counter(end for link in found for end in link[::2] if end not in entities)
+    older = {row.entity.id: row.entity for row in passing if row.entity.id in degrees}
+    kinds = graph.NAMED.keys() - at.listed("hide", _HIDDEN)
+    wanted = [
+        end for end, _ in degrees.most_common() if end in older or graph.kind_of(end) in kinds
+    ]
+    added = wanted[: _NODES - len(entities)]
+    ends = {*entities, *added}
+    return _Drawn(
+        entities | {end: older[end] for end in added if end in older},
+        [link for link in found[:_LINKS] if ends.issuperset(link[::2])],
+        Counter(map(graph.kind_of, degrees)),
+        len(found) >= _LINKS or added != wanted,
+    )
 
 
 def _nothing(at: Address) -> Node:

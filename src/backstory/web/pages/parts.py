@@ -1,6 +1,6 @@
 """The pieces that several pages are made of."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from zlib import crc32
 
@@ -110,27 +110,33 @@ def current(is_current: bool) -> str | None:
 
 
 def pager(at: Address, start: int, size: int, total: int, noun: str) -> Node | None:
-    if total <= size and not start:
+    return uneven_pager(at, range(0, total or 1, size), start // size, total, noun)
+
+
+def uneven_pager(
+    at: Address, starts: Sequence[int], page: int, total: int, noun: str
+) -> Node | None:
+    if len(starts) == 1:
         return None
-    stop = min(total, start + size)
-    before = at.changed(start=max(0, start - size)) if start else None
-    after = at.changed(start=stop) if stop < total else None
-    return steps_between(f"{start + 1:,}–{stop:,} of {total:,} {noun}", before, after)
-
-
-def steps_between(shown: str, before: str | None, after: str | None) -> Node:
+    last = len(starts) - 1
+    places = [("Previous", page - 1, "prev"), ("Next", page + 1, "next")]
+    if last > 1:
+        places = [("First", 0, "first"), *places, ("Last", last, "last")]
     links = (
-        h("a.button", text, href=href, rel=rel, aria_disabled=current(not href))
-        for text, href, rel in (("Previous", before, "prev"), ("Next", after, "next"))
+        h("a.button", text, href=at.changed(start=starts[there]), rel=rel)
+        if 0 <= there <= last and there != page
+        else h("a.button", text, aria_disabled="true")
+        for text, there, rel in places
     )
-    return h(".pager", h("span", shown), links)
+    stop = starts[page + 1] if page < last else total
+    return h(".pager", h("span", f"{starts[page] + 1:,}–{stop:,} of {total:,} {noun}"), links)
 
 
 def first_shown(at: Address, size: int, total: int, wanted: int | None = None) -> int:
     """A list may have shrunk since the link was made. `wanted` must be on the page."""
     if wanted is not None and not at["start"]:
         return wanted // size * size
-    return min(at.number("start"), max(0, total - 1) // size * size)
+    return min(at.number("start"), max(0, total - 1)) // size * size
 
 
 def filters(at: Address, *controls: Node | None, kept: Iterable[str] = ()) -> Node:

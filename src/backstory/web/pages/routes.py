@@ -38,10 +38,13 @@ def view(site: Site, at: Address) -> View:
             raise NotFound("There is no such page.")
         with site.visit() as visit:
             return page(visit, at)
-    except BackstoryError as error:
-        failure = error
-    except Exception:
-        # Otherwise the page before would stay, with what may since have been forgotten.
-        logging.getLogger(__name__).exception("A page could not be drawn.")
-        failure = BackstoryError("That is a fault in Backstory.", "`backstory serve` printed it.")
-    return View("Not shown", parts.failure(failure))
+    except Exception as error:
+        return View("Not shown", parts.failure(explained(error)))
+
+
+def explained(error: Exception) -> BackstoryError:
+    """Even a fault is shown, or what was there would stay, and might since have been forgotten."""
+    if isinstance(error, BackstoryError):
+        return error
+    logging.getLogger(__name__).error("A page failed.", exc_info=error)
+    return BackstoryError("That is a fault in Backstory.", "`backstory serve` has printed it.")

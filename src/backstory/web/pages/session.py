@@ -93,12 +93,8 @@ def _page(
     starts = steps.page_starts(costs)
     page = bisect_right(starts, at.number("start") if target is None else target) - 1
     start, stop = [*starts, len(costs)][page : page + 2]
-    if len(starts) == 1:
-        return start, stop, None
-    before = at.changed(start=starts[page - 1], at=None) if page else None
-    after = at.changed(start=stop, at=None) if stop < len(costs) else None
-    shown = f"{start + 1:,}–{stop:,} of {len(costs):,} {noun}"
-    return start, stop, parts.steps_between(shown, before, after)
+    elsewhere = Address(at.changed(at=None))
+    return start, stop, parts.uneven_pager(elsewhere, starts, page, len(costs), noun)
 
 
 def _outline(session: Session, every: Sequence[Step], start: int, stop: int) -> Node:

@@ -19,7 +19,7 @@ from backstory.web.pages.tree import Node, h
 from backstory.web.pages.view import View
 from backstory.web.site import Visit
 
-_ROWS = 50
+_ROWS, _MOST_FILTERED = 50, 2000
 _MOODS = {listing.WAITING: "warn", listing.PRIVATE: ""}
 
 
@@ -83,9 +83,8 @@ def _page(scope: Sequence[Project], at: Address) -> tuple[list[Row], Node | None
         start = parts.first_shown(at, _ROWS, total)
         rows = listing.rows(scope, person, start, start + _ROWS)
         return rows, parts.pager(at, start, _ROWS, total, "sessions")
-    # Counting these would mean finding them all. One more than the page says if there is a next.
-    found = sessions.recent(scope, filters, False, at.number("start") + _ROWS + 1)
+    found = sessions.recent(scope, filters, False, _MOST_FILTERED)
     start = parts.first_shown(at, _ROWS, len(found))
     rows = listing.rows_of(scope, [(s.id, s.project) for s in found[start : start + _ROWS]])
-    noun = "sessions" if len(found) <= start + _ROWS else "or more sessions"
+    noun = "sessions" if len(found) < _MOST_FILTERED else "latest matches. Older ones are left out"
     return rows, parts.pager(at, start, _ROWS, len(found), noun)

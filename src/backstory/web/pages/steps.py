@@ -157,8 +157,8 @@ def _gist(event: Event) -> str:
     """The first argument's name says little, and takes room."""
     if event.kind != ev.CALL:
         return event.text[:2000].replace("**", "")
-    name = next(iter(event.args), "") if isinstance(event.args, dict) else ""
-    return call_text(event, brief=True).removeprefix(f"{name}: ")
+    name, _, rest = (text := call_text(event, brief=True)).partition(": ")
+    return rest if isinstance(event.args, dict) and name in event.args else text
 
 
 def _inside(session: Session, events: list[Event], has_edits: bool) -> Iterator[Content]:

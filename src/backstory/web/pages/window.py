@@ -7,7 +7,6 @@ from itertools import count
 from nicegui import background_tasks, ui
 from nicegui.elements.echart import EChart
 
-from backstory.model.errors import BackstoryError
 from backstory.system import files
 from backstory.web.pages import frame, parts, routes, search
 from backstory.web.pages.addresses import Address
@@ -35,8 +34,8 @@ class Region(Tree):
         drawing = self.drawing = self.drawing + 1
         try:
             tree = await self.site.run(lambda visit: encoded(make(visit)))
-        except BackstoryError as error:
-            tree = encoded(parts.failure(error))
+        except Exception as error:
+            tree = encoded(parts.failure(routes.explained(error)))
         if drawing == self.drawing and not self.is_deleted:
             self.show(tree)
 
@@ -77,8 +76,9 @@ class Window:
         at, action = self.at, routes.ACTIONS[name]
         try:
             done = await self.site.run(lambda visit: action(visit, at, fields))
-        except BackstoryError as error:
-            self._tell(f"{error.message} {error.hint}", failed=True)
+        except Exception as error:
+            failure = routes.explained(error)
+            self._tell(f"{failure.message} {failure.hint}", failed=True)
             return
         self._tell(done.notice)
         await self.go(done.address if done.address and self.at is at else self.at.text)

@@ -3,7 +3,7 @@ const backstory = (() => {
   const one = (selector) => document.querySelector(selector);
   const all = (selector) => [...document.querySelectorAll(selector)];
   const root = document.documentElement;
-  let shown, told, replacing, scrolled, opening, chord;
+  let shown, told, sent, replacing, scrolled, opening, chord;
 
   function go(address, replace = false) {
     replacing = replace;
@@ -15,8 +15,11 @@ const backstory = (() => {
   function drawn() {
     const page = one(".app")?.dataset;
     if (page && page.visit !== shown?.visit) arrive(page);
-    if (one(".notices")?.dataset.number !== told) root.classList.remove("waiting");
-    told = one(".notices")?.dataset.number;
+    const answer = one(".notices")?.dataset.number;
+    if (answer !== told) {
+      [told, sent] = [answer, undefined];
+      root.classList.remove("waiting");
+    }
     if (opening) openHit();
   }
 
@@ -34,6 +37,7 @@ const backstory = (() => {
     else if (target) target.scrollIntoView({ block: stays ? "nearest" : "center" });
     else if (!stays) scrollTo(0, 0);
     if (!stays) target?.focus({ preventScroll: true });
+    target?.querySelector("textarea")?.focus({ preventScroll: true });
     [shown, scrolled, replacing] = [{ visit, url }, undefined, false];
     document.title = title;
     root.classList.remove("waiting");
@@ -119,7 +123,8 @@ const backstory = (() => {
     const form = event.target;
     const fields = [...new FormData(form, event.submitter)];
     if (form.dataset.action) {
-      if (form.dataset.confirm && !confirm(form.dataset.confirm)) return;
+      if (form === sent || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
+      sent = form;
       root.classList.add("waiting");
       emitEvent("act", form.dataset.action, Object.fromEntries(fields));
     } else {
