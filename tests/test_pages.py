@@ -97,7 +97,7 @@ def test_what_waits_is_counted_and_not_read_once_it_is_large(alice, remote, monk
     assert "Waiting: 1 session, 1 knowledge change" in health()
     assert "Keep it simple" in health()
     monkeypatch.setattr(unpushed, "_MOST_BYTES", 10)
-    assert "Waiting: 1 session, and knowledge." in health()
+    assert "Waiting: 1 session, knowledge." in health()
     alice.push()
     assert "nothing to push" in health()
 

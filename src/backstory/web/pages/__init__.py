@@ -1,5 +1,6 @@
 """The dashboard's pages."""
 
+import asyncio
 from pathlib import Path
 from zlib import crc32
 
@@ -8,6 +9,7 @@ from nicegui import app as nicegui_app
 from nicegui import ui
 
 from backstory.web.pages import routes
+from backstory.web.pages.addresses import Address
 from backstory.web.pages.window import Window
 from backstory.web.site import Site
 
@@ -21,6 +23,16 @@ def mount(app: FastAPI, site: Site) -> None:
         path, query = (request.scope[key].decode("latin-1") for key in ("raw_path", "query_string"))
         await Window(site, path + (query and f"?{query}")).open()
 
+    async def warm_up() -> None:
+        """Once someone has come: the price list and a large graph each take a while to load."""
+        await opened.wait()
+        await asyncio.sleep(1)
+        for address in ("/knowledge", "/usage"):
+            await asyncio.to_thread(routes.view, site, Address(address))
+
+    opened = asyncio.Event()
+    nicegui_app.on_connect(opened.set)
+    nicegui_app.on_startup(warm_up)
     for path in [*routes.PAGES, "sessions/{id:path}"]:
         ui.page(f"/{path}", response_timeout=_PATIENCE)(page)
     style, script = _served("style.css"), _served("pages.js")

@@ -35,7 +35,8 @@ def network(
     at: Address, entities: Mapping[str, Entity], links: Sequence[Triple], titles: Mapping[str, str]
 ) -> Options:
     """`titles` are of the sessions."""
-    ids = list(dict.fromkeys([*entities, *(end for link in links for end in link[::2])]))
+    # Sorted, so that an edit, which reorders the history, moves nothing here.
+    ids = sorted({*entities, *(end for link in links for end in link[::2])})
     number = {id_: n for n, id_ in enumerate(ids)}
     pairs = [(number[source], number[target]) for source, _, target in links]
     degrees = Counter(n for pair in pairs for n in pair)

@@ -45,7 +45,8 @@ def _waiting(project: Project) -> tuple[Node, Content]:
     if not found:
         return parts.badge("nothing to push", "good"), None
     if isinstance(found, unpushed.Rough):
-        summary = counted(found.sessions, "session") + ", and knowledge" * found.has_knowledge
+        kinds = [counted(found.sessions, "session")] * bool(found.sessions)
+        summary = ", ".join(kinds + ["knowledge"] * found.has_knowledge) or "usage"
     else:
         summary = sync_wording.summary(found)
         links = [(s.title or s.id, addresses.session(project.id, s.id)) for s in found.sessions]
