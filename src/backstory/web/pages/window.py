@@ -60,8 +60,6 @@ class Window:
     async def open(self) -> None:
         self.stamp = await self.site.stamp()
         await self._draw()
-        if self.charts:  # Otherwise it is fetched only after all the other scripts.
-            ui.add_head_html('<script type="module" async>import "nicegui-echart"</script>')
         background_tasks.create(self._fill())
         ui.timer(POLL_SECONDS, self._poll, immediate=False)
 
