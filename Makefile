@@ -20,7 +20,7 @@ postgres: .venv/installed-hub
 test: .venv/installed-dev
 	"$(BIN)/pytest" -n auto
 
-# The real agent CLIs, hook managers and hub too. Needs Linux, Node 20+, `unshare` and `ip`.
+# The real agent CLIs, hook managers and hub too. Needs Linux, Node 20+, Chromium, `unshare` and `ip`.
 test-all: test postgres tests/rig/node_modules/installed
 	"$(BIN)/pytest" -n auto -m real
 
@@ -30,7 +30,7 @@ lint: .venv/installed-dev
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
 
-bench: postgres
+bench: postgres .venv/installed-dev
 	$(PYTHON) -m venv .venv/peer
 	.venv/peer/bin/pip install --quiet agentsview==0.46.1
 	"$(BIN)/hf" download Xenova/all-MiniLM-L6-v2 tokenizer.json onnx/model_quantized.onnx \
@@ -43,6 +43,7 @@ bench: postgres
 	"$(BIN)/python" bench/usage.py --ccusage .venv/ccusage/node_modules/.bin/ccusage
 	"$(BIN)/python" bench/proxy.py
 	"$(BIN)/python" bench/tui.py
+	"$(BIN)/python" bench/pages.py
 	"$(BIN)/python" bench/blame.py
 	"$(BIN)/python" bench/hooks.py
 	"$(BIN)/python" bench/web_search.py --agentsview .venv/peer/bin/agentsview
@@ -50,8 +51,9 @@ bench: postgres
 	"$(BIN)/python" bench/hub.py --model .venv/model
 	"$(BIN)/python" bench/switching.py
 
-screenshot: .venv/installed
+screenshot: .venv/installed-dev
 	"$(BIN)/python" docs/screenshot.py
+	"$(BIN)/python" docs/screenshot_dashboard.py
 
 tests/rig/node_modules/installed: tests/rig/package.json
 	tests/rig/install.sh

@@ -10,7 +10,7 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct, field
 
-from backstory.index import calls, provenance
+from backstory.index import calls, provenance, relations
 from backstory.index.database import Database
 from backstory.model.calls import stand_in
 from backstory.model.errors import IndexDamaged
@@ -22,7 +22,7 @@ from backstory.system.files import Stamp
 if TYPE_CHECKING:
     from backstory.model.graph import Entity
 
-VERSION = 7
+VERSION = 8
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -59,6 +59,7 @@ CREATE INDEX asked_by_mark ON asked (mark, time);
 CREATE INDEX asked_in_copies ON asked (via) WHERE via != '';
 {calls.SCHEMA}
 {provenance.SCHEMA}
+{relations.SCHEMA}
 PRAGMA user_version = {VERSION};
 COMMIT;
 """

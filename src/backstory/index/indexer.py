@@ -10,7 +10,7 @@ from zlib import crc32
 
 import tantivy
 
-from backstory.index import provenance, retellings, text
+from backstory.index import provenance, relations, retellings, text
 from backstory.index.catalogue import Entry
 from backstory.index.index import Index
 from backstory.model import calls, graph, history, layout, retelling
@@ -69,6 +69,7 @@ class Indexer:
 
     def set_knowledge(self, whole: Graph) -> None:
         self._set_entities(whole)
+        relations.replace(self.catalogue, whole)
         repeats = graph.repeats(whole)
         self.catalogue.follow_overruled(
             {a: b for a, b in repeats.items() if a not in whole.entities}

@@ -31,6 +31,11 @@ def rows(scope: Sequence[Project], actor: str | None, start: int, stop: int) -> 
     """Newest first. Only these are decoded."""
     skip = start if len(scope) == 1 else 0
     wanted = [key[1:] for key in _keys(scope, actor, skip, stop - skip)[start - skip : stop - skip]]
+    return rows_of(scope, wanted)
+
+
+def rows_of(scope: Sequence[Project], wanted: Sequence[tuple[str, str]]) -> list[Row]:
+    """Each is a session's id and its project's."""
     best: dict[tuple[str, str], Row] = {}
     for project in scope:
         ids = [id_ for id_, name in wanted if name == project.id]
