@@ -47,8 +47,15 @@ def team(alice, bob, remote):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--seeds", default="1,2", help="Seeds for the sharing simulation.")
+    parser.addoption("--seeds", default="1,2", help="Seeds for the random tests.")
     parser.addoption("--kills", type=int, default=3, help="Kills of each command.")
+
+
+def pytest_generate_tests(metafunc):
+    if "seed" in metafunc.fixturenames:
+        metafunc.parametrize(
+            "seed", [int(s) for s in metafunc.config.getoption("seeds").split(",")]
+        )
 
 
 @pytest.fixture(scope="session")

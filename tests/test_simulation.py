@@ -7,10 +7,6 @@ import time
 from support import Person, reachable
 
 
-def pytest_generate_tests(metafunc):
-    metafunc.parametrize("seed", [int(s) for s in metafunc.config.getoption("seeds").split(",")])
-
-
 class Simulation:
     def __init__(self, folder, remote, seed):
         self.rng, self.remote = random.Random(seed), remote

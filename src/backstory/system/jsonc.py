@@ -21,7 +21,7 @@ def loads(data: bytes) -> Any:
             span = slice(comment.start_byte, comment.end_byte)
             blanked[span] = re.sub(rb"[^\n]", b" ", data[span])
         data = bytes(blanked)
-    return json.loads(data) if data.strip() else {}
+    return json.loads(data) if data.strip(b" \t\r\n") else {}
 
 
 def updated(data: bytes, wanted: dict[str, Any]) -> bytes:
@@ -105,6 +105,7 @@ def _parse(data: bytes) -> "Node":
     import tree_sitter
     import tree_sitter_json
 
+    data = re.sub(rb"(?<=\d[eE])\+", b"-", data)  # The grammar lacks `1e+21`. Only places are used.
     return (
         tree_sitter.Parser(tree_sitter.Language(tree_sitter_json.language())).parse(data).root_node
     )
