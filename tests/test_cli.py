@@ -1,14 +1,9 @@
 import shlex
-from pathlib import Path
 
-import pytest
 from markdown_it import MarkdownIt
 from support import on_terminal
 
 from backstory.cli.main import MODULES
-from backstory.model.events import KINDS
-
-DOCS = Path(__file__).parent.parent / "docs"
 
 
 def test_demo_ends_with_an_answer_and_leaves_nothing(alice):
@@ -113,13 +108,3 @@ def test_a_search_loads_no_heavy_library(alice):
     modules = {line.rpartition("|")[2].strip() for line in loaded.splitlines()}
     assert "tantivy" in modules
     assert not modules & {"rich", "re2", "subprocess", "numpy", "ruamel.yaml", "httpx"}
-
-
-@pytest.mark.parametrize("command", MODULES)
-def test_manual_covers_command(command):
-    assert f"`{command}" in (DOCS / "commands.md").read_text()
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_format_guide_covers_kind(kind):
-    assert f"`{kind}`" in (DOCS / "format.md").read_text()

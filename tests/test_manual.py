@@ -1,0 +1,59 @@
+"""The manual is true, as far as a program can tell."""
+
+import re
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+from support import COMMAND
+
+from backstory.cli.demo import Teammate
+from backstory.cli.main import MODULES
+from backstory.model.events import KINDS
+
+TOP = Path(__file__).parent.parent
+PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
+
+
+def test_readme_examples_run_on_the_sample(tmp_path, remote):
+    alice = Teammate(tmp_path.resolve(), "alice")
+    alice.env["USER"], shown = "alice", {}
+    # `mcp setup` runs an agent, so it is tried in the rig.
+    for line in re.findall(r"(?m)^backstory (?!mcp setup)(.*)", PAGES[0].read_text()):
+        arguments = shlex.split(line, comments=True)
+        arguments += {"init": ["--remote", remote], "push": ["--yes"]}.get(arguments[0], [])
+        shown[arguments[0]] = subprocess.check_output(
+            [*COMMAND, *arguments], cwd=alice.checkout, env=alice.env, input="", text=True
+        )
+    assert "Drop the Redis lock" in shown["why"]
+    assert "rate limit resets" in " ".join(shown["ask"].split())
+    assert all(shown.values())
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text()
+    for link in re.findall(
+        r'(?:href|src)="(?!http)([^"]*)"', MarkdownIt().render(page.read_text())
+    ):
+        name, _, anchor = link.partition("#")
+        target = page.parent / (name or page.name)
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
+
+
+@pytest.mark.parametrize("command", MODULES)
+def test_manual_covers_command(command):
+    assert f"`{command}" in (TOP / "docs/commands.md").read_text()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_format_guide_covers_kind(kind):
+    assert f"`{kind}`" in (TOP / "docs/format.md").read_text()
