@@ -69,8 +69,14 @@ def report(whole: object = None, /, **fields: object) -> None:
     sys.stdout.buffer.flush()
 
 
+def stop_asking(context: click.Context, _param: click.Parameter, given: bool) -> None:
+    context.meta["no_ask"] = given
+
+
 def can_ask() -> bool:
-    return sys.stdin.isatty() and sys.stderr.isatty()
+    context = click.get_current_context(silent=True)
+    refused = context is not None and context.meta.get("no_ask")
+    return not refused and sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def confirm(question: str, yes: bool, otherwise: str = "Pass --yes to go on.") -> None:

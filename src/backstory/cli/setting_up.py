@@ -30,6 +30,13 @@ from backstory.system import wire
 
 @options.command("init", catches_up=False)
 @options.yes
+@click.option(
+    "--no-ask",
+    is_flag=True,
+    expose_value=False,
+    callback=output.stop_asking,
+    help="Leave each question for later, as with no terminal.",
+)
 @click.option("--local", is_flag=True, help="Keep history on this machine.")
 @click.option("--remote", metavar="URL", help="Share through this private git repository.")
 @click.option(
