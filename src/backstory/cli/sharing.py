@@ -41,15 +41,17 @@ def sync_command(
 ) -> int:
     """Capture, pull, and show what waits to be pushed.
 
-    `sync status` shows what waits in every checkout, and `sync commit` captures in each. Neither
-    uses the network. `sync setup` installs the hooks that do all this for you.
+    `sync status` shows what waits in every checkout, as `sync` does outside one, and `sync commit`
+    captures in each. Neither uses the network. `sync setup` installs hooks that do all this.
     """
     from backstory.cli.importing import show_import
     from backstory.cli.teams import show_clones
-    from backstory.services import automation, importing, syncing
+    from backstory.services import automation, importing, scoping, syncing
 
     if (push and action not in (None, "push")) or (trigger is not None and (push or action)):
         raise BadUsage("Those ask for two different things.", hint="See `backstory sync --help`.")
+    if not (action or repo or push or trigger is not None or scoping.is_in_repository(Path.cwd())):
+        action = "status"
     if action in ("status", "commit"):
         projects = [project_at(repo)] if repo else all_projects()
         if action == "commit":
