@@ -73,6 +73,11 @@ def settle(
             return _link(project, given, scope, yes, can_ask)
         except BackstoryError as error:
             output.warn(f"Mubit is not linked. {error.message} {error.hint}")
+    elif given.mubit_run_scope and not mubit_linking.service_of(project):
+        output.warn(
+            "--mubit-run-scope did nothing, since neither Mubit nor a hub is linked. "
+            f"`backstory setup --mubit-run-scope {scope}` keeps it for when one is."
+        )
     else:
         mubit_linking.change(project, scope)
     return None

@@ -83,6 +83,8 @@ def setup_command(
         fields.append(("Tokens today", f"{language.spent_today():,} of {model.daily_tokens:,}", ""))
     if chosen.mubit_endpoint:
         fields.append(("Mubit", chosen.mubit_endpoint, "`backstory init --mubit` links it"))
+    if chosen.mubit_endpoint or mubit_run_scope:
+        fields.append(("Mubit run scope", chosen.mubit_run_scope, ""))
     fields += [("Redact", pattern, "in what is captured from now on") for pattern in chosen.redact]
     fields += [("Project", p.project or "detected", root) for root, p in chosen.projects.items()]
     output.say("\n".join(output.field_lines(fields)))
