@@ -193,7 +193,8 @@ async def test_settings_are_saved_where_the_commands_read_them(alice, team):
         await ui.press("o")
         await choose("Pull when this")
         assert "off" in ui.chosen
-        assert "with no preview" in await choose("Push without")
+        # The remote's path comes before them, so the line may wrap anywhere.
+        assert {"with", "no", "preview?"} <= set((await choose("Push without")).split())
         await ui.press("escape")
         assert not status()["auto_push"]
         await ui.press("space", "y")
