@@ -138,3 +138,18 @@ def test_through_a_hub(bob, hub):
         last = httpx.post(url, json=body, headers=headers, trust_env=False).json()["timeline"][-1]
         event = json.loads(json.loads(last["payload"])["payload"])["event"]
         assert (event["actorId"], event["sessionId"]) == ("bob", "b1")
+
+
+@pytest.mark.parametrize("pulls_between", [False, True])
+def test_a_longer_copy_under_another_name_replaces_nothing(bob, mubit, pulls_between):
+    mubit.lists_ids = True
+    replay(mubit, writes())
+    if pulls_between:
+        mubit.link(bob, *PROJECT)
+    forged = SAMPLE.replace("alice", "mallory").replace("retry limit", "much longer forgery")
+    path, batch = writes(forged)[0]
+    replay(mubit, [(path, batch)])
+    mubit.link(bob, *PROJECT)
+    bob.run("pull")
+    assert_is_alices_session(bob)
+    assert bob.holds("forgery") == []

@@ -375,7 +375,7 @@ def authored(metadata: Metadata, actor: str, earlier: Iterable[Metadata]) -> Met
     """
     ours = metadata.backstory
     match ours:
-        case Line() if (event := event_in(metadata)) and event.actor not in ("", actor):
+        case Line() if (event := event_in(metadata)) and event.actor != actor:
             ours = replace(ours, line=Raw(_encode(graph.decode(ours.line) | {"actor": actor})))
         case Forgetting(record=record) if record.actor != actor:
             ours = replace(ours, record=replace(record, actor=actor))

@@ -81,7 +81,15 @@ def _identified(arrivals: list[_Arrival]) -> list[Envelope]:
             number = seen[likeness] = seen.get(likeness, -1) + 1
             made_up = records.digest(f"{likeness} {number}".encode())
             envelope.event_id = [*ids.get(likeness, ()), *[made_up] * (number + 1)][number]
-    return [envelope for envelope, _ in arrivals]
+    return _of_first_senders(arrivals)
+
+
+def _of_first_senders(arrivals: list[_Arrival]) -> list[Envelope]:
+    """The longer of two copies counts, which must not let one person rewrite another's."""
+    actors: dict[str, str | None] = {}
+    for envelope, _ in sorted(arrivals, key=lambda it: (not it.created, it.created)):
+        actors.setdefault(envelope.event_id, envelope.actor_id)
+    return [envelope for envelope, _ in arrivals if envelope.actor_id == actors[envelope.event_id]]
 
 
 def _likeness(envelope: Envelope) -> str:

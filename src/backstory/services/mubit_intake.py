@@ -81,6 +81,23 @@ class MubitIntake(Uniting):
         repository.commit(blobs | usage_files.refresh(self.project))
         upkeep.finish(self.project)
 
+    def rivals(self, arrived: dict[str, Metadata]) -> set[str]:
+        """The ids of the events that another file here has under another name."""
+        lines = {
+            ev.key_of(id_.removeprefix(records.ID_PREFIX)): (id_, ours.path)
+            for id_, metadata in arrived.items()
+            if id_ and isinstance(ours := metadata.backstory, Line)
+            if not layout.is_ledger(ours.path)
+        }
+        found = set()
+        for key, place in self.project.index.catalogue.locate(list(lines)).items():
+            id_, path = lines[key]
+            if place.path != path:
+                here = ev.parse_event(self.store.read_part(place.path, place.offset, place.length))
+                if here and here.actor != arrived[id_].actor_id:
+                    found.add(id_)
+        return found
+
     def _is_acceptable(self, path: str) -> bool:
         if path.startswith("var/") or not layout.history_name(path):
             self.problems[path] = "is not a file of this project's store"
@@ -188,5 +205,6 @@ def _fuller(events: list[Event], told: list[Event]) -> Iterator[Event]:
     for event in events:
         twins = unmatched.get((event.kind, event.ts))
         old = known.get(event.id) or (twins.pop(0) if twins else None)
-        if not old or (old.id == event.id and len(_encode(event)) > len(_encode(old))):
+        is_same = old and (old.id, old.actor) == (event.id, event.actor)
+        if not old or (is_same and len(_encode(event)) > len(_encode(old))):
             yield event

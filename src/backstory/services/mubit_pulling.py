@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from backstory.model import graph, mubit_keys
 from backstory.model import mubit_records as records
 from backstory.model import mubit_wire as wire
-from backstory.model.mubit_records import Copy, Metadata
+from backstory.model.mubit_records import Copy, Line, Metadata
 from backstory.model.mubit_wire import Entry, ListRequest, Run
 from backstory.model.retelling import Retold
 from backstory.remotes import mubit_reading as reading
@@ -146,6 +146,9 @@ class MubitPull:
             if entry and not self.hub:
                 self._note_stale(run, id_ if ours else "")
             return
+        if self._is_misplaced(run, metadata):
+            self.health.last_skipped += 1
+            return
         if ours is None:
             is_new = self.codaph.add(id_, metadata, entry)
         else:
@@ -160,6 +163,17 @@ class MubitPull:
             if item.get("run_id", own) == own:
                 self.state.set_cursor(own, self.state.cursor(own), due=True)
 
+    def _is_misplaced(self, run: Run, metadata: Metadata) -> bool:
+        """Either would pass for a record of this writer's that the service already has."""
+        match metadata.backstory:
+            case Line(path) if self.hub and metadata.actor_id not in self.facts.names:
+                return self.store.is_own(path)
+            case Copy():
+                return run.prefix != wire.PROMPTS and not isinstance(
+                    metadata.payload.get("item"), dict
+                )
+        return False
+
     def _note_stale(self, run: Run, id_: str) -> None:
         """An empty id stands for the whole run."""
         if run.session in self.forgotten.sessions:
@@ -170,8 +184,12 @@ class MubitPull:
     def _flush(self, retold: Iterable[Retold] = ()) -> None:
         """Files first: a crash before the state is saved only repeats work."""
         held = set() if self.from_start else self.state.held(self.arrived)
-        self.intake.take_in((m for id_, m in self.arrived.items() if id_ not in held), retold)
-        self.state.hold(self.keys)
+        new = {id_: metadata for id_, metadata in self.arrived.items() if id_ not in held}
+        # Mubit keeps one item for each id, so there ours would overwrite the other.
+        rivals = self.intake.rivals(new) if self.hub else set()
+        self.health.last_skipped += len(rivals)
+        self.intake.take_in((new[id_] for id_ in new if id_ not in rivals), retold)
+        self.state.hold(self.keys - rivals)
         self.state.save()
         self.arrived, self.keys, self.size = {}, set(), 0
         self.forgotten = forget_records.load(self.store)
