@@ -18,12 +18,24 @@ def key(run: Run, item_id: str) -> str:
     return "prompt " * (run.prefix == wire.PROMPTS) + item_id
 
 
-def words(slot: str | Triple, version: Version) -> list[str]:
-    """The same for versions of an entity with one author and text. None for any other record."""
-    return [
-        records.KNOWLEDGE_PREFIX + records.digest(ascii((slot, it.actor, it.text)).encode())
-        for it in graph.live_entities(records.graph_of([(slot, version)]))
-    ]
+def of_version(slot: str | Triple, version: Version) -> list[str]:
+    """Besides its item's id. Only a live entity has any."""
+    entities = graph.live_entities(records.graph_of([(slot, version)]))
+    return [key for entity in entities for key in (words(entity), authorship(entity))]
+
+
+def words(entity: graph.Entity) -> str:
+    """The same for its versions with one author and text."""
+    return _of_knowledge(entity.id, entity.actor, entity.text)
+
+
+def authorship(entity: graph.Entity) -> str:
+    """The same for its versions with one author."""
+    return _of_knowledge(entity.id, entity.actor)
+
+
+def _of_knowledge(*parts: str) -> str:
+    return records.KNOWLEDGE_PREFIX + records.digest(ascii(parts).encode())
 
 
 def id_of(metadata: Metadata) -> str:

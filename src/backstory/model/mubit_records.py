@@ -23,6 +23,7 @@ from backstory.model.events import UNREADABLE, Event, Header
 from backstory.model.forgetting import Card, Forgotten, Record
 from backstory.model.graph import Graph, Triple, Version
 from backstory.model.mubit_wire import Activity, Entry, Item
+from backstory.model.secret_values import Kind
 
 AGENT_ID: Final = "backstory"
 ID_PREFIX: Final = "backstory-"
@@ -33,6 +34,7 @@ FACT: Final = "fact"
 SEARCH_TEXT: Final = 2000
 
 _ITEM_ID = rf"[0-9a-f]{{24}}|codaph-.+|{ID_PREFIX}.+"
+_REDACTION = rf"\[REDACTED:(?:{'|'.join(Kind)})\]"
 _SOURCES = {"claude": "claude_code_history", "gemini": "gemini_cli_history"}
 _OTHER_SOURCE = "codex_history"
 """Codaph has a name for only three agents."""
@@ -369,9 +371,9 @@ def is_forgotten(metadata: Metadata, forgotten: Forgotten) -> bool:
 def authored(metadata: Metadata, actor: str, earlier: Iterable[Metadata]) -> Metadata:
     """The same object if it names `actor` throughout, or else a copy that does.
 
-    Pinning or retiring a note leaves it its author's. So an entity keeps another name if one of
-    `earlier`, the stored versions of that entity, has the same words under that name. They are
-    read only in that case.
+    Pinning, retiring or scrubbing a note leaves it its author's. So an entity keeps another name
+    if one of `earlier`, the stored versions of that entity, has all its words under that name.
+    They are read only in that case.
     """
     ours = metadata.backstory
     match ours:
@@ -385,7 +387,8 @@ def authored(metadata: Metadata, actor: str, earlier: Iterable[Metadata]) -> Met
             mine = entity_in(metadata)
             if mine and mine.actor != actor:
                 others = filter(None, map(entity_in, earlier))
-                if any((it.actor, it.text) == (mine.actor, mine.text) for it in others):
+                texts = (it.text for it in others if it.actor == mine.actor)
+                if any(_is_left_of(mine.text, text) for text in texts):
                     actor = mine.actor
             if (signed := _signed(one := graph_in(metadata), actor)) != one:
                 ours = Knowledge(Raw(graph_file.dump(signed).strip()))
@@ -400,6 +403,19 @@ def authored_activity(run_id: str, sent: Activity, actor: str) -> Activity:
         signed = activity(run_id, found[0], authored(found[1], actor, ()), whole=True)
         return replace(sent, payload=signed.payload if signed else "")
     return sent
+
+
+def _is_left_of(text: str, whole: str) -> bool:
+    """Whether it is `whole`, with any parts redacted."""
+    first, *rest = re.split(_REDACTION, text)
+    if not rest or not whole.startswith(first):
+        return text == whole
+    at = len(first)
+    for piece in rest[:-1]:
+        if (at := whole.find(piece, at)) < 0:
+            return False
+        at += len(piece)
+    return whole.endswith(rest[-1], at)
 
 
 def _signed(one: Graph, actor: str) -> Graph:

@@ -119,7 +119,7 @@ class MubitIntake(Uniting):
     def _knowledge(self, metadata: Metadata) -> Graph:
         """Only the built-in rules apply, so that every teammate makes the same version of it."""
         one, clean = records.graph_in(metadata), Redactor().text
-        self.state.hold(key for slot in records.slots(one) for key in mubit_keys.words(*slot))
+        self.state.hold(key for slot in records.slots(one) for key in mubit_keys.of_version(*slot))
         if any(clean(entity.text) != entity.text for entity in graph.live_entities(one)):
             one = graph_rewrites.scrub(one, clean, now_ms=0)
             self.state.hold(records.knowledge_id(*slot) for slot in records.slots(one))

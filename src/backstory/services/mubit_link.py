@@ -232,7 +232,9 @@ class MubitLink(Link):
         forgotten = forget_records.load(self.project.store)
         if state.facts.records != forgotten.names:
             slots = records.slots(knowledge.load(self.project.store, forgotten))
-            kept = [k for s in slots for k in (records.knowledge_id(*s), *mubit_keys.words(*s))]
+            kept = [
+                k for s in slots for k in (records.knowledge_id(*s), *mubit_keys.of_version(*s))
+            ]
             state.release(records.KNOWLEDGE_PREFIX, but=kept)
             state.facts.records = forgotten.names
 

@@ -1,6 +1,8 @@
 """What waits to go to a Mubit service: the part of this writer's state that it lacks."""
 
+import math
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
@@ -10,10 +12,10 @@ from backstory.model.errors import BadRecord
 from backstory.model.events import Event, Header
 from backstory.model.forgetting import Forgotten
 from backstory.model.graph import Graph, Triple, Version
+from backstory.model.redact import MARK
 from backstory.services import outbox
 from backstory.services.outbox import Amount, Outbox, Preview
 from backstory.services.project import Project
-from backstory.store import forgotten as forget_records
 from backstory.store.mubit_state import MubitState
 from backstory.store.repository import BRANCH, Difference, Repository
 
@@ -142,17 +144,33 @@ class MubitOutbox:
         held = self.state.held(ids)
         lacking = [slot for id_, slot in ids.items() if id_ not in held]
         if self.hub:
-            authored = forget_records.authored(self.project.store)
-            known = self.forgotten.records
-            scrubbed = {id_ for path in authored if path in known for id_ in known[path].entities}
-            ours = [slot for slot in lacking if slot[0] in scrubbed or self._is_ours(*slot)]
+            ours = [slot for slot in lacking if self._is_ours(*slot)]
             lacking, self.held_back = ours, self.held_back + len(lacking) - len(ours)
         return records.graph_of(lacking)
 
     def _is_ours(self, key: str | Triple, version: Version) -> bool:
         """Or is a teammate's whose words the hub has, and so will leave under their name."""
         actor = graph.opened(version)[2].get("actor") or ""
-        return str(actor) in self.names or bool(self.state.held(mubit_keys.words(key, version)))
+        if str(actor) in self.names:
+            return True
+        entities = graph.live_entities(records.graph_of([(key, version)]))
+        return any(self.state.held([mubit_keys.words(it)]) or self._is_due(it) for it in entities)
+
+    def _is_due(self, entity: graph.Entity) -> bool:
+        """As a scrub left it, and in place of a version of its author's that the hub had."""
+        is_scrubbed = MARK in entity.text and entity.updated <= self._scrubbed_at.get(entity.id, -1)
+        return is_scrubbed and bool(self.state.held([mubit_keys.authorship(entity)]))
+
+    @cached_property
+    def _scrubbed_at(self) -> dict[str, int]:
+        """The latest stamp that a scrub can have given each entity. Any, until the hub is told."""
+        stamps: dict[str, int] = {}
+        due = self.records_due()
+        for path, record in self.forgotten.records.items():
+            at = graph.MAX_STAMP if path in due else math.ceil(record.at.timestamp() * 1000)
+            for id_, cutoff in record.entities.items():
+                stamps[id_] = max(at, cutoff + 1, stamps.get(id_, 0))
+        return stamps
 
     def _settle(self, changes: list[Difference]) -> None:
         if changes:

@@ -63,6 +63,10 @@ class Sending:
     def send(self, approved: Outbox, progress: Progress) -> int:
         """Forget records and this writer's card go along with anything. Returns what was stored."""
         pushing.check_still_shared(self.project, approved)
+        leaving = self.forgotten.graph(approved.graph)
+        if self.hub:  # It leaves a scrubbed note its author's only while it has the old words.
+            scrubbed = leaving.entities.keys() & self.forgotten.entities.keys()
+            self._send_knowledge(Graph({id_: leaving.entities[id_] for id_ in scrubbed}))
         self._tell_of_forgetting()
         if len(approved.files) > 1:
             progress.start("Pushing", len(approved.files))
@@ -74,7 +78,7 @@ class Sending:
                 self._send_sessions(group, progress)
                 group, size = [], 0
         self._send_sessions(group, progress)
-        self._send_knowledge(self.forgotten.graph(approved.graph))
+        self._send_knowledge(leaving)
         if self.failures:
             raise RemoteFailed(
                 f"{self.client.endpoint} did not store {len(self.failures):,} of the items: "
@@ -212,7 +216,7 @@ class Sending:
             records.of_knowledge(project.id, project.actor, records.graph_of([s])) for s in slots
         )
         if not self._deliver(Outgoing(self.main, *version) for version in versions):
-            self.state.hold(key for slot in slots for key in mubit_keys.words(*slot))
+            self.state.hold(key for slot in slots for key in mubit_keys.of_version(*slot))
 
     def _deliver(self, outgoing: Iterable[Outgoing]) -> set[str]:
         """Those that the service lacks. Returns the sessions of which any failed."""
