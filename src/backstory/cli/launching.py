@@ -51,6 +51,7 @@ def _proxied(project: Project | None, agent: str, arguments: tuple[str, ...]) ->
     from backstory.proxy import server
     from backstory.proxy.relay import Passed
     from backstory.services import metering, usage
+    from backstory.system import ports
 
     if project is None:
         raise CannotProxy("there is no set-up repository to count its calls towards.")
@@ -62,8 +63,8 @@ def _proxied(project: Project | None, agent: str, arguments: tuple[str, ...]) ->
         except OSError as error:
             failures.append(error)  # Until it exits, the terminal is the agent's.
 
-    with server.listen(0) as listener:
-        start = launching.through_proxy(agent, arguments, server.address(listener))
+    with ports.listen(0) as listener:
+        start = launching.through_proxy(agent, arguments, ports.address(listener))
         with server.running(listener, start.upstreams, record, takes_header=False):
             yield start
     with suppress(BackstoryError, OSError):

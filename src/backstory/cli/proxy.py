@@ -41,6 +41,7 @@ def proxy_command(port: int, given: tuple[str, ...], as_json: bool) -> None:
     """
     from backstory.proxy import server
     from backstory.services import proxying, scoping
+    from backstory.system import ports
 
     here = scoping.project_here(Path.cwd())
     pairs = (text.partition("=") for text in given)
@@ -55,8 +56,8 @@ def proxy_command(port: int, given: tuple[str, ...], as_json: bool) -> None:
 
     endings = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
     signal.pthread_sigmask(signal.SIG_BLOCK, endings)
-    with server.listen(port) as listener, server.running(listener, addresses, record):
-        url = server.address(listener)
+    with ports.listen(port) as listener, server.running(listener, addresses, record):
+        url = ports.address(listener)
         if as_json:
             output.report(url=url, upstreams=addresses, project=here and here.id)
         else:

@@ -28,7 +28,7 @@ def port_option(default: int) -> Callable[[F], F]:
 @port_option(API_PORT)
 def serve_command(port: int, as_json: bool) -> None:
     """Serve the dashboard and the HTTP API to this machine."""
-    from backstory.proxy.server import address, listen
+    from backstory.system.ports import address, listen
     from backstory.web import server
     from backstory.web.site import Site
 

@@ -1,9 +1,7 @@
 """One hub: the HTTP server, and the threads that work through the database's queues."""
 
-import errno
 import logging
 import signal
-import socket
 import threading
 import time
 from collections.abc import Callable
@@ -19,8 +17,9 @@ from backstory.hub import database, embedding, indexing, jobs
 from backstory.hub.app import READERS, WRITERS, App
 from backstory.hub.database import Db, Pool
 from backstory.hub.routes import Hub
-from backstory.model.errors import BackstoryError, BadUsage, ModelUnavailable
+from backstory.model.errors import BadUsage, ModelUnavailable
 from backstory.model.redact import Redactor
+from backstory.system import ports
 
 _IDLE_SECONDS, _RETRY_SECONDS, _SWEEP_SECONDS = 0.25, 60, 3600
 _log = logging.getLogger(__name__)
@@ -47,7 +46,10 @@ def serve(options: Options, announce: Callable[[str], None]) -> None:
         (indexing.step, _IDLE_SECONDS),
         (jobs.expire, _SWEEP_SECONDS),
     ]
-    with _listen(options) as listener, database.pool(url, READERS + WRITERS + 3) as pool:
+    with (
+        ports.listen(options.port, options.host) as listener,
+        database.pool(url, READERS + WRITERS + 3) as pool,
+    ):
         config = uvicorn.Config(
             App(hub, pool).starlette(),
             http="h11",  # The default parser takes headers of any length.
@@ -70,27 +72,11 @@ def serve(options: Options, announce: Callable[[str], None]) -> None:
         for chore, pause in chores:
             _in_background(_repeat, pool, chore, pause)
         _in_background(_embed, pool, hub, options.embeds)
-        host, port = listener.getsockname()[:2]
-        host = f"[{host}]" if ":" in host else host
-        announce(f"{'https' if options.certificate else 'http'}://{host}:{port}")
+        announce(ports.address(listener, "https" if options.certificate else "http"))
         # Once it has shut down, the server raises the signal again.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
-
-
-def _listen(options: Options) -> socket.socket:
-    family = socket.AF_INET6 if ":" in options.host else socket.AF_INET
-    try:
-        listener = socket.create_server((options.host, options.port), family=family)
-    except OSError as error:
-        why = "is in use" if error.errno == errno.EADDRINUSE else "cannot be opened"
-        raise BackstoryError(
-            f"Port {options.port} of {options.host} {why}.",
-            hint="Choose another with --port or --host.",
-        ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-    return listener
 
 
 def _in_background(work: Callable[..., None], *arguments: object) -> None:

@@ -1,7 +1,6 @@
 """Running the proxy on loopback, in a thread of its own."""
 
 import asyncio
-import errno
 import logging
 import socket
 import threading
@@ -13,7 +12,6 @@ from functools import partial
 import aiohttp
 from aiohttp import web
 
-from backstory.model.errors import BackstoryError
 from backstory.proxy import upstreams
 from backstory.proxy.relay import Passed, Relay
 from backstory.proxy.upstreams import Upstream
@@ -51,18 +49,6 @@ def running(
         finally:
             stop()
             thread.join()
-
-
-def address(listener: socket.socket) -> str:
-    return f"http://127.0.0.1:{listener.getsockname()[1]}"
-
-
-def listen(port: int) -> socket.socket:
-    try:
-        return socket.create_server(("127.0.0.1", port))
-    except OSError as error:
-        why = "is in use" if error.errno == errno.EADDRINUSE else "cannot be opened"
-        raise BackstoryError(f"Port {port} {why}.", hint="Choose another with --port.") from None
 
 
 async def _serve(
