@@ -7,9 +7,10 @@ from datetime import timedelta
 import pytest
 
 from backstory.model import mubit_records as records
+from backstory.model.errors import RemoteFailed
 from backstory.model.events import EPOCH, Event, Header
 from backstory.model.mubit_wire import Limits
-from backstory.remotes import mubit_client, mubit_delivery
+from backstory.remotes import mubit_client, mubit_delivery, mubit_reading
 from backstory.services import sharing
 from backstory.services.project import project_at
 
@@ -91,6 +92,15 @@ def test_a_service_that_stores_nothing_is_given_up_on(alice, mubit):
     mubit.failed_jobs = 10_000
     assert "stores nothing" in alice.push(code=1)["error"]["message"]
     assert len(mubit.jobs) < 50
+
+
+def test_a_list_with_no_end_is_given_up_on(alice, mubit, monkeypatch):
+    mubit.link(alice)
+    entries = [{"id": "1", "run_id": RUN}]
+    mubit.activity = lambda _: {"entries": entries, "next_page_token": str(len(mubit.requests))}
+    monkeypatch.setattr(mubit_reading, "MOST_PAGES", 5)
+    with pytest.raises(RemoteFailed, match="5 pages of one list"):
+        sharing.pull(project_at(alice.repo))
 
 
 def test_a_push_that_stops_among_the_appends_goes_on_from_there(alice, bob, mubit):

@@ -8,6 +8,7 @@ from msgspec.structs import asdict, replace
 from backstory.model import graph
 from backstory.model import mubit_records as records
 from backstory.model import mubit_wire as wire
+from backstory.model.errors import RemoteFailed
 from backstory.model.events import UNREADABLE
 from backstory.model.mubit_records import Metadata
 from backstory.model.mubit_wire import Entry, ListRequest
@@ -16,6 +17,7 @@ from backstory.remotes.mubit_client import NO_ROUTE, Client, Refused, TooLong
 TIMELINE_LIMIT = 1200
 OVERLAP_MS = 5 * 60_000
 """How long after its `created_at` an entry may first be listed."""
+MOST_PAGES = 20_000
 _CROWD = 10
 
 Page = tuple[list[Entry], str | None]
@@ -24,6 +26,16 @@ Page = tuple[list[Entry], str | None]
 
 def pages(client: Client, request: ListRequest, project: str, is_hub: bool) -> Iterator[Page]:
     """A hub's cursor is a `page_token`."""
+    for count, page in enumerate(_pages(client, request, project, is_hub)):
+        if count == MOST_PAGES:  # The reader holds the store's lock.
+            raise RemoteFailed(
+                f"{client.endpoint} gave {MOST_PAGES:,} pages of one list, with no end.",
+                hint="Run `backstory pull` again. If this repeats, tell whoever runs it.",
+            )
+        yield page
+
+
+def _pages(client: Client, request: ListRequest, project: str, is_hub: bool) -> Iterator[Page]:
     if is_hub:
         for reply in _replies(client, replace(request, project=project)):
             yield reply.entries, reply.resume_token or None
