@@ -179,6 +179,7 @@ def test_a_token_names_the_project_and_may_only_read(alice, bob, hub):
     assert "Joined the project acme/shop" in join(bob, hub, "bob", access="read").stdout
     assert ["characters cut" in e["text"] for e in bob.events("s1")] == [True, False]
     assert "can only read" in bob.run("push").stdout
+    assert "Link one that can write" in bob.run("forget", "s1", "--yes", code=1).stdout
 
 
 @pytest.mark.real

@@ -95,6 +95,9 @@ class MubitLink(Link):
     def take_back(self, scrubbed: Graph, progress: Progress) -> Told:
         with self._exchange("forget", progress) as (client, state, pulled):
             self._pull(client, state, pulled, Reach(), progress)
+            if state.facts.hub and state.facts.hub.access != "write":
+                cause = "Your token can only read. Link one that can write, or ask a teammate."
+                return Told(self.label, "waiting", cause)
             self._send(client, state, Outbox(graph=scrubbed), progress)
             if sessions := self._scrubbed_but_sent_by_codaph(state):
                 return Told(self.label, "partly", f"Codaph sent {', '.join(sessions)} too.")
