@@ -236,6 +236,26 @@ def test_scrubbing_reaches_a_version_that_was_edited_away(alice, place):
     assert (place.holds(SECRET), alice.notes()) == (False, ["It is gone"])
 
 
+def test_scrubbing_loses_no_note_whose_shared_version_is_not_the_one_here(alice, bob, place):
+    pinned = bob.note(f"Pinned {SECRET}")
+    edited = alice.note(f"Edited {SECRET}")
+    bob.push()
+    alice.push()
+    bob.note(f"Unseen {SECRET}")
+    bob.push()
+    alice.run("kb", "pin", pinned)
+    alice.run("kb", "edit", edited, "unapproved")
+    alice.run("scrub", "--yes", stdin=SECRET)
+    bob.run("pull")
+    scrubbed = [f"{word} [REDACTED:custom]" for word in ("Edited", "Pinned", "Unseen")]
+    assert bob.notes() == scrubbed
+    assert not place.holds("unapproved")
+    alice.push()
+    bob.run("pull")
+    assert alice.notes() == bob.notes() == [*scrubbed[1:], "unapproved"]
+    assert {e["id"]: e["actor"] for e in bob.ask("kb", "list")["entities"]}[pinned] == "bob"
+
+
 def test_a_teammate_cannot_destroy_the_only_copy(alice, bob, place):
     bob.run("forget", "s1", "--yes")
     alice.first.prompt("alpha later")

@@ -1,9 +1,9 @@
 """A git remote, as one of a project's links."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from backstory.model import addresses, graph_rewrites, layout
+from backstory.model import addresses, layout
 from backstory.model.forgetting import Forgotten
 from backstory.model.graph import Graph
 from backstory.remotes.git_remote import BRANCH, GitRemote
@@ -84,18 +84,9 @@ class GitLink(Link):
     def has_any(self, paths: Iterable[str]) -> bool:
         return any(self.repository.file_at(self.tip, path) for path in paths)
 
-    def scrubbed(
-        self, forgotten: Forgotten, old: Graph, new: Graph, rewrite: Callable[[str], str]
-    ) -> Graph:
+    def knowledge(self, forgotten: Forgotten, ours: Graph) -> Graph:
         data = self.repository.file_at(self.tip, layout.graph_path(self.project.id))
-        theirs = outbox.graph_in(self.project, forgotten, data)
-        clean = outbox.delta(theirs, graph_rewrites.scrub(theirs, rewrite, now_ms=0)).entities
-        same = {
-            id_
-            for id_ in clean
-            if id_ in new.entities and old.entities.get(id_) == theirs.entities.get(id_)
-        }
-        return Graph({id_: (new.entities if id_ in same else clean)[id_] for id_ in clean})
+        return outbox.graph_in(self.project, forgotten, data)
 
     def past_knowledge(self) -> Iterable[bytes]:
         from backstory.services import purging

@@ -1,7 +1,7 @@
 """What every kind of remote does for a project, and which of them it is linked to."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, field
@@ -86,10 +86,8 @@ class Link(ABC):
         """Whether anything of these files of ours was pushed."""
 
     @abstractmethod
-    def scrubbed(
-        self, forgotten: "Forgotten", old: "Graph", new: "Graph", rewrite: Callable[[str], str]
-    ) -> "Graph":
-        """Its own versions, scrubbed. An edit that was never pushed goes on waiting."""
+    def knowledge(self, forgotten: "Forgotten", ours: "Graph") -> "Graph":
+        """Its winning version of each entity, as far as that can be told now."""
 
     @abstractmethod
     def past_knowledge(self) -> Iterable[bytes]:

@@ -1,6 +1,6 @@
 """A Mubit service or a hub, as one of a project's links."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
@@ -18,7 +18,7 @@ from backstory.model.events import key_of
 from backstory.model.forgetting import Forgotten
 from backstory.model.graph import Graph
 from backstory.model.mubit_wire import Run, WhoAmI
-from backstory.services import pulling, sync_wording, upkeep
+from backstory.services import outbox, pulling, sync_wording, upkeep
 from backstory.services.links import Link, Reach, Told
 from backstory.services.mubit_outbox import MubitOutbox
 from backstory.services.outbox import Outbox, Preview
@@ -131,13 +131,12 @@ class MubitLink(Link):
         with self.state() as state:
             return bool(state.held(records.line_id("", e.id) for rows in found for e, _ in rows))
 
-    def scrubbed(
-        self, forgotten: Forgotten, old: Graph, new: Graph, rewrite: Callable[[str], str]
-    ) -> Graph:
-        changed = old.entities.keys() & new.entities.keys() & set(graph.changed(old, new).entities)
-        ids = {records.knowledge_id(id_, old.entities[id_]): id_ for id_ in changed}
+    def knowledge(self, forgotten: Forgotten, ours: Graph) -> Graph:
+        ids = {records.knowledge_id(*slot): slot for slot in ours.entities.items()}
         with self.state() as state:
-            return Graph({ids[held]: new.entities[ids[held]] for held in state.held(ids)})
+            held = records.graph_of(ids[id_] for id_ in state.held(ids))
+        past = (outbox.graph_in(self.project, forgotten, data) for data in self.past_knowledge())
+        return graph.merge_all([held, *past])
 
     def past_knowledge(self) -> Iterator[bytes]:
         """None while it is unreachable, which the receipt then says."""

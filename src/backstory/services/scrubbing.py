@@ -12,6 +12,7 @@ from backstory.learning import extraction_prose
 from backstory.model import graph, graph_rewrites, history, layout
 from backstory.model.errors import BadUsage
 from backstory.model.forgetting import Forgotten
+from backstory.model.graph import Graph
 from backstory.model.redact import Redactor
 from backstory.services import (
     links,
@@ -72,7 +73,8 @@ def scrub(project: Project, secret: str, target: Target, progress: Progress = SI
         old = knowledge.load(store, forgotten)
         new = graph_rewrites.scrub(old, rewrite, now_ms=round(datetime.now(UTC).timestamp() * 1000))
         approved = {
-            link.label: link.scrubbed(forgotten, old, new, rewrite) for link in links.of(project)
+            link.label: _for_remote(link.knowledge(forgotten, old), old, new, rewrite)
+            for link in links.of(project)
         }
         cutoffs = _versions_holding(project, secret)
         for survivors in (new, *approved.values()):
@@ -94,6 +96,17 @@ def scrub(project: Project, secret: str, target: Target, progress: Progress = SI
         mending.mend(project, True, progress)
     # With nothing new too: an earlier scrub may not have reached the remote.
     return tell_remotes(project, receipt, approved, progress) if records.load(store) else receipt
+
+
+def _for_remote(theirs: Graph, old: Graph, new: Graph, rewrite: Callable[[str], str]) -> Graph:
+    """Its own versions, scrubbed. An edit that was never pushed goes on waiting."""
+    clean = outbox.delta(theirs, graph_rewrites.scrub(theirs, rewrite, now_ms=0)).entities
+    same = {
+        id_
+        for id_ in clean
+        if id_ in new.entities and old.entities.get(id_) == theirs.entities.get(id_)
+    }
+    return Graph({id_: (new.entities if id_ in same else clean)[id_] for id_ in clean})
 
 
 def _is_ours(project: Project, path: str) -> bool:
