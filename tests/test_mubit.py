@@ -154,6 +154,12 @@ def test_a_push_and_a_pull_cost_what_changed(alice, bob, mubit):
     assert (health["lastImported"], health["receivedTimelineCount"] < 60) == (1, True)
 
 
+def test_a_pull_does_not_load_the_command_line_of_httpx(alice, mubit):
+    mubit.link(alice)
+    loaded = alice.run("pull", env={"PYTHONPROFILEIMPORTTIME": "1"}, timeout=60).stderr
+    assert ("httpx._client" in loaded, "pygments" in loaded) == (True, False)
+
+
 def test_backfill_sends_only_what_the_service_lost(alice, bob, mubit):
     talk(alice)
     mubit.link(alice)

@@ -1,19 +1,23 @@
 """Requests to a Mubit service or a hub, which is trusted with nothing but its own key."""
 
 import random
+import sys
 import time
 from collections.abc import Mapping
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from typing import TypeVar
 
-import httpx
 import msgspec
 
 from backstory.model import addresses
 from backstory.model import mubit_wire as wire
 from backstory.model.errors import RemoteFailed
 from backstory.model.events import UNREADABLE
+
+# Half of httpx's import is its optional command line, which it does without if this one fails.
+sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+import httpx  # noqa: E402
 
 T = TypeVar("T")
 
