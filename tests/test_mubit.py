@@ -134,6 +134,16 @@ def test_either_the_list_or_the_timeline_is_enough(alice, bob, mubit, lacks):
     assert alice.ask("status")["sync"]["mubit"]["visibleToCodaph"] == (lacks != "takes_activity")
 
 
+def test_events_of_one_moment_keep_their_order_however_they_arrive(alice, bob, mubit):
+    mubit.lists_metadata, mubit.timeline_cap = False, 1000
+    talk(alice, turns=2)
+    mubit.link(alice)
+    alice.push()
+    mubit.timeline.reverse()
+    mubit.link(bob)
+    assert bob.events("s1") == [e for e in alice.events("s1") if e["kind"] != "usage"]
+
+
 def test_a_push_and_a_pull_cost_what_changed(alice, bob, mubit):
     chat, mubit.timeline_cap = talk(alice, turns=20), 1000
     mubit.link(alice, "--mubit-run-scope", "session")

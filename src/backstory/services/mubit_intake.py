@@ -142,8 +142,8 @@ class MubitIntake(Uniting):
             kept = self.store.read(self.place_of(path, private))
             rows = list(history.events_in(kept))
             ids, before = {event.id for event, _ in rows} | forgotten.events, len(rows)
-            for each in arrived:
-                if (event := ev.parse_event(bytes(each.line))) and event.id not in ids:
+            for event, each in _in_order(arrived):
+                if event.id not in ids:
                     place = _place(rows, forgotten.latest(each.after), event.ts)
                     rows.insert(place, (event, self._redacted(event, bytes(each.line))))
                     ids.add(event.id)
@@ -185,6 +185,20 @@ class MubitIntake(Uniting):
                 self.problems[path] = f"is over {layout.MAX_FILE >> 20} MiB"
             else:
                 yield path, data
+
+
+def _in_order(arrived: list[Line]) -> Iterator[tuple[Event, Line]]:
+    """Each after the one that it followed, since time cannot order those of one moment."""
+    waiting: dict[str, tuple[Event, Line]] = {}
+    for each in arrived:
+        if event := ev.parse_event(bytes(each.line)):
+            waiting.setdefault(event.id, (event, each))
+    for id_ in list(waiting):
+        chain = []
+        while found := waiting.pop(id_, None):
+            chain.append(found)
+            id_ = found[1].after
+        yield from reversed(chain)
 
 
 def _place(rows: list[Row], after: str, ts: datetime) -> int:
