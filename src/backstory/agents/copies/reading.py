@@ -100,24 +100,25 @@ class Files:
         yield from (Found(retold, changed[0].path) for retold in codaph.sessions_in(found))
 
     def _coding(self, changed: set[Copy], every: list[Copy]) -> Iterator[Found]:
-        hours: dict[tuple[str, str, str, bool], list[tuple[int, Copy]]] = {}
-        for copy in every:
+        hours: dict[tuple[str, str, str, bool], dict[int, Copy]] = {}
+        # A part can be in several folders or worktrees. The longest counts.
+        for copy in sorted(every, key=lambda copy: (copy.stamp[0], copy in changed)):
             match = re.search(layout.CODING_LOG, copy.path)
             name = match.groupdict("") if match else {"window": os.path.basename(copy.path)}
             key = name["window"], name.get("user", ""), name.get("origin", "")
-            part = int(name.get("part") or 0), copy
-            hours.setdefault((*key, copy.path.endswith(".md")), []).append(part)
+            part = int(name.get("part") or 0)
+            hours.setdefault((*key, copy.path.endswith(".md")), {})[part] = copy
         for (window, user, origin, is_markdown), numbered in sorted(hours.items()):
-            parts = [copy for _, copy in sorted(numbered)]
+            parts = [copy for _, copy in sorted(numbered.items())]
             if changed.isdisjoint(parts):
                 continue
             start = moment_in(f"{window[:13]}:{window[13:15]}") or _saved(parts[0])
             log = coding_logs.Log(user, window, start)
-            if is_markdown:
-                log.feed_markdown(self.text(*parts))
-            else:
+            if text := self.text(*parts) if is_markdown else "":
+                log.feed_markdown(text)
+            elif not is_markdown:
                 log.feed_entries(record for part in parts for record in self.records(part))
-            if retold := log.retold():
+            if retold := log.retold() or specstory.read(text, "", start):
                 yield Found(retold, parts[0].path, user, bool(origin))
             else:  # An hour in which nothing happened is no fault.
                 self.unusable.update(part.path for part in parts)
