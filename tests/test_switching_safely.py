@@ -1,6 +1,8 @@
 """What other tools' files must never bring back, double or send."""
 
+import pytest
 from copies import coding_log, specstory
+from support import reachable
 from test_switching import ALPHA, BETA, summary
 
 
@@ -16,3 +18,31 @@ def test_specstorys_dialect_is_read_under_a_logs_name(alice):
     path.rename(path.with_name("2026-03-02_1000-1100_cb5f6c.md"))
     alice.init()
     assert summary(alice) == [("alpha plan", "alice", 1)]
+
+
+def test_a_scrubbed_prompt_does_not_return_in_a_later_copy(alice):
+    alice.chat("s1").prompt("log in with hunter2-zz please").answer("ok")
+    alice.init()
+    alice.run("scrub", "--yes", stdin="hunter2-zz")
+    coding_log(alice.repo / ".coding", "alice", ("10:00:01", "log in with hunter2-zz please", "ok"))
+    alice.run("import")
+    assert list(alice.sessions()) == ["s1"]
+    assert not alice.holds("hunter2")
+
+
+@pytest.mark.parametrize("copied_first", [True, False])
+def test_a_prompt_that_coding_redacted_is_the_same_turn(alice, remote, copied_first):
+    def copy():
+        masked = "10:00:01", "mail <EMAIL_REDACTED> the alpha plan", "ok"
+        coding_log(alice.repo / ".coding", "alice", masked)
+        coding_log(alice.repo / ".coding", "bob", ("10:00:01", "ping <EMAIL_REDACTED>", "ok"))
+
+    if copied_first:
+        copy()
+    alice.link(remote)
+    alice.chat("s1").prompt("mail zoe@example.com the alpha plan").answer("ok")
+    alice.run("private", "s1")
+    copy()
+    alice.push()
+    assert len(alice.sessions()) == 2
+    assert "alpha" not in reachable(remote)

@@ -53,9 +53,9 @@ CREATE INDEX knowledge_flagged ON knowledge (key) WHERE flagged;
 -- Entities that a person deleted, retired or corrected.
 CREATE TABLE overruled (id TEXT PRIMARY KEY) WITHOUT ROWID;
 -- Every prompt of every telling, for `retellings`.
-CREATE TABLE asked (session TEXT, via TEXT, time REAL, mark INTEGER, file INTEGER);
+CREATE TABLE asked (session TEXT, via TEXT, time REAL, mark TEXT, file INTEGER);
 CREATE INDEX asked_by_session ON asked (session, via);
-CREATE INDEX asked_by_mark ON asked (mark, time);
+CREATE INDEX asked_by_time ON asked (time);
 CREATE INDEX asked_in_copies ON asked (via) WHERE via != '';
 {calls.SCHEMA}
 {provenance.SCHEMA}

@@ -55,7 +55,7 @@ def holders(
     ]
     if not turns:
         return [session if fuller else None]
-    spans, marks = [], Counter[int]()
+    spans, marks = [], Counter[str]()
     for other in {entry.header.via for entry in fuller if entry.header}:
         told = prompts(catalogue, session, other)
         marks |= Counter(prompt.mark for prompt in told)
@@ -76,13 +76,12 @@ def holders(
 
 def _twins(catalogue: "Catalogue", session: str, turn: Asked) -> list[tuple[str, str]]:
     """The other sessions that tell this turn, each with its `via`."""
-    query = """SELECT session, via, time FROM asked
-               WHERE mark = ? AND time BETWEEN ? AND ? AND session != ?"""
-    values = turn.mark, turn.time - WIDEST_SLACK, turn.time + WIDEST_SLACK, session
+    query = "SELECT session, via, time, mark FROM asked WHERE time BETWEEN ? AND ? AND session != ?"
+    values = turn.time - WIDEST_SLACK, turn.time + WIDEST_SLACK, session
     return [
         (name, via)
-        for name, via, time in catalogue.db.execute(query, values)
-        if turn.is_like(Asked(time, turn.mark))
+        for name, via, time, mark in catalogue.db.execute(query, values)
+        if turn.is_like(Asked(time, mark))
     ]
 
 
@@ -90,10 +89,12 @@ def copies_near(catalogue: "Catalogue", sessions: Iterable[str]) -> set[tuple[st
     """Each session and `via` whose turns these sessions may hold."""
     if not catalogue.one("SELECT 1 FROM asked WHERE via != '' LIMIT 1"):
         return set()
-    query = f"""SELECT b.session, b.via FROM json_each(?) CROSS JOIN asked a ON a.session = value
-                CROSS JOIN asked b ON b.mark = a.mark AND b.via != ''
+    query = f"""SELECT b.session, b.via, a.time, a.mark, b.time, b.mark
+                FROM json_each(?) CROSS JOIN asked a ON a.session = value
+                CROSS JOIN asked b ON b.via != ''
                 AND b.time BETWEEN a.time - {WIDEST_SLACK} AND a.time + {WIDEST_SLACK}"""
-    return set(catalogue.db.execute(query, (msgspec.json.encode(list(sessions)).decode(),)))
+    rows = catalogue.db.execute(query, (msgspec.json.encode(list(sessions)).decode(),))
+    return {row[:2] for row in rows if Asked(*row[2:4]).is_like(Asked(*row[4:]))}
 
 
 def repeating(catalogue: "Catalogue", sessions: Sequence[str]) -> dict[tuple[str, str], Switches]:

@@ -5,7 +5,6 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
-from zlib import crc32
 
 from msgspec import Struct, field
 
@@ -13,6 +12,8 @@ from backstory.model.events import COPY, FORMAT, PROMPT, Event, Header
 
 _FULLEST_FIRST = ("", "specstory", "codaph", "coding")
 _COMPARED = 48
+_CUT = "*"
+_REDACTION = r"[<\[](?:[A-Z_]{0,40}_)?REDACTED"
 WIDEST_SLACK = 61
 
 Switches = list[float]
@@ -37,12 +38,18 @@ class Asked(NamedTuple):
     """A prompt, by when it was typed and how it begins."""
 
     time: float
-    mark: int
+    mark: str
+    """Its first letters, and `_CUT` if a redaction hides the rest of them."""
 
     def is_like(self, other: "Asked") -> bool:
         """Some tellings give only seconds, or only minutes."""
+        short, long = sorted((self.mark, other.mark))
         slack = WIDEST_SLACK if min(self.time, other.time) % 60 < 0.1 else 2
-        return self.mark == other.mark and abs(self.time - other.time) < slack
+        if short != long:
+            if not (short.endswith(_CUT) and long.startswith(short[:-1])):
+                return False
+            slack = 1 if short == _CUT else slack  # Only the time speaks for it.
+        return abs(self.time - other.time) < slack
 
 
 def rank(via: str) -> tuple[int, str]:
@@ -52,8 +59,9 @@ def rank(via: str) -> tuple[int, str]:
 
 def asked(prompt: Event) -> Asked:
     """Tools cut, reflow and redact a prompt differently, so only its first letters count."""
-    start = prompt.text[: 8 * _COMPARED].partition("[REDACTED")[0]
-    return Asked(prompt.ts.timestamp(), crc32(re.sub(r"\W+", "", start)[:_COMPARED].encode()))
+    start, *hidden = re.split(_REDACTION, prompt.text[: 8 * _COMPARED], maxsplit=1)
+    letters = re.sub(r"\W+", "", start) + _CUT * len(hidden)
+    return Asked(prompt.ts.timestamp(), letters[:_COMPARED])
 
 
 def prompts_in(events: Iterable[Event]) -> list[Asked]:
