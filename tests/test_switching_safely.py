@@ -3,7 +3,7 @@
 import pytest
 from copies import coding_log, specstory
 from support import reachable
-from test_switching import ALPHA, BETA, summary
+from test_switching import ALPHA, BETA, contents, summary
 
 
 def test_a_log_in_two_folders_is_read_once(alice):
@@ -46,3 +46,16 @@ def test_a_prompt_that_coding_redacted_is_the_same_turn(alice, remote, copied_fi
     alice.push()
     assert len(alice.sessions()) == 2
     assert "alpha" not in reachable(remote)
+
+
+def test_two_people_with_one_login_keep_their_own_logs(alice):
+    top = alice.repo / ".coding"
+    coding_log(top, "ubuntu", ALPHA)
+    alice.git("init", "-q", cwd=top)
+    alice.git("add", ".", cwd=top)
+    alice.git("commit", "-qm", "Sync", "--author", "Zoë <zoe@example.com>", cwd=top)
+    coding_log(top, "ubuntu", ("11:20:01", "beta plan", "ok"), window="1100-1200")
+    before = contents(top)
+    alice.init(env={"USER": "ubuntu"})
+    assert summary(alice) == [("alpha plan", "Zoë", 1), ("beta plan", "alice", 1)]
+    assert contents(top) == before

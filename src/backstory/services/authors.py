@@ -1,7 +1,6 @@
 """Whose work another tool's file holds."""
 
 import os
-from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
@@ -40,21 +39,25 @@ class Authors:
             return self.of_file(path)
         if hash_ not in self._by_hash:
             self._by_hash[hash_] = self._owner_of(hash_, path)
+        if self._by_hash[hash_] == self.me and not _is_hash_of(hash_, *self._my_names):
+            # Only the login says so, and in containers everyone has the same one.
+            added = self._added_beside(path)
+            adder = added.get(os.path.basename(path), (UNKNOWN, ""))
+            person = self._person(*adder)
+            if person not in (self.me, UNKNOWN) and _logs_only_of(hash_, adder, added):
+                return person
         return self._by_hash[hash_]
 
     def _owner_of(self, hash_: str, path: str) -> str:
         logins = [os.environ.get(name, "") for name in ("USER", "USERNAME", "LOGNAME")]
         if _is_hash_of(hash_, *self._my_names, *logins):
             return self.me
-        added = defaultdict[tuple[str, str], list[str]](list)
-        for name, adder in self._added_beside(path).items():
-            added[adder].append(name)
-        for name, email in added:
+        added = self._added_beside(path)
+        for name, email in dict.fromkeys(added.values()):
             if _is_hash_of(hash_, name, email.partition("@")[0]):
                 return self._person(name, email)
-        adders = [who for who, names in added.items() if any(hash_ in name for name in names)]
-        # Whoever converted the team's logs committed everyone's.
-        alone = len(adders) == 1 and all(hash_ in n for n in added[adders[0]] if ".jsonl" in n)
+        adders = list({who for name, who in added.items() if hash_ in name})
+        alone = len(adders) == 1 and _logs_only_of(hash_, adders[0], added)
         if alone and (person := self._person(*adders[0])) not in (self.me, UNKNOWN):
             return person
         known = sorted({*self._seen, *self.project.index.catalogue.actors()})
@@ -83,6 +86,11 @@ class Authors:
 
 def _is_hash_of(hash_: str, *names: str) -> bool:
     return any(hash_ in (user_hash(name), user_hash(name.lower())) for name in names if name)
+
+
+def _logs_only_of(hash_: str, adder: tuple[str, str], added: dict[str, tuple[str, str]]) -> bool:
+    """Whoever converted the team's logs committed everyone's."""
+    return all(hash_ in name for name, who in added.items() if who == adder and ".jsonl" in name)
 
 
 def _adders(checkout: Checkout, under: tuple[str, ...]) -> dict[str, tuple[str, str]]:
