@@ -1,7 +1,7 @@
 """What other tools' files must never bring back, double or send."""
 
 import pytest
-from copies import coding_log, specstory
+from copies import coding_log, specstory, write
 from support import reachable
 from test_switching import ALPHA, BETA, contents, summary
 
@@ -59,3 +59,13 @@ def test_two_people_with_one_login_keep_their_own_logs(alice):
     alice.init(env={"USER": "ubuntu"})
     assert summary(alice) == [("alpha plan", "Zoë", 1), ("beta plan", "alice", 1)]
     assert contents(top) == before
+
+
+def test_a_time_with_no_zone_is_this_machines(alice):
+    text = (
+        "# Plan (2026-03-02 11:00:01)\n\n_**User**_\n\nalpha plan\n\n---\n\n_**Assistant**_\n\nok\n"
+    )
+    write(alice.repo / ".specstory/history/plan.md", text)
+    alice.chat("s1").prompt("alpha plan").answer("alpha done")
+    alice.init(env={"TZ": "CET-1"})
+    assert list(alice.sessions()) == ["s1"]

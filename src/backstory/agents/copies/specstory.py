@@ -7,7 +7,14 @@ from typing import NamedTuple
 from zlib import crc32
 
 from backstory.agents.copies import specstory_tools
-from backstory.agents.copies.telling import MOMENT, Telling, agent_named, made_up_id, moment_in
+from backstory.agents.copies.telling import (
+    MOMENT,
+    Telling,
+    agent_named,
+    has_zone,
+    made_up_id,
+    moment_in,
+)
 from backstory.model import events as ev
 from backstory.model import user_text
 from backstory.model.retelling import Retold
@@ -37,7 +44,8 @@ def read(text: str, name: str, saved: datetime) -> Retold | None:
     if not first:
         return None
     head = text[: first.start()]
-    start = moment_in(head) or moment_in(first[3]) or moment_in(name) or saved
+    dated = next((place for place in (head, first[3], name) if moment_in(place)), "")
+    start = moment_in(dated) or saved
     messages = list(_messages(text, start))
     if named := re.search(_SESSION, head):
         agent, session = agent_named(named[1]), named[2]
@@ -62,7 +70,13 @@ def read(text: str, name: str, saved: datetime) -> Retold | None:
             told.user(user_text.as_typed(_typed(message)))
         else:
             told.user(_typed(message), "brief" if message.is_helpers else "")
-    return Retold(session, agent, VIA, events=told.events())
+    events = told.events()
+    if dated and not has_zone(dated) and not has_zone(first[3] or ""):
+        # Early versions wrote local time. The ids go by what is written, so all machines agree.
+        offset = start.replace(tzinfo=None).astimezone().utcoffset() or timedelta()
+        for event in events:
+            event.ts -= offset
+    return Retold(session, agent, VIA, events=events)
 
 
 def _typed(message: _Message) -> str:

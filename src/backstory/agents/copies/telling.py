@@ -30,6 +30,10 @@ def moment_in(text: Any) -> datetime | None:
         return None
 
 
+def has_zone(text: str) -> bool:
+    return bool(re.search(rf"{MOMENT}(?(5)|\sUTC)", text))
+
+
 def agent_named(label: str) -> str:
     words = re.findall(r"[a-z0-9]+", label.lower())
     return next((name for name in _AGENTS if name in words), "-".join(words)[:40] or "unknown")
