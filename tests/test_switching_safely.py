@@ -1,7 +1,9 @@
 """What other tools' files must never bring back, double or send."""
 
+import json
+
 import pytest
-from copies import coding_log, specstory, write
+from copies import coding_log, specstory, with_samples, write
 from support import reachable
 from test_switching import ALPHA, BETA, contents, summary
 
@@ -69,3 +71,24 @@ def test_a_time_with_no_zone_is_this_machines(alice):
     alice.chat("s1").prompt("alpha plan").answer("alpha done")
     alice.init(env={"TZ": "CET-1"})
     assert list(alice.sessions()) == ["s1"]
+
+
+def exported(person, name, *rows):
+    return write(person.repo / f".coding/kb/observation-export/{name}.json", json.dumps(rows))
+
+
+def test_observations_and_digests_stay_on_this_machine(alice, bob, remote):
+    for person in (alice, bob):
+        with_samples(person.repo)
+        exported(person, "observations", {"id": "o", "summary": "[Raw] alpha plan"})
+    assert "are not pushed" in " ".join(alice.run("init", "--local").stdout.split())
+    for person in (alice, bob):
+        person.link(remote)
+        person.push()
+    alice.run("pull")
+    assert alice.graph() == bob.graph()
+    assert alice.notes() == bob.notes()
+    assert "Added a retry cap to `fetch.py`." in alice.notes()
+    sent = reachable(remote)
+    assert "Bounds retries" in sent
+    assert not any(text in sent for text in ("alpha", "Intent: Limit", "Added a retry cap to"))

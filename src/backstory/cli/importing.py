@@ -74,6 +74,8 @@ def show_import(report: Imported, prefix: str = "") -> None:
         named = (counted(number, noun) for noun, number in copied.items() if number)
         usage = " of usage" if report.usage_days else ""
         parts = [*parts[: bool(report.events)], f"Copied {' and '.join(named)}{usage}."]
+    if report.knowledge:
+        parts.append("`coding`'s observations and digests are not pushed.")
     if report.kept_local:
         parts.append(
             f"Others' work in {counted(report.kept_local, 'session')} stays on this machine."

@@ -32,7 +32,8 @@ class Duplicates:
         self._sources: dict[str, Sequence[str]] = {}
         self._ids: defaultdict[str, list[str]] = defaultdict(list)
         for entity in known:
-            self.add(entity.id, entity.text, entity.sources)
+            if not entity.is_private(set()):  # What never leaves stands for nothing that may.
+                self.add(entity.id, entity.text, entity.sources)
 
     def add(self, id_: str, text: str, sources: Sequence[str]) -> None:
         self._sources[id_] = sources

@@ -67,6 +67,9 @@ def brought(
         # Naming its sessions is what lets `forget` and `private` reach it.
         if sources := _sessions(meta, by_legacy_id, depth=2):
             meta["sources"] = sorted(sources)
+        # They retell someone's turns, and we cannot always tell whose, or if those are private.
+        if record.get("attributes", {}).get("entityType") in ("Observation", "Digest"):
+            meta[graph.LOCAL] = True
         if _is_shelved(record.get("attributes", {}), meta):
             meta["retired"] = True
         with suppress(BadRecord):

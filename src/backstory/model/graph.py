@@ -34,6 +34,9 @@ _STAMP = re.compile(
 BOOKKEEPING = ("project", "team", "sources", "session_id")
 OWN_METADATA = frozenset({*BOOKKEEPING, "actor", "byPerson", "kind"})
 
+LOCAL = "localOnly"
+"""Metadata that keeps an entity on this machine, whatever its sources."""
+
 encode = msgspec.json.Encoder(order="sorted").encode
 decode = msgspec.json.Decoder().decode
 
@@ -84,6 +87,9 @@ class Entity(msgspec.Struct, frozen=True):
     @property
     def is_retired(self) -> bool:
         return bool(self.details.get("retired"))
+
+    def is_private(self, private_sessions: set[str]) -> bool:
+        return self.details.get(LOCAL) is True or not private_sessions.isdisjoint(self.sources)
 
 
 class Relation(msgspec.Struct, frozen=True):

@@ -7,6 +7,7 @@ from typing import Any
 from backstory.model.errors import BadRecord
 from backstory.model.graph import (
     BOOKKEEPING,
+    LOCAL,
     MAX_NAME_LENGTH,
     OWN_METADATA,
     Graph,
@@ -33,6 +34,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _STAMP_FIELDS = ("at", "createdAt", "updatedAt")
 _SCHEMA_FIELDS = OWN_METADATA | {
     *_STAMP_FIELDS,
+    LOCAL,
     *("key", "source", "target", "attributes", "metadata", "meta", "id", "from", "to", "type"),
     *("name", "description", "entityType", "ontologyClass", "layer"),
 }
@@ -47,30 +49,29 @@ def without_sources(graph: Graph, gone: Set[str]) -> Graph:
     """
     if not gone:
         return graph
-    return _partition(graph, lambda sources: all(source in gone for source in sources))[0]
+    return _partition(graph, lambda it: bool(it.sources) and gone >= set(it.sources))[0]
 
 
 def split(graph: Graph, private: Set[str]) -> tuple[Graph, Graph]:
     """(shared, private). One private source makes a record private, and its relations with it."""
-    if not private:
+    local = f'"{LOCAL}":true'.encode()
+    if not private and not any(local in version.json for version in graph.entities.values()):
         return graph, Graph()
-    return _partition(graph, lambda sources: not private.isdisjoint(sources))
+    return _partition(graph, lambda it: local in it.json or not private.isdisjoint(it.sources))
 
 
-def _partition(graph: Graph, leaves: Callable[[tuple[str, ...]], bool]) -> tuple[Graph, Graph]:
+def _partition(graph: Graph, leaves: Callable[[Version], bool]) -> tuple[Graph, Graph]:
     # An entity's tombstone always stays: it holds no text, and must reach whoever has an earlier
     # version. A relation's may go, because its key can name a file.
     entities = {
         id_: version
         for id_, version in graph.entities.items()
-        if version.sources and not version.deleted and leaves(version.sources)
+        if not version.deleted and leaves(version)
     }
     relations = {
         triple: version
         for triple, version in graph.relations.items()
-        if triple[0] in entities
-        or triple[2] in entities
-        or (version.sources and leaves(version.sources))
+        if triple[0] in entities or triple[2] in entities or leaves(version)
     }
     rest = Graph(
         {id_: version for id_, version in graph.entities.items() if id_ not in entities},

@@ -185,7 +185,7 @@ def _is_private(found: Found) -> bool:
     catalogue = project.index.catalogue
     if hit.kind == ev.KNOWLEDGE:
         entity = catalogue.entity(hit.id)
-        return not entity or not privacy.private_sessions(project.store).isdisjoint(entity.sources)
+        return not entity or entity.is_private(privacy.private_sessions(project.store))
     return any(path.startswith("var/") for path in catalogue.paths(hit.session or ""))
 
 

@@ -60,7 +60,7 @@ def show(scope: Sequence[Project], short: str) -> Detail:
         if entity := upkeep.read(project, look):
             return Detail(
                 entity,
-                not privacy.private_sessions(project.store).isdisjoint(entity.sources),
+                entity.is_private(privacy.private_sessions(project.store)),
                 standing.why_stale(project, entity),
                 _relations(project, entity.id),
                 project.id,
