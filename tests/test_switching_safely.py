@@ -22,6 +22,19 @@ def test_specstorys_dialect_is_read_under_a_logs_name(alice):
     assert summary(alice) == [("alpha plan", "alice", 1)]
 
 
+def test_a_forgotten_session_stays_gone_after_a_purge(alice):
+    specstory(alice.repo, "s1", ALPHA)
+    coding_log(alice.repo / ".coding", "alice", ALPHA)
+    row = {"id": "o", "summary": "alpha seen", "metadata": {"session_id": "s1"}}
+    write(alice.repo / ".coding/kb/observation-export/observations.json", json.dumps([row]))
+    alice.chat("s1").prompt("alpha plan").answer("alpha done")
+    alice.init()
+    alice.run("forget", "s1", "--yes")
+    alice.run("purge", "--yes")
+    alice.init()
+    assert not alice.holds("alpha")
+
+
 def test_a_scrubbed_prompt_does_not_return_in_a_later_copy(alice):
     alice.chat("s1").prompt("log in with hunter2-zz please").answer("ok")
     alice.init()

@@ -16,7 +16,7 @@ from backstory.agents.copies.reading import Files
 from backstory.agents.transcripts import Source
 from backstory.config import settings
 from backstory.index.index import damage_detected
-from backstory.model import coding_knowledge, coding_usage, graph, graph_file
+from backstory.model import coding_knowledge, coding_usage, graph, graph_file, graph_rewrites
 from backstory.model import events as ev
 from backstory.model.errors import BadRecord, NewerFormat
 from backstory.model.graph import Graph
@@ -29,7 +29,7 @@ from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
 from backstory.services.reading import Rules, redactor_for
 from backstory.services.recording import Recorder
-from backstory.store import forgotten
+from backstory.store import forgotten, privacy
 from backstory.store.cursors import Cursor, Cursors
 from backstory.system.files import Stamp
 
@@ -148,10 +148,12 @@ class _Copying:
 
         def merged(old: Graph) -> Graph:
             gone = forgotten.load(project.store)
+            gone.sessions |= privacy.forgotten_by_user(project.store)
             new = coding_knowledge.brought(nodes, rows, old, ours, project.id, self.redactor)
             # `coding` stamps its insights anew each week, which would undo a scrub.
             unscrubbed = {id_: v for id_, v in new.entities.items() if id_ not in gone.entities}
-            whole = graph.merge(old, gone.graph(Graph(unscrubbed, new.relations)))
+            kept = graph_rewrites.without_sources(Graph(unscrubbed, new.relations), gone.sessions)
+            whole = graph.merge(old, kept)
             written = graph.changed(old, whole).entities
             self.report.knowledge += sum(not whole.entities[id_].deleted for id_ in written)
             return whole
