@@ -105,3 +105,34 @@ def test_observations_and_digests_stay_on_this_machine(alice, bob, remote):
     sent = reachable(remote)
     assert "Bounds retries" in sent
     assert not any(text in sent for text in ("alpha", "Intent: Limit", "Added a retry cap to"))
+
+
+def test_forget_reaches_a_row_by_its_time(alice):
+    exported(
+        alice,
+        "observations",
+        {"id": "a", "summary": "alpha seen", "createdAt": "2026-03-02T10:00:30Z"},
+        {"id": "b", "summary": "later", "createdAt": "2026-03-02T12:00:00Z"},
+        {"id": "c", "summary": "other", "createdAt": "2026-03-02T10:00:30Z", "agent": "codex"},
+    )
+    exported(alice, "digests", {"id": "d", "summary": "alpha digested", "observationIds": ["a"]})
+    alice.chat("s1").prompt("alpha plan").answer("alpha done")
+    alice.init()
+    assert alice.ask("forget", "s1", "--yes")["knowledge"] == 2
+    alice.imported(alice.repo / ".coding")
+    assert alice.notes() == ["later", "other"]
+    assert not alice.holds("alpha")
+
+
+@pytest.mark.parametrize("first", ["observation-export", "knowledge-graph"])
+def test_a_row_and_its_node_are_one_however_they_arrive(alice, tmp_path, first):
+    with_samples(tmp_path)
+    kb = tmp_path / ".coding/kb"
+    alice.chat("s1").prompt("alpha plan").answer("alpha done")
+    alice.init()
+    for path in (kb / first, kb / "observation-export", kb):
+        alice.imported(path)
+    assert len(alice.notes()) == 4
+    alice.run("forget", "s1", "--yes")
+    alice.imported(kb)
+    assert alice.notes() == ["Project anchor."]

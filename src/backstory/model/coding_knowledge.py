@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import product
 from typing import Any
 from uuid import NAMESPACE_OID, uuid5
 
-from backstory.model import graph, graph_rewrites
+from backstory.model import graph, graph_edits, graph_rewrites
 from backstory.model.errors import BadRecord
 from backstory.model.graph import Graph, Json, Version
 from backstory.model.redact import Redactor
@@ -13,6 +14,7 @@ from backstory.model.redact import Redactor
 TIERS = {"observations": "Observation", "digests": "Digest", "insights": "Insight"}
 AUTHOR = "coding"
 """Its records are written by a model, and name no person."""
+_MINUTES_LATE = 2
 _DRAWN_FROM = ("observation_ids", "observationIds", "digest_ids", "digestIds")
 # The conversation itself, a path on its author's machine, and marks that mean something else here.
 _LEFT_OUT = ("messages", "source_file", "byPerson", "pinned", "team")
@@ -57,15 +59,23 @@ def brought(
     rows_of = {id_: _row_id(_legacy_id(id_, version)) for id_, version in nodes.entities.items()}
     twins = {row: id_ for id_, row in rows_of.items() if row not in known.entities}
     versions = {id_: nodes.entities[id_] for id_ in twins.values()}
-    versions |= {id_: version for id_, version in rows.entities.items() if id_ not in twins}
+    taken = {*twins, *(row for id_, row in _rows_in(known).items() if row != id_)}
+    versions |= {id_: version for id_, version in rows.entities.items() if id_ not in taken}
     records = dict(_ours(versions, names))
-    by_legacy_id = {_legacy_id(id_, versions[id_]): meta for id_, (_, meta) in records.items()}
+    # Only a node names its session, so it speaks for its row.
+    by_row = {id_: meta for id_, (_, meta) in records.items()}
+    by_row |= {
+        row: by_row.get(id_) or graph.opened(nodes.entities[id_])[2] for id_, row in rows_of.items()
+    }
     entities, relations = {}, {}
     for id_, (record, meta) in records.items():
-        if _is_known(id_, versions[id_], known.entities):
-            continue
         # Naming its sessions is what lets `forget` and `private` reach it.
-        if sources := _sessions(meta, by_legacy_id, depth=2):
+        sources = _sessions(by_row[rows_of.get(id_, id_)], by_row, depth=2)
+        if _is_known(id_, versions[id_], known.entities):
+            if not sources <= set(known.entities[id_].sources):
+                entities |= _with_sources(known, id_, sources, project)
+            continue
+        if sources:
             meta["sources"] = sorted(sources)
         # They retell someone's turns, and we cannot always tell whose, or if those are private.
         if record.get("attributes", {}).get("entityType") in ("Observation", "Digest"):
@@ -84,6 +94,47 @@ def brought(
                     record, meta, nodes.relations[triple], project, redactor
                 )
     return graph_rewrites.scrub(Graph(entities, relations), redactor.text, now_ms=0)
+
+
+def _with_sources(known: Graph, id_: str, sources: set[str], project: str) -> Mapping[str, Version]:
+    if not (held := graph.entity(known, id_)):
+        return {}
+    signed: Json = {"now_ms": 0, "actor": held.actor, "by_person": held.by_person}
+    one = Graph({id_: known.entities[id_]})
+    return graph_edits.put_entity(one, id_, project=project, sources=sources, **signed).entities
+
+
+def drawn_from(
+    known: Graph, sessions: set[str], moments: Iterable[tuple[str, float]]
+) -> dict[str, int]:
+    """The stamps of what was brought from these sessions alone, under each id that it can have.
+
+    `moments` are the agent and time of their events. An observation that names no session is
+    theirs if it was made just after one.
+    """
+    rows, minutes = _rows_in(known), {(agent, int(time // 60)) for agent, time in moments}
+    agents, gone = {agent for agent, _ in minutes}, dict[str, int]()
+    entities = [entity for id_ in rows if (entity := graph.entity(known, id_))]
+    for tier in map(str.lower, TIERS.values()):
+        for entity in (entity for entity in entities if entity.kind == tier):
+            if entity.sources:
+                is_theirs = sessions >= set(entity.sources)
+            elif tier == "observation":
+                whose = [str(entity.details["agent"])] if entity.details.get("agent") else agents
+                times = (entity.created // 60_000 - late for late in range(_MINUTES_LATE + 1))
+                is_theirs = not minutes.isdisjoint(product(whose, times))
+            else:
+                parts = _parts(entity.details)
+                is_theirs = bool(parts) and gone.keys() >= set(parts)
+            if is_theirs:
+                gone |= dict.fromkeys((entity.id, rows[entity.id]), entity.updated)
+    return gone
+
+
+def _rows_in(known: Graph) -> dict[str, str]:
+    """The row that each entity of `coding`'s is, or stands for."""
+    brought = ((id_, v) for id_, v in known.entities.items() if b'"legacyId"' in v.json)
+    return {id_: _row_id(_legacy_id(id_, version)) for id_, version in brought}
 
 
 def _is_known(key: graph.Key, version: Version, known: Mapping[graph.Key, Version]) -> bool:
@@ -109,12 +160,17 @@ def _ours(
             yield key, (record, meta)
 
 
-def _sessions(meta: Json, by_legacy_id: Mapping[str, Json], depth: int) -> set[str]:
+def _sessions(meta: Json, by_row: Mapping[str, Json], depth: int) -> set[str]:
     found = set(graph.sources_in(meta))
-    for listed in map(meta.get, _DRAWN_FROM if depth else ()):
-        for name in listed if isinstance(listed, list) else ():
-            found |= _sessions(by_legacy_id.get(str(name), {}), by_legacy_id, depth - 1)
+    for row in _parts(meta) if depth else ():
+        found |= _sessions(by_row.get(row, {}), by_row, depth - 1)
     return found
+
+
+def _parts(meta: Json) -> list[str]:
+    """The rows that it was drawn from."""
+    lists = (listed for listed in map(meta.get, _DRAWN_FROM) if isinstance(listed, list))
+    return [_row_id(str(name)) for listed in lists for name in listed]
 
 
 def _is_shelved(attributes: Json, meta: Json) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from backstory.index.index import Index
-from backstory.model import calls, history
+from backstory.model import calls, coding_knowledge, history
 from backstory.model.errors import BackstoryError, NotFound, RemoteFailed, RemoteRefused
 from backstory.model.events import FORMAT
 from backstory.model.forgetting import Record
@@ -29,7 +29,7 @@ from backstory.services.links import Told
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
 from backstory.store import forgotten as records
-from backstory.store import privacy
+from backstory.store import knowledge, privacy
 
 _STATES = ("clean", "rewritten", "deleted", "kept", "partly", "refused", "waiting")
 
@@ -46,6 +46,8 @@ class Target(Struct):
     """Actors by id: sessions that hold the string too, and that only they can scrub."""
     shared_events: dict[str, list[str]] = field(default_factory=dict)
     """Event ids, by the other session that holds them."""
+    brought: dict[str, int] = field(default_factory=dict)
+    """The stamps of `coding`'s records of it, by id."""
 
 
 class Receipt(Struct):
@@ -99,16 +101,28 @@ def plan_forget(project: Project, session: str) -> Target:
         shared = sessions.disputed_events(project, index, found) if found else {}
         # A copy that tells nothing else goes whole, with what was drawn from it.
         titles |= {id_: "(copy)" for id_ in shared if not index.catalogue.session(id_)}
+        entities = index.catalogue.entities().values()
+        has_brought = any(e.actor == coding_knowledge.AUTHOR for e in entities)
+        brought = _brought_from(project, index, set(titles)) if has_brought else {}
         drawn = [
-            e
-            for e in index.catalogue.entities().values()
-            if e.sources and titles.keys() >= set(e.sources)
+            e for e in entities if e.id in brought or (e.sources and titles.keys() >= {*e.sources})
         ]
         target = new_target(project, titles, len(drawn))
+        target.brought = brought
         target.shared_events = {id_: ids for id_, ids in shared.items() if id_ not in titles}
         return target
 
     return upkeep.read(project, look)
+
+
+def _brought_from(project: Project, index: Index, ids: set[str]) -> dict[str, int]:
+    moments = (
+        (session.agent, event.ts.timestamp())
+        for session in filter(None, map(index.catalogue.session, ids))
+        for event in sessions.Transcript(project, index, session).events()
+    )
+    known = knowledge.load(project.store, records.load(project.store))
+    return coding_knowledge.drawn_from(known, ids, moments)
 
 
 def forget(project: Project, target: Target, progress: Progress = SILENT) -> Receipt:
@@ -129,7 +143,8 @@ def forget(project: Project, target: Target, progress: Progress = SILENT) -> Rec
         )
         ids = events | _proxied(project.index, set(target.sessions))
         store.begin()
-        records.add(store, new_record(project, sessions=gone, events=sorted(ids)))
+        record = new_record(project, sessions=gone, events=sorted(ids), entities=target.brought)
+        records.add(store, record)
         privacy.mark_forgotten(store, gone)
         mending.mend(project, progress=progress)
         receipt = Receipt(
