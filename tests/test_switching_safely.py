@@ -4,7 +4,7 @@ import json
 
 import pytest
 from copies import coding_log, specstory, with_samples, write
-from support import reachable
+from support import on_terminal, reachable
 from test_switching import ALPHA, BETA, contents, summary
 
 
@@ -136,3 +136,26 @@ def test_a_row_and_its_node_are_one_however_they_arrive(alice, tmp_path, first):
     alice.run("forget", "s1", "--yes")
     alice.imported(kb)
     assert alice.notes() == ["Project anchor."]
+
+
+@pytest.mark.parametrize("used_coding", [True, False])
+@pytest.mark.parametrize("asked", [True, False])
+def test_one_init_finds_a_remote_beside_codings(alice, bob, remote, used_coding, asked):
+    answers = codings_remote(alice, bob, remote, ALPHA)
+    if not used_coding:
+        answers.unlink()
+    before, ours = contents(remote), remote.with_name("shop-backstory.git")
+    alice.env["LSL_HISTORY_REMOTE_TEMPLATE"] = str(remote.parent / "{project}-history.git")
+    if asked:
+        on_terminal(alice, "init", "--no-auto-sync", typed="\n" * (2 - used_coding))
+    else:
+        alice.ask("init", "--no-auto-sync", env={"LSL_HISTORY_AUTO": "yes"})
+    assert f"remote: {ours}" in (alice.home / ".backstory/repos.yaml").read_text()
+    assert len(alice.sessions()) == used_coding
+    assert contents(remote) == before
+
+
+def test_codings_remote_is_refused_even_while_it_is_empty(alice, remote):
+    alice.git("init", "-q", "--bare", remote)
+    write(alice.home / ".coding/repos.yaml", f"repos:\n  {alice.repo}:\n    remote: {remote}\n")
+    assert "shop-backstory.git" in alice.link(remote, code=1)["error"]["hint"]

@@ -57,7 +57,7 @@ def settle(
     elif linking.wants_auto_link() and (offer := linking.suggestion(project, trust_checkout=False)):
         try:
             with bars.progress() as progress:
-                return linking.link(project, offer.value, set(), progress)
+                return linking.link_suggested(project, offer, progress)
         except BackstoryError as error:
             output.warn(f"History stays local for now. {error.message}")
     return None
@@ -85,6 +85,9 @@ def _ask(project: Project) -> Linked | None:
             return _link(project, typed, set())
         except BackstoryError as error:
             output.failure(error, as_json=False)
+            if offer and typed == offer.value and isinstance(error, linking.CodingsRemote):
+                offer = linking.instead_of(offer)
+                output.say(line(f"Suggested instead: {addresses.label(offer.value)}"), error=True)
 
 
 def _link(project: Project, remote: str, confirmed: set[str]) -> Linked:

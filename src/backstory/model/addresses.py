@@ -52,6 +52,11 @@ def beside(origin: str) -> str:
     return label(origin).rstrip("/").removesuffix("/.git").removesuffix(".git") + "-history.git"
 
 
+def beside_codings(remote: str) -> str:
+    """`<repo>-backstory`, for when `coding` has the usual name."""
+    return beside(remote).removesuffix("-history.git").removesuffix("-history") + "-backstory.git"
+
+
 def endpoint(address: str) -> str:
     """A Mubit service's address in one spelling. Refuses one that would expose a key."""
     parts = re.fullmatch(

@@ -147,6 +147,13 @@ def _coding_teams(former: Former) -> None:
         former.teams = sorted(teams.load(path).teams.keys() - teams.load().teams.keys())
 
 
+def coding_remote(root: Path) -> str:
+    former = Former(str(root))
+    with suppress(OSError, BackstoryError):
+        _coding_remote(former)
+    return former.remote
+
+
 def _coding_remote(former: Former) -> None:
     root = Path(former.root)
     answers = mapping(yaml_files.plain(_yaml(_coding("repos.yaml")))).get("repos")

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from backstory.agents.copies import layout as copies
 from backstory.config import bindings, identity, project_file, repos
 from backstory.config.bindings import JOINED, Choice
 from backstory.config.repos import Answer
@@ -14,7 +15,7 @@ from backstory.model import addresses, layout
 from backstory.model.errors import RemoteRefused, Unconfirmed
 from backstory.remotes.git_remote import BRANCH, GitRemote
 from backstory.remotes.visibility import Visibility, visibility
-from backstory.services import intake, pulling, upkeep
+from backstory.services import former_settings, intake, pulling, upkeep
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
 from backstory.services.pulling import Exchange, Pulled
@@ -41,8 +42,30 @@ def suggestion(project: Project, trust_checkout: bool) -> Choice | None:
     origin = _code_git(project).setting("remote.origin.url")
     if template := variable("remote_template"):
         name = addresses.canonical(origin).rpartition("/")[2] or project.root.name
-        return Choice(template[0].replace("{project}", name), template[1])
-    return Choice(addresses.beside(origin), "the origin") if origin else None
+        offer = Choice(template[0].replace("{project}", name), template[1])
+    elif origin:
+        offer = Choice(addresses.beside(origin), "the origin")
+    else:
+        return None
+    return instead_of(offer) if _is_codings(project, offer.value) else offer
+
+
+def instead_of(offer: Choice) -> Choice:
+    """Teammates arrive at the same name, whether or not they ever used `coding`."""
+    return Choice(addresses.beside_codings(offer.value), offer.source)
+
+
+def link_suggested(project: Project, offer: Choice, progress: Progress) -> Linked:
+    try:
+        return link(project, offer.value, set(), progress)
+    except CodingsRemote:
+        return link(project, instead_of(offer).value, set(), progress)
+
+
+def _is_codings(project: Project, address: str) -> bool:
+    theirs = former_settings.coding_remote(project.root)
+    ours = repos.resolved(address, Path.cwd()) if theirs else ""
+    return bool(theirs) and addresses.canonical(theirs) == addresses.canonical(ours)
 
 
 def wants_auto_link() -> bool:
@@ -70,6 +93,8 @@ def link(project: Project, typed: str, confirmed: set[str], progress: Progress =
     with pulling.exchange(project, "link", progress, address) as current:
         remote = current.remote
         _refuse_code_remotes(project, remote)
+        if not same and _is_codings(project, address):
+            raise _codings(remote)
         refs = remote.refs()
         if refs is None:
             remote.create()
@@ -96,6 +121,10 @@ def link(project: Project, typed: str, confirmed: set[str], progress: Progress =
         current.repository.configure(remote.label)
         current.take_in(tip)
     return Linked(remote.label, refs is None, current.pulled)
+
+
+class CodingsRemote(RemoteRefused):
+    pass
 
 
 class Unverified(Unconfirmed):
@@ -173,6 +202,8 @@ def _check_store(current: Exchange, tip: str | None, confirmed: set[str]) -> Non
     if theirs is None:
         paths = [entry.path for entry in current.repository.differences(None, tip)]
         ours = any(layout.history_name(path) or layout.is_card(path) for path in paths)
+        if not ours and any(map(copies.is_codings, paths)):
+            raise _codings(remote)
         if not ours and not all(map(intake.is_harmless, paths)):
             raise _not_a_store(remote, "holds files that are not Backstory's")
     elif theirs != project.id:
@@ -216,8 +247,15 @@ def _start_over(project: Project) -> None:
 def _not_a_store(remote: GitRemote, why: str) -> RemoteRefused:
     return RemoteRefused(
         f"{remote.label} {why}, so it does not look like a history store.",
-        hint="Give an empty private repository, or the one that your team uses. If it is "
-        f"`coding`'s, `backstory import {remote.label}` reads it.",
+        hint="Give an empty private repository, or the one that your team uses.",
+    )
+
+
+def _codings(remote: GitRemote) -> CodingsRemote:
+    return CodingsRemote(
+        f"{remote.label} is `coding`'s, and Backstory needs a remote of its own.",
+        hint=f"Try {addresses.beside_codings(remote.address)}. "
+        f"`backstory import {remote.label}` reads the old one.",
     )
 
 

@@ -83,6 +83,11 @@ def sorted_out(
     return copies
 
 
+def is_codings(path: str) -> bool:
+    """A file in a remote of `coding`'s."""
+    return any(re.search(_BY_NAME[kind], f"/{path}") for kind in (CODING, GRAPH, ROWS, USAGE))
+
+
 def _kind_of(path: str) -> str:
     with suppress(OSError), open(path, "rb") as file:
         head = file.read(2048)
