@@ -1,6 +1,7 @@
 """What other tools' files must never bring back, double or send."""
 
 import json
+import shutil
 
 import pytest
 from copies import coding_log, specstory, with_samples, write
@@ -136,6 +137,16 @@ def test_a_row_and_its_node_are_one_however_they_arrive(alice, tmp_path, first):
     alice.run("forget", "s1", "--yes")
     alice.imported(kb)
     assert alice.notes() == ["Project anchor."]
+
+
+def test_scrub_takes_in_codings_remote_first(alice, bob, remote):
+    codings_remote(alice, bob, remote, ALPHA)
+    alice.ask("init", "--yes", "--no-auto-sync")
+    codings_remote(alice, bob, remote, ALPHA, ("10:30:01", "deploy", "used hunter2-zz"))
+    assert alice.ask("scrub", "--yes", stdin="hunter2-zz")["events"] == 1
+    shutil.copytree(bob.home / "history", alice.repo / ".coding")
+    alice.run("import")
+    assert not alice.holds("hunter2")
 
 
 @pytest.mark.parametrize("used_coding", [True, False])

@@ -94,7 +94,7 @@ def init_command(
                 None if no_import else importing.import_sessions([project], progress=progress)[0]
             )
     if imported:
-        switching.read_remote(project, imported, former, local)
+        switching.read_remote(project, imported, former.remote, local)
     if output.can_ask() and not as_json:
         _fetch_model()
     background.wake()

@@ -39,11 +39,11 @@ def offer_settings(yes: bool, local: bool, ask: bool) -> Former:
     return former
 
 
-def read_remote(project: Project, report: Imported, former: Former, local: bool) -> None:
+def read_remote(project: Project, report: Imported, remote: str, local: bool) -> None:
     """The person gave `coding` this address. It is only read, so it needs no approval."""
-    if not former.remote:
+    if not remote:
         return
-    label = addresses.label(former.remote)
+    label = addresses.label(remote)
     later = f"`backstory import {shlex.quote(label)}` reads it."
     if local:
         _tell(f"coding keeps more history in {label}. {later}")
@@ -52,9 +52,18 @@ def read_remote(project: Project, report: Imported, former: Former, local: bool)
 
     try:
         with bars.progress() as progress:
-            former_remote.read(project, report, former.remote, False, progress)
+            former_remote.read(project, report, remote, False, progress)
     except BackstoryError as error:
         output.warn(f"coding's history was not read. {error.message} {later}")
+
+
+def read_remote_again(project: Project) -> None:
+    """Before a scrub, which covers only what is stored: `coding` would bring the rest later."""
+    if remote := former_settings.coding_remote(project.root):
+        from backstory.services import former_remote, links
+
+        local = not (former_remote.was_read(project, remote) or links.of(project))
+        read_remote(project, Imported(project.id, str(project.root)), remote, local)
 
 
 def _tell(text: str) -> None:

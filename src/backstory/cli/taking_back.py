@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from backstory.cli import bars, options, output
+from backstory.cli import bars, options, output, switching
 from backstory.cli.output import Field, line, styled
 from backstory.model.display import counted
 from backstory.model.errors import BadUsage
@@ -98,6 +98,7 @@ def scrub_command(yes: bool, as_json: bool) -> int:
     secret = secret.strip()
     with bars.progress() as progress:
         forgetting.catch_up(project, progress)
+    switching.read_remote_again(project)
     target = scrubbing.plan_scrub(project, secret)
     if target.sessions or target.knowledge:
         _confirm("Remove the string from these for good?", [target], yes)
@@ -136,7 +137,7 @@ def _finish(receipts: list[Receipt], as_json: bool) -> int:
 
 _UNVERIFIED = [
     "The host may keep unreachable objects, and anyone who could read it may have a copy.",
-    "The agent's own transcript is untouched. Backstory will not import those events again.",
+    "Agents' and other tools' own files are untouched. Those events will not be imported again.",
     "If it held a secret, rotate the secret.",
 ]
 

@@ -34,10 +34,18 @@ class _Source(GitRemote):
         self.git.run("checkout", "--quiet", "--detach", commit, config=["core.symlinks=false"])
 
 
+def was_read(project: Project, address: str) -> bool:
+    return _note(project, address).exists()
+
+
+def _note(project: Project, address: str) -> Path:
+    return project.state / "read-from" / escape(addresses.canonical(address))[-200:]
+
+
 def read(project: Project, report: Imported, typed: str, full: bool, progress: Progress) -> None:
     """Its files are not redacted yet, so they are checked out only for as long as this takes."""
     address = repos.resolved(typed, Path.cwd())
-    seen = project.state / "read-from" / escape(addresses.canonical(address))[-200:]
+    seen = _note(project, address)
     with tempfile.TemporaryDirectory(prefix="backstory-") as scratch:
         top = Path(scratch).resolve()
         source = _Source(address, Git(top / ".git", top))
