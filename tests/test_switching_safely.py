@@ -1,11 +1,13 @@
 """What other tools' files must never bring back, double or send."""
 
 import json
+import re
 import shutil
 
 import pytest
 from copies import coding_log, specstory, with_samples, write
 from support import on_terminal, reachable
+from test_copies import told
 from test_switching import ALPHA, BETA, contents, summary
 
 
@@ -170,3 +172,15 @@ def test_codings_remote_is_refused_even_while_it_is_empty(alice, remote):
     alice.git("init", "-q", "--bare", remote)
     write(alice.home / ".coding/repos.yaml", f"repos:\n  {alice.repo}:\n    remote: {remote}\n")
     assert "shop-backstory.git" in alice.link(remote, code=1)["error"]["hint"]
+
+
+def test_no_break_spaces_change_nothing(alice, bob, remote, tmp_path):
+    answers = codings_remote(alice, bob, remote, ALPHA)
+    answers.write_text(answers.read_text().replace(" ", "\xa0"))
+    assert alice.ask("init", "--yes", "--no-auto-sync")["imported"]["sessions"] == 1
+    with_samples(tmp_path)
+    paths = *tmp_path.glob(".specstory/history/*cb5f6c.md"), *tmp_path.rglob("segment-*")
+    clean = told(*paths)
+    for path in paths:
+        path.write_text(re.sub(r"(?<=\d) (?=\d)|(?<=_result\]) ", "\xa0", path.read_text()))
+    assert told(*paths) == clean

@@ -21,7 +21,7 @@ VIA: Final = "codaph"
 SUMMARY: Final = "codaph.session.summary"
 DIFF_PART: Final = "codaph.prompt.diff.part"
 _LIVE = ("codex_exec", "codex_sdk")
-_RESULT = r"(?s)\[tool_result\]( [\w-]+)?( \(error\))?\n(.*)"
+_RESULT = r"(?s)\[tool_result\]([ \xa0][\w-]+)?([ \xa0]\(error\))?\n(.*)"
 _FAILED = r"apply_patch verification failed|patch rejected|(?:Exit code:|exited with code) [1-9]"
 
 

@@ -87,7 +87,8 @@ def adopt(former: Former) -> None:
     if chosen != settings.load():
         settings.save(chosen)
     if former.teams:
-        theirs = _folded(yaml_files.plain(_yaml(_coding("teams.yaml"))))
+        path = _coding("teams.yaml")
+        theirs = _folded(yaml_files.plain(yaml_files.parse(path, files.read(path))))
         with teams.edited() as ours:
             key = teams.key_in(ours, "teams")
             if is_first := not ours.get(key):
@@ -156,7 +157,10 @@ def coding_remote(root: Path) -> str:
 
 def _coding_remote(former: Former) -> None:
     root = Path(former.root)
-    answers = mapping(yaml_files.plain(_yaml(_coding("repos.yaml")))).get("repos")
+    # Text pasted from a page has no-break spaces, which YAML takes for part of a name.
+    data = files.read(path := _coding("repos.yaml"))
+    data = re.sub(rb"(?m)(?:^|(?<=:))(?: |\xc2\xa0)+", lambda m: b" " * len(m[0].decode()), data)
+    answers = mapping(yaml_files.plain(data and yaml_files.parse(path, data))).get("repos")
     if remote := string(_for_checkout(answers, root).get("remote")):
         former.remote = repos.resolved(remote, root)
 
@@ -172,10 +176,6 @@ def _for_checkout(by_path: Any, root: Path) -> Json:
 
 def _folded(fields: Any) -> Json:
     return {name.strip().lower(): value for name, value in mapping(fields).items()}
-
-
-def _yaml(path: Path) -> Any:
-    return yaml_files.parse(path, data) if (data := files.read(path)) else None
 
 
 def _json(path: Path) -> Json:

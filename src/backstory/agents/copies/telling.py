@@ -13,7 +13,9 @@ from backstory.model.edits import Edit
 from backstory.model.events import Event
 from backstory.model.sanitise import OWN_OUTPUT, is_own_tool
 
-MOMENT = r"(\d{4}-\d\d-\d\d)[ T_](\d\d)[:-](\d\d)(?:[:-](\d\d(?:\.\d+)?)(?!\d))?(Z|[+-]\d\d:?\d\d)?"
+MOMENT = (
+    r"(\d{4}-\d\d-\d\d)[ \xa0T_](\d\d)[:-](\d\d)(?:[:-](\d\d(?:\.\d+)?)(?!\d))?(Z|[+-]\d\d:?\d\d)?"
+)
 _AGENTS = ("claude", "codex", "gemini", "copilot", "opencode", "cursor")
 _TICK = timedelta(microseconds=1)
 
