@@ -141,6 +141,20 @@ def test_a_row_and_its_node_are_one_however_they_arrive(alice, tmp_path, first):
     assert alice.notes() == ["Project anchor."]
 
 
+def codings_remote(person, other, remote, *turns):
+    theirs = other.home / "history"
+    if not theirs.exists():
+        other.checkout("history")
+        other.git("init", "-q", "--bare", remote)
+    coding_log(theirs, person.name, *turns)
+    other.git("add", ".", cwd=theirs)
+    other.git("commit", "-qm", "Sync", cwd=theirs)
+    other.git("push", "-q", remote, "main", cwd=theirs)
+    return write(
+        person.home / ".coding/repos.yaml", f"repos:\n  {person.repo}:\n    remote: {remote}\n"
+    )
+
+
 def test_scrub_takes_in_codings_remote_first(alice, bob, remote):
     codings_remote(alice, bob, remote, ALPHA)
     alice.ask("init", "--yes", "--no-auto-sync")
