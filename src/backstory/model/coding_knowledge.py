@@ -67,7 +67,8 @@ def brought(
     by_row |= {
         row: by_row.get(id_) or graph.opened(nodes.entities[id_])[2] for id_, row in rows_of.items()
     }
-    entities, relations = {}, {}
+    entities: dict[str, Version] = {}
+    relations = {}
     for id_, (record, meta) in records.items():
         # Naming its sessions is what lets `forget` and `private` reach it.
         sources = _sessions(by_row[rows_of.get(id_, id_)], by_row, depth=2)
