@@ -198,3 +198,18 @@ def test_no_break_spaces_change_nothing(alice, bob, remote, tmp_path):
     for path in paths:
         path.write_text(re.sub(r"(?<=\d) (?=\d)|(?<=_result\]) ", "\xa0", path.read_text()))
     assert told(*paths) == clean
+
+
+def test_scrubbing_a_copy_of_a_teammates_log_takes_nothing_of_theirs(alice, bob, remote):
+    for person in (alice, bob):
+        coding_log(person.repo / ".coding", "alice", ALPHA)
+    bob.link(remote)
+    assert bob.ask("scrub", "--yes", stdin="alpha")["events"] == 2
+    coding_log(bob.repo / ".coding", "alice", ALPHA, BETA)
+    bob.push()
+    assert not bob.holds("alpha")
+    alice.link(remote)
+    assert summary(alice) == [("alpha plan", "alice", 1)]
+    alice.push()
+    bob.run("pull")
+    assert [session["prompts"] for session in bob.sessions().values()] == [2]

@@ -62,13 +62,16 @@ def scrub(project: Project, secret: str, target: Target, progress: Progress = SI
     store, rewrite = project.store, _rewriter(secret)
     with upkeep.changing(project, progress=progress):
         replaced: dict[str, str] = {}
-        rewritten = {}
+        rewritten, changed = {}, set[str]()
         ours = [path for path in store.history() if _is_ours(project, path)]
         for path in (*ours, *store.listed(layout.SET_ASIDE)):
-            data, new_ids = _scrubbed(store.read(path), secret, rewrite)
+            # A record would take a teammate's own events away, with no new version to replace them.
+            actor = project.actor if path.startswith(layout.OTHERS) else None
+            data, new_ids = _scrubbed(store.read(path), secret, rewrite, actor)
             if new_ids:
                 rewritten[path] = data
-                replaced |= new_ids
+                changed |= new_ids.keys()
+                replaced |= {old: new for old, new in new_ids.items() if old != new}
         forgotten, rewrite = records.load(store), _rewriter(secret, *_as_quoted(secret))
         old = knowledge.load(store, forgotten)
         new = graph_rewrites.scrub(old, rewrite, now_ms=round(datetime.now(UTC).timestamp() * 1000))
@@ -80,7 +83,7 @@ def scrub(project: Project, secret: str, target: Target, progress: Progress = SI
         for survivors in (new, *approved.values()):
             for entity in filter(None, (graph.entity(survivors, id_) for id_ in cutoffs)):
                 cutoffs[entity.id] = min(cutoffs[entity.id], entity.updated - 1)
-        receipt = Receipt(project.id, list(target.sessions), len(replaced), len(cutoffs))
+        receipt = Receipt(project.id, list(target.sessions), len(changed), len(cutoffs))
         receipt.teammates_sessions = target.teammates_sessions
         store.begin()
         # New versions go in beside the old, and then the record removes the old. A crash between
@@ -116,9 +119,12 @@ def _is_ours(project: Project, path: str) -> bool:
 
 
 def _scrubbed(
-    data: bytes, secret: str, rewrite: Callable[[str], str]
+    data: bytes, secret: str, rewrite: Callable[[str], str], actor: str | None = None
 ) -> tuple[bytes, dict[str, str]]:
-    """The file with a new version after each event that holds the secret, and their ids."""
+    """The file with a new version after each event that holds the secret, and their ids.
+
+    Given an `actor`, anyone else's events are rewritten in place, and keep their ids.
+    """
     if not _may_hold(data, secret):
         return data, {}
     lines, new_ids = [data[: data.find(b"\n") + 1]], {}
@@ -128,9 +134,12 @@ def _scrubbed(
             name: graph_rewrites.rewritten(value, rewrite) if name not in _KEPT else value
             for name, value in fields.items()
         }
-        lines.append(line)
+        if clean == fields or actor in (None, event.actor):
+            lines.append(line)
         if clean != fields:
-            clean["id"] = new_ids[event.id] = blake2b(event.id.encode(), digest_size=8).hexdigest()
+            if actor in (None, event.actor):
+                clean["id"] = blake2b(event.id.encode(), digest_size=8).hexdigest()
+            new_ids[event.id] = clean["id"]
             lines.append(msgspec.json.encode(clean) + b"\n")
     return b"".join(lines), new_ids
 
