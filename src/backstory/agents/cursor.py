@@ -107,7 +107,9 @@ class Cursor(Reader):
         if not text:
             return
         state.turns += 1
-        state.turn, state.steps = f"{state.turns} {stamp}", 0
+        # Sixteen bits of the text tell a reworded prompt from the first, and give none of it away.
+        wording = crc32("".join(text.split()).encode(errors="replace")) & 0xFFFF
+        state.turn, state.steps = f"{state.turns} {stamp} {wording}", 0
         if stamp and (state.turns == 1 or stamp > self.now):
             self.at(stamp)
         about = next((about for start, about in _NOTES.items() if text.startswith(start)), "")
