@@ -18,6 +18,11 @@ class Choking(Parrot):
     name = label = "choking"
     def folders(env, home): return [home / ".choking"]
     def feed(self, record): raise KeyError("choked")
+class Stuck(Parrot):
+    name = label = "stuck"
+    def folders(env, home): return [home / ".stuck"]
+    def feed(self, record): pass
+    def flush(self): raise KeyError("stuck")
 class Impostor(Parrot):
     name = "claude"
 """
@@ -39,13 +44,15 @@ def test_the_example_is_found_once_installed_and_broken_ones_stop_nothing(alice,
     row |= {"from": "person", "text": "Polly wants a cracker"}
     write(alice.home / ".parrot/p1.jsonl", lines([row]))
     write(alice.home / ".choking/c1.jsonl", lines([row | {"chat": "c1"}]))
+    write(alice.home / ".stuck/k1.jsonl", lines([row | {"chat": "k1"}]))
     assert alice.init()["sessions"] == 0
 
     alice.chat("s1").prompt("alpha")
     install(site, "parrot", "example_reader:Parrot")
     install(site, "bad", "missing:Reader", "broken:Lost", "broken:Choking", "broken:Impostor")
+    install(site, "worse", "broken:Stuck")
     problems = {Path(problem["path"]).name for problem in alice.imported()["problems"]}
-    assert problems == {"missing:Reader", "broken:Lost", "c1.jsonl", "broken:Impostor"}
+    assert problems == {"missing:Reader", "broken:Lost", "c1.jsonl", "k1.jsonl", "broken:Impostor"}
     assert {id_: s["agent"] for id_, s in alice.sessions().items()} == {
         "p1": "parrot",
         "s1": "claude",

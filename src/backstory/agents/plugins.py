@@ -104,6 +104,7 @@ def _guarded(reader: type[Reader], target: str) -> type[Reader]:
 
     methods = {name: asked(name) for name in _ASKED}
     methods["feed"] = reading("feed", BadRecord, ValueError, TypeError, AttributeError)
+    methods["flush"] = reading("flush", BadRecord)
     methods["sessions_in"] = staticmethod(reading("sessions_in", BadRecord))
     methods["records_in"] = staticmethod(records_in)
     return type(reader.__name__, (reader,), methods)

@@ -77,7 +77,10 @@ class Reading:
             self.problem = transcripts.cause(error)
         settled = self.reader.settled
         if not (self.problem and self.source.archive):  # Its last message may lack parts.
-            self.reader.flush()
+            try:
+                self.reader.flush()
+            except BadRecord as error:
+                self.problem = error.message
         yield self._take_events()
         if settled and not self._last_prompt and not self.problem:
             state = msgspec.json.encode(self.reader.state)
