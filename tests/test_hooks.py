@@ -290,3 +290,44 @@ def test_asking_whether_a_worker_runs_cannot_stop_one_from_starting(tmp_path):
         threading.Timer(0.05, asking.close).start()
         assert flocks.take(starting.fileno())
         assert Lock(path).is_taken()
+
+
+def test_hook_in_a_linked_worktree_goes_by_that_worktrees_files_and_branch(alice, hooked):
+    alice.git("worktree", "add", "-q", "-b", "feature", tree := alice.home / "tree")
+    (tree / "app/src").mkdir(parents=True)
+    (tree / "app/src/pay.py").write_text("def to_cents(): ...\n")
+    alice.git("add", ".", cwd=tree)
+    note = alice.note("Floats in `to_cents` in src/pay.py lost money.", "--kind", "dead-end")
+    assert "Floats" in fire(alice, "read", cwd=tree, tool_input={"file_path": "app/src/pay.py"})
+    for folder, stale in ((tree, None), (alice.repo, "src/pay.py is gone")):
+        assert alice.ask("kb", "show", note, cwd=folder)["stale"] == stale
+    chat = alice.chat("s1", tree)
+    chat.branch = "feature"
+    fire(alice, "stop", "s1", tree, transcript_path=str(chat.edit("src/pay.py", "a", "b").path))
+    session = alice.sessions()["s1"]
+    assert (session["branch"], session["files"]) == ("feature", ["src/pay.py"])
+
+
+def test_what_is_told_is_more_than_a_preview_and_well_below_the_agents_limit(alice, hooked):
+    (alice.repo / "app.py").touch()
+    for number in range(5):
+        alice.run("kb", "pin", alice.note(f"Rule {number}: " + "word " * 900))
+    for number in range(3):
+        alice.note(f"In app.py {number}: " + "word " * 900, "--kind", "dead-end")
+    for told in fire(alice, "start"), fire(alice, "read", tool_input={"file_path": "app.py"}):
+        assert "word " * 60 in told
+        assert len(told) < 5000
+
+
+def test_hook_gives_up_by_itself_when_its_input_never_ends(alice):
+    code = "from backstory import hook; hook._MOST_SECONDS = 0.05; hook.main(['claude', 'prompt'])"
+    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE) as hook:
+        assert hook.wait(60) == 0
+
+
+@needs_proc
+def test_uninstall_leaves_no_process(alice, with_worker, hooked):
+    end_turn(alice, alice.chat("s1").prompt("alpha plan"))
+    eventually(lambda: any("backstory.chores" in process for process in processes(alice)))
+    alice.run("uninstall")
+    eventually(lambda: not processes(alice), seconds=20)

@@ -16,9 +16,11 @@ if TYPE_CHECKING:
 
 
 class Project:
-    def __init__(self, binding: Binding) -> None:
+    def __init__(self, binding: Binding, worktree: Path | None = None) -> None:
         self.binding = binding
         self.root, self.state = Path(binding.root), binding.folder
+        self.worktree = worktree or self.root
+        """Where the person or agent is working, which may be on another branch than `root`."""
         self.meaning = self.state / "meaning"
         self.store = Store(
             self.root / layout.STORE,
@@ -77,7 +79,7 @@ def checkout_of(cwd: Path) -> Checkout:
 def project_at(cwd: Path) -> Project:
     checkout = checkout_of(cwd)
     if binding := bindings.of_checkout(checkout):
-        return Project(binding)
+        return Project(binding, checkout.top)
     raise NotSetUp(f"Backstory is not set up in {checkout.top}.", hint="Run `backstory init`.")
 
 

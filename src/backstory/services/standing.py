@@ -70,11 +70,9 @@ def why_stale(project: Project, entity: Entity) -> str | None:
 
 def in_checkout(project: Project, path: str) -> Path | None:
     """People and agents often give only the end of a path."""
-    if not os.path.isfile(project.root / path):
-        git, globs = (
-            Git(Path(project.binding.git_dir), project.root),
-            {"GIT_LITERAL_PATHSPECS": "0"},
-        )
+    top = project.worktree
+    if not os.path.isfile(top / path):
+        git, globs = Git(top / ".git", top), {"GIT_LITERAL_PATHSPECS": "0"}
         listed = git.run("ls-files", "-z", "--", f"*/{path}", env=globs, check=False)
         path = listed.text.partition("\0")[0]
-    return project.root / path if os.path.isfile(project.root / path) else None
+    return top / path if os.path.isfile(top / path) else None
