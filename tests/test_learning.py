@@ -5,6 +5,8 @@ import pytest
 from support import reachable
 
 from backstory.model.quoting import tokens_in
+from backstory.services import learning
+from backstory.services.project import project_at
 
 LESSON = "Drop the Redis lock, because it expires on failover. Use an idempotency key instead."
 PROMPT = "could a Redis lock fix the duplicate refunds?"
@@ -311,3 +313,29 @@ def test_a_days_digest_lists_its_sessions_but_nothing_retired(alice):
     alice.run("kb", "retire", alice.ask("kb", "list")["entities"][0]["id"])
     told = alice.ask("recall", "what did alice do today?", env={"TZ": "UTC"})["markdown"]
     assert [word in told for word in ("gunicorn", "invoices", "VAT")] == [False, True, True]
+
+
+def test_reading_and_learning_again_leave_the_shared_files_alone(alice, lesson):
+    before = alice.git("rev-parse", "HEAD", cwd=alice.store), alice.graph()
+    (alice.repo / "shop/refunds.py").unlink()
+    assert recalled(alice, PROMPT, "--session", "new")[0]["stale"]
+    (alice.state / "read").unlink()
+    alice.run("kb", "extract")
+    assert (alice.git("rev-parse", "HEAD", cwd=alice.store), alice.graph()) == before
+    assert alice.git("status", "--porcelain", cwd=alice.store) == ""
+
+
+def test_failing_model_is_left_alone_for_a_while_and_one_session_holds_up_no_other(
+    alice, llm, monkeypatch
+):
+    for session in ("s1", "s2"):
+        alice.chat(session).prompt(f"Paginate the invoices of {session}").answer("Done.")
+    alice.init()
+    alice.run("setup", "--llm-url", llm.url, "--llm-model", "tiny")
+    llm.status = 400
+    for _ in range(3):
+        learning.with_model(project_at(alice.repo), None, unasked=True)
+    assert len(llm.requests) == 1
+    monkeypatch.setattr(learning, "_RETRY_SECONDS", 0)
+    learning.with_model(project_at(alice.repo), None, unasked=True)
+    assert sorted("invoices of s1" in request["body"] for request in llm.requests) == [False, True]

@@ -27,6 +27,7 @@ from backstory.system import files
 
 _REPLY_TOKENS = 1500
 _QUIET_SECONDS = 1800
+_RETRY_SECONDS = 3600
 _SESSIONS_A_RUN = 20
 
 
@@ -37,6 +38,8 @@ class _Read(Struct):
     model: dict[str, int] = field(default_factory=dict)
     drawn: dict[str, list[str]] = field(default_factory=dict)
     """The insights that the rules last found in each session."""
+    failed: dict[str, float] = field(default_factory=dict)
+    """When the model last failed on each session that it has not read since."""
     version: int = extraction.VERSION
     forgotten: bytes = b""
 
@@ -90,6 +93,9 @@ def with_model(
         _load(project),
     )
     due = [session for session in reversed(stamps) if read.model.get(session) != stamps[session]]
+    if unasked and any(abs(time.time() - at) < _RETRY_SECONDS for at in read.failed.values()):
+        return Learned()
+    due.sort(key=lambda session: read.failed.get(session, 0))
     if prefix is not None:
         due = [sessions.locate([project], prefix)[1].id]
     due = [s for s in due if _may_send(project, model, s, unasked)][:_SESSIONS_A_RUN]
@@ -108,6 +114,8 @@ def with_model(
             )
         except ModelUnavailable as error:
             learned.note = f"{error.message} {error.hint}"
+            read.failed[session] = time.time()
+            _save(project, read)
             break
         drafts = suggestions.drafts_in(reply, events)
         for draft in drafts:
@@ -115,6 +123,7 @@ def with_model(
         learned.insights += _keep(project, {session: drafts}, "model")
         learned.sessions += 1
         read.model[session] = stamps[session]
+        read.failed.pop(session, None)
         _save(project, read)
         progress.advance(1)
     return learned
@@ -234,7 +243,7 @@ def _load(project: Project) -> _Read:
     except msgspec.DecodeError:
         read = _Read()
     if (read.version, read.forgotten) != (extraction.VERSION, applied):
-        read = _Read(model=read.model, drawn=read.drawn, forgotten=applied)
+        read = _Read(model=read.model, drawn=read.drawn, failed=read.failed, forgotten=applied)
     return read
 
 
