@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 from backstory.agents import transcripts
 
@@ -96,3 +98,29 @@ def test_settings_as_people_save_them(alice):
         path.write_text(text)
         assert cause in alice.ask("import", code=1)["error"]["message"]
     assert alice.sessions() == {}
+
+
+OLDER_READER = """
+from backstory import launch
+from backstory.agents.claude import Claude
+feed, Claude.version = Claude.feed, 0
+Claude.feed = lambda self, record: None if b"novel" in record else feed(self, record)
+launch.main()
+"""
+
+
+def test_better_reader_gets_what_the_old_one_missed_and_doubles_nothing(alice):
+    alice.init()
+    alice.chat("s1").prompt("known").prompt("novel")
+    alice.chat("s2").prompt("novel")
+    subprocess.run([sys.executable, "-c", OLDER_READER, "import"], cwd=alice.repo, check=False)
+    assert {id_: s["prompts"] for id_, s in alice.sessions().items()} == {"s1": 1}
+    alice.run("import")
+    assert {id_: s["prompts"] for id_, s in alice.sessions().items()} == {"s1": 2, "s2": 1}
+
+
+def test_project_id_cannot_escape_the_store_and_an_unknown_flag_is_refused(alice):
+    alice.run("init", "--locl", code=2)
+    alice.init("--project", "../../../evil")
+    alice.note("hello")
+    assert {path.parent.name for path in alice.home.rglob("*evil*")} == {"knowledge-graph"}

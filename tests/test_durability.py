@@ -159,3 +159,17 @@ def test_purge_needs_a_yes_and_leaves_the_transcripts(alice):
     alice.run("purge", "--yes")
     assert (alice.store.exists(), state.exists(), chat.path.exists()) == (False, False, True)
     assert alice.ask("projects")["projects"] == []
+
+
+def test_long_session_is_split_and_a_new_turn_changes_only_its_last_file(alice):
+    chat = alice.chat("s1")
+    for _ in range(30):
+        chat.prompt("word " * 10_000)
+    alice.init()
+    first, last = sorted(alice.store.glob("history/*/*/*"))
+    assert first.stat().st_size < 1.1 * 2**20
+    before = alice.git("rev-parse", "HEAD", cwd=alice.store).strip()
+    chat.prompt("one more")
+    alice.run("import")
+    changes = alice.git("diff", "--numstat", before, "HEAD", "--", "history", cwd=alice.store)
+    assert changes.split() == ["1", "0", str(last.relative_to(alice.store))]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -314,3 +315,24 @@ def test_hook_manager_and_our_hooks_both_run_even_after_it_reinstalls(alice, man
     assert (alice.home / "ran").exists()
     assert alice.git("status", "--porcelain") == ""
     assert check(alice, "pre-push")["state"] == "ok"
+
+
+def test_time_outs_are_in_each_agents_unit_and_init_warns_of_claudes_clean_up(alice):
+    alice.chat("s1").prompt("hello")
+    assert "after 30 days" in alice.run("init", "--local").stdout
+    for name, key, expected in (
+        (".claude/settings.json", "timeout", {"10"}),
+        (".codex/hooks.json", "timeout", {"10", "3"}),
+        (".gemini/settings.json", "timeout", {"10000"}),
+        (".copilot/hooks/backstory.json", "timeoutSec", {"10"}),
+    ):
+        assert set(re.findall(rf'"{key}": (\d+)', (alice.home / name).read_text())) == expected
+
+
+def test_hook_that_was_set_aside_is_never_overwritten(alice):
+    hook = write(alice.repo / ".git/hooks/pre-push", first := "#!/usr/bin/env perl\n# first\n")
+    alice.run("init", "--local")
+    write(hook, second := "#!/usr/bin/env perl\n# second\n")
+    assert "holds an earlier hook" in alice.run("init").stderr
+    kept = alice.repo / ".git/hooks.before-backstory/pre-push"
+    assert (kept.read_text(), hook.read_text()) == (first, second)

@@ -194,3 +194,10 @@ def test_joining_a_store_of_another_name_needs_a_yes(alice, bob, remote):
     bob.git("remote", "set-url", "origin", "git@github.com:bob/fork.git")
     assert bob.ask("init", "--remote", remote, code=2)["error"]["kind"] == "other_project"
     assert bob.link(remote)["project"] == "acme/shop"
+
+
+def test_linking_sends_no_knowledge_that_was_there_before(alice, remote):
+    alice.init()
+    alice.note("from before")
+    alice.link(remote)
+    assert (reachable(remote), alice.notes()) == ("", ["from before"])

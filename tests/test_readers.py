@@ -4,6 +4,7 @@ import json
 from hashlib import sha256
 
 import pytest
+from support import reachable
 
 PARENT, CHILD = "019d0000-0000-7000-8000-000000000001", "019d0000-5000-7000-8000-000000000002"
 
@@ -241,3 +242,64 @@ def test_gemini_document_is_placed_by_the_hash_of_a_subfolder(alice):
     path.write_text(json.dumps(document, indent=2))
     alice.run("import")
     assert texts(alice, "g1", "prompt") == ["hello", "more"]
+
+
+def gemini_log(person, name, *rows):
+    path = person.home / ".gemini/tmp/abc/chats" / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        file.writelines(json.dumps(row) + "\n" for row in rows)
+
+
+def gemini_header(person):
+    return {"sessionId": "g1", "projectHash": sha256(bytes(person.repo)).hexdigest()}
+
+
+def gemini_said(id_, kind, text, **fields):
+    return {"id": id_, "type": kind, "content": text, "timestamp": "2026-03-02T10:00:00Z", **fields}
+
+
+def test_gemini_session_in_both_generations_is_one(alice):
+    header, first = gemini_header(alice), gemini_said("1", "user", "hello")
+    gemini_log(alice, "session-1.json", header | {"messages": [first]})
+    gemini_log(alice, "session-1.jsonl", header, first, gemini_said("2", "user", "more"))
+    assert alice.init()["sessions"] == 1
+    assert texts(alice, "g1", "prompt") == ["hello", "more"]
+
+
+def test_gemini_message_written_again_adds_its_tokens_and_calls_once(alice):
+    early = gemini_said("2", "gemini", "Looking")
+    gemini_log(alice, "s.jsonl", gemini_header(alice), gemini_said("1", "user", "go"), early)
+    alice.init()
+    later = early | {"tokens": {"input": 9, "output": 4}}
+    last = later | {"toolCalls": [{"id": "c", "name": "ls", "status": "success"}]}
+    gemini_log(alice, "s.jsonl", later, last)
+    alice.run("import")
+    session = alice.sessions()["g1"]
+    assert (session["tokens"]["output"], session["tool_calls"], session["answers"]) == (4, 1, 1)
+
+
+def test_largest_usage_wins_in_any_order_and_one_title_joins_nothing(alice):
+    for session, outputs in (("s1", (90, 3)), ("s2", (3, 90))):
+        chat = alice.chat(session).prompt("Fix the cart")
+        for output in outputs:
+            chat.answer("part", output=output, message_id=f"m-{session}")
+    alice.init()
+    sessions = alice.sessions().values()
+    assert [(s["title"], s["tokens"]["output"]) for s in sessions] == [("Fix the cart", 90)] * 2
+
+
+def test_images_signatures_second_copies_and_machine_paths_are_not_stored(alice):
+    key = "gh" + "p_" + "aB3dE5gH7j" * 3 + "K9mN1p"
+    image = {"type": "image", "source": {"type": "base64", "data": f"PIXELS/{key}"}}
+    chat = alice.chat("s1").prompt([image, {"type": "text", "text": "Match this"}])
+    chat.reply({"type": "thinking", "thinking": "Hm", "signature": f"SIGNED/{key}"})
+    chat.call("Read", file_path=f"{alice.repo}/a.png").result([image])
+    chat.call("Bash", command="env").result(f"once {key}", toolUseResult={"stdout": f"TWICE {key}"})
+    chat.call("Edit", file_path=f"{alice.repo}/a.py", old_string="a = 1", new_string=f"a = {key}")
+    chat.result("Updated", toolUseResult={"originalFile": "a = 1" + "\n" * 9 + f"WHOLE {key}"})
+    alice.init()
+    assert texts(alice, "s1", "prompt") + texts(alice, "s1", "reasoning") == ["Match this", "Hm"]
+    assert texts(alice, "s1", "edit")[0].count("+a = [REDACTED:github_token]") == 1
+    assert [text for text in (key, "PIXELS", "SIGNED", "TWICE", "WHOLE") if alice.holds(text)] == []
+    assert str(alice.home) not in reachable(alice.store / ".git")

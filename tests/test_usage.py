@@ -263,3 +263,14 @@ def test_names_stay_text_in_a_spreadsheet_and_a_terminal(alice):
         ("\ufffd[2Jmodel", "6", ""),
     ]
     assert "\x1b" not in alice.run("usage", "--by", "model").stdout
+
+
+def test_one_person_on_two_machines_adds_up_and_old_usage_stays(alice, remote, tmp_path):
+    laptop = Person(tmp_path.resolve() / "laptop")
+    spend(alice.chat("s1", start="2020-01-02T10:00:00"), 1)
+    spend(laptop.chat("s2"), 20)
+    for machine in (alice, laptop):
+        machine.link(remote)
+        machine.push()
+    alice.run("pull")
+    assert (inputs(alice, "actor"), filed(alice)) == ({"alice": 21}, 21)
