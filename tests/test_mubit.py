@@ -264,3 +264,14 @@ def test_query_snapshot_and_ask(alice, bob, mubit):
     alice.run("forget", "s1", "--yes")
     shown = alice.run("mubit", "query", "backoff").stdout + alice.run("mubit", "snapshot").stdout
     assert [word in shown for word in ("refunds", "vault", "seven")] == [True, False, False]
+
+
+def test_a_small_run_that_stays_the_same_is_no_sign_of_a_cap(alice, bob, mubit):
+    mubit.timeline_cap = 1000
+    alice.chat("s1").prompt("alpha").answer("done")
+    mubit.link(alice)
+    alice.push()
+    mubit.link(bob)
+    for _ in range(4):
+        bob.run("pull", "--refresh")
+    assert not bob.ask("status")["sync"]["mubit"]["suspectedServerCap"]

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 from support import Person, reachable
+from test_learning import LESSON
 
 from backstory.model.errors import BackstoryError
 from backstory.services import sharing
@@ -234,6 +235,25 @@ def test_scrubbing_reaches_a_version_that_was_edited_away(alice, place):
     alice.push()
     assert alice.ask("scrub", "--yes", stdin=SECRET)["knowledge"] == 1
     assert (place.holds(SECRET), alice.notes()) == (False, ["It is gone"])
+
+
+def test_scrubbing_reaches_relations_and_spares_their_siblings(alice, bob, place):
+    alice.first.prompt("Add a lock.").edit("shop/zebraquartz.py", "a", "with redis.lock()")
+    alice.first.prompt(LESSON).edit("shop/zebraquartz.py", "with redis.lock()", "b").answer("Done.")
+    first, second = alice.note("one"), alice.note("two")
+    alice.run("kb", "link", first, second, "--type", "zebraquartz")
+    alice.push()
+    bob.run("pull")
+    before = len(json.loads(bob.graph())["edges"])
+    assert b"file:shop/zebraquartz.py" in bob.graph()
+    alice.run("scrub", "--yes", stdin="zebraquartz")
+    bob.run("pull")
+    assert alice.holds("zebraquartz") == bob.holds("zebraquartz") == []
+    assert not (place.deletes and place.holds("zebraquartz"))
+    bob.push()
+    alice.push()
+    bob.run("pull")
+    assert (len(json.loads(bob.graph())["edges"]), bob.graph()) == (before, alice.graph())
 
 
 def test_scrubbing_loses_no_note_whose_shared_version_is_not_the_one_here(alice, bob, place):

@@ -1,6 +1,7 @@
 """Deleting what a forget record names, and keeping it out. The caller holds the project's row."""
 
 from collections.abc import Sequence
+from itertools import starmap
 from typing import Any
 
 from msgspec import Struct, field
@@ -9,7 +10,7 @@ from backstory.hub import limits, records
 from backstory.hub.database import Db, numbers, one, rows
 from backstory.hub.records import ENTITY, EVENT, RELATION, SESSION, Row, owner_of_entity
 from backstory.model import events as ev
-from backstory.model import graph
+from backstory.model import graph, graph_rewrites
 from backstory.model import mubit_records as ours
 from backstory.model.forgetting import Forgotten, Record
 from backstory.model.mubit_records import Metadata
@@ -27,6 +28,7 @@ def apply(db: Db, project: int, record: Record, gone: Deleted) -> None:
     }
     stamps |= {SESSION + id_: 0 for id_ in record.sessions if limits.is_name(id_)}
     stamps |= {EVENT + id_: 0 for id_ in (*record.events, *record.replaced) if limits.is_name(id_)}
+    stamps |= {RELATION + label: 0 for label in record.relations if limits.is_name(label)}
     if not rows(
         db,
         """INSERT INTO forgotten SELECT %s, * FROM unnest(%s::text[], %s::bigint[])
@@ -93,10 +95,15 @@ def _concerning(db: Db, project: int, knowledge: Sequence[Metadata]) -> Forgotte
     named = [ours.names(metadata) for metadata in knowledge]
     sessions = {SESSION + id_: id_ for it in named for id_ in it.sources if limits.is_name(id_)}
     entities = {owner_of_entity(it.entity): it.entity for it in named if it.entity}
-    stamps = _stamps(db, project, [*sessions, *entities])
+    relations = (
+        slot for metadata in knowledge for slot in ours.graph_in(metadata).relations.items()
+    )
+    labels = {RELATION + label: label for label in starmap(graph_rewrites.label, relations)}
+    stamps = _stamps(db, project, [*sessions, *entities, *labels])
     record = Record(ev.FORMAT, "", "", "", ev.EPOCH)
     record.sessions = [id_ for name, id_ in sessions.items() if name in stamps]
     record.entities = {id_: stamps[name] for name, id_ in entities.items() if name in stamps}
+    record.relations = [label for name, label in labels.items() if name in stamps]
     return Forgotten({"": record})
 
 

@@ -29,6 +29,8 @@ class Record(Struct, omit_defaults=True):
     """Scrubbed events, with the id of each one's new version."""
     entities: dict[str, int] = field(default_factory=dict)
     """Scrubbed knowledge: versions stamped up to this time, in milliseconds, are gone."""
+    relations: list[str] = field(default_factory=list)
+    """Scrubbed versions, by `graph_rewrites.label`."""
 
 
 class Card(Struct):
@@ -70,10 +72,12 @@ class Forgotten:
         self.events: set[str] = set()
         self.replaced: dict[str, str] = {}
         self.entities: dict[str, int] = {}
+        self.relations: set[str] = set()
         for record in records.values():
             self.sessions.update(record.sessions)
             self.events.update(record.events, record.replaced)
             self.replaced |= record.replaced
+            self.relations.update(record.relations)
             for entity, stamp in record.entities.items():
                 self.entities[entity] = max(stamp, self.entities.get(entity, 0))
         self._before = {new: old for old, new in self.replaced.items()}
@@ -133,4 +137,6 @@ class Forgotten:
             if (entity := graph.entity(kept, id_)) and entity.updated <= stamp
         }
         entities = {id_: kept.entities[id_] for id_ in kept.entities if id_ not in scrubbed}
-        return graph.Graph(entities, kept.relations, kept.extras)
+        gone = graph_rewrites.labelled(kept, self.relations)
+        relations = {key: kept.relations[key] for key in kept.relations if key not in gone}
+        return graph.Graph(entities, relations, kept.extras)

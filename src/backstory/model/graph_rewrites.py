@@ -127,6 +127,40 @@ def scrub(graph: Graph, rewrite: Callable[[str], str], *, now_ms: int) -> Graph:
     return Graph(entities, relations, extras)
 
 
+def label(triple: Triple, version: Version) -> str:
+    """Names a relation's version with no text, since its type or a file at its end may be secret.
+
+    Others made at the same time can have the same label. See `relabelled`.
+    """
+    return f"{_ends(triple)} {rank(triple, version)[1]}"
+
+
+def _ends(triple: Triple) -> str:
+    return " ".join(end if _UUID.fullmatch(end) else "-" for end in (triple[0], triple[2]))
+
+
+def labelled(graph: Graph, labels: Set[str]) -> set[Triple]:
+    ends = {each.rpartition(" ")[0] for each in labels}
+    return {
+        triple
+        for triple, version in (graph.relations.items() if labels else ())
+        if _ends(triple) in ends and label(triple, version) in labels
+    }
+
+
+def relabelled(graph: Graph, labels: Set[str]) -> Graph:
+    """Stamps the relations that have these labels a moment later, so that they stay."""
+    relations = dict(graph.relations)
+    for triple in labelled(graph, labels):
+        stamp = next_stamp(triple, version := relations[triple], 0)
+        while f"{_ends(triple)} {stamp}" in labels:
+            stamp += 1
+        record, _, meta = opened(version)
+        (record if version.deleted else meta)["at" if version.deleted else "updatedAt"] = iso(stamp)
+        relations[triple] = seal(record, version.deleted)
+    return Graph(graph.entities, relations, graph.extras)
+
+
 def rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
     if isinstance(value, str):
         return rewrite(value)

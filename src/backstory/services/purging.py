@@ -68,7 +68,9 @@ def purge_files(project: Project, forgotten: Forgotten) -> None:
 
 def cleaned(forgotten: Forgotten, data: bytes, new_versions: Mapping[str, bytes] = {}) -> bytes:
     """Any file without what is forgotten: the same object if that is nothing."""
-    if not (b'"nodes"' in data and (forgotten.sessions or forgotten.entities)):
+    if not (
+        b'"nodes"' in data and (forgotten.sessions or forgotten.entities or forgotten.relations)
+    ):
         return forgotten.history(data, new_versions)
     try:
         whole = graph_file.parse(data, None)[0]

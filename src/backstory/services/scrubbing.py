@@ -52,7 +52,7 @@ def plan_scrub(project: Project, secret: str) -> Target:
                     )
                 else:
                     target.teammates_sessions[entry.header.session] = ", ".join(entry.tally.work)
-        target.knowledge = len(_versions_holding(project, secret))
+        target.knowledge = len(_versions_holding(project, secret)[0])
         return target
 
     return upkeep.read(project, look)
@@ -74,12 +74,18 @@ def scrub(project: Project, secret: str, target: Target, progress: Progress = SI
                 replaced |= {old: new for old, new in new_ids.items() if old != new}
         forgotten, rewrite = records.load(store), _rewriter(secret, *_as_quoted(secret))
         old = knowledge.load(store, forgotten)
-        new = graph_rewrites.scrub(old, rewrite, now_ms=round(datetime.now(UTC).timestamp() * 1000))
+        cutoffs, labels = _versions_holding(project, secret)
+
+        def clean(whole: Graph, now_ms: int = 0) -> Graph:
+            return graph_rewrites.relabelled(
+                graph_rewrites.scrub(whole, rewrite, now_ms=now_ms), labels
+            )
+
+        new = clean(old, round(datetime.now(UTC).timestamp() * 1000))
         approved = {
-            link.label: _for_remote(link.knowledge(forgotten, old), old, new, rewrite)
+            link.label: _for_remote(link.knowledge(forgotten, old), old, new, clean)
             for link in links.of(project)
         }
-        cutoffs = _versions_holding(project, secret)
         for survivors in (new, *approved.values()):
             for entity in filter(None, (graph.entity(survivors, id_) for id_ in cutoffs)):
                 cutoffs[entity.id] = min(cutoffs[entity.id], entity.updated - 1)
@@ -92,8 +98,9 @@ def scrub(project: Project, secret: str, target: Target, progress: Progress = SI
             store.write(path, data)
         knowledge.save(store, new)
         set_aside.scrub_knowledge(project, rewrite)
-        if replaced or cutoffs:
-            records.add(store, new_record(project, replaced=replaced, entities=cutoffs))
+        if replaced or cutoffs or labels:
+            gone = {"replaced": replaced, "entities": cutoffs, "relations": sorted(labels)}
+            records.add(store, new_record(project, **gone))
         # Deleted knowledge can linger in the index and in git objects that nothing reaches.
         store.shred_due.touch()
         mending.mend(project, True, progress)
@@ -101,15 +108,15 @@ def scrub(project: Project, secret: str, target: Target, progress: Progress = SI
     return tell_remotes(project, receipt, approved, progress) if records.load(store) else receipt
 
 
-def _for_remote(theirs: Graph, old: Graph, new: Graph, rewrite: Callable[[str], str]) -> Graph:
+def _for_remote(theirs: Graph, old: Graph, new: Graph, clean: Callable[[Graph], Graph]) -> Graph:
     """Its own versions, scrubbed. An edit that was never pushed goes on waiting."""
-    clean = outbox.delta(theirs, graph_rewrites.scrub(theirs, rewrite, now_ms=0)).entities
+    changed = outbox.delta(theirs, clean(theirs))
     same = {
-        id_
-        for id_ in clean
+        id_: new.entities[id_]
+        for id_ in changed.entities
         if id_ in new.entities and old.entities.get(id_) == theirs.entities.get(id_)
     }
-    return Graph({id_: (new.entities if id_ in same else clean)[id_] for id_ in clean})
+    return Graph({**changed.entities, **same}, changed.relations)
 
 
 def _is_ours(project: Project, path: str) -> bool:
@@ -164,17 +171,21 @@ def _may_hold(data: bytes, secret: str) -> bool:
     return msgspec.json.encode(secret.split("\n")[0].rstrip("\r"))[1:-1] in data
 
 
-def _versions_holding(project: Project, secret: str) -> dict[str, int]:
-    """For each entity, the stamp of its last version with the string, here or on a remote."""
+def _versions_holding(project: Project, secret: str) -> tuple[dict[str, int], set[str]]:
+    """Here or on a remote: the stamp of each entity's last such version, and relations' labels."""
     store = project.store
     past = (data for link in links.of(project) for data in link.past_knowledge())
     stamps: dict[str, int] = {}
+    labels = set()
     forms = secret, *_as_quoted(secret)
     rewrite = _rewriter(*forms)
     for data in chain(map(store.read, store.graph_paths()), past):
         if b'"nodes"' in data and any(_may_hold(data, form) for form in forms):
             old = outbox.graph_in(project, Forgotten({}), data)
-            for id_ in graph.changed(old, graph_rewrites.scrub(old, rewrite, now_ms=0)).entities:
+            changes = graph.changed(old, graph_rewrites.scrub(old, rewrite, now_ms=0))
+            for triple in old.relations.keys() & changes.relations:
+                labels.add(graph_rewrites.label(triple, old.relations[triple]))
+            for id_ in changes.entities:
                 if entity := graph.entity(old, id_):
                     stamps[id_] = max(entity.updated, stamps.get(id_, 0))
-    return stamps
+    return stamps, labels
