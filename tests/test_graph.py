@@ -66,7 +66,7 @@ def texts(graph):
 
 
 def triples(graph):
-    return [(each.from_id, each.type, each.to_id) for each in kb.live_relations(graph)]
+    return sorted(kb.live_triples(graph))
 
 
 # Few ids and stamps, so that collisions and ties are the rule.
@@ -149,7 +149,8 @@ def test_spelling_does_not_change_the_bytes(graph, rng):
 def test_split_loses_nothing_and_shares_nothing_private(graph, private):
     shared, kept = graph_rewrites.split(graph, private)
     assert merge(shared, kept) == graph
-    for record in [*kb.live_entities(shared), *kb.live_relations(shared)]:
+    links = [kb.relation(shared, triple) for triple in kb.live_triples(shared)]
+    for record in [*kb.live_entities(shared), *links]:
         assert private.isdisjoint(record.sources)
     assert not any({a, b} & kept.entities.keys() for a, _, b in shared.relations)
 

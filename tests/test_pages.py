@@ -169,6 +169,8 @@ def test_links_in_the_index_follow_the_graph(alice):
 
     assert near(first) == {first, second, third}
     assert near(second) == {first, second}
+    (link,) = knowledge.show([project], second).relations
+    assert (link.triple, link.actor, link.by_person) == ((first, "needs", second), "alice", True)
     knowledge.link(project, first, "needs", third, True)
     assert near(first) == {first, second}
     knowledge.delete(project, second)

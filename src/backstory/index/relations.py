@@ -1,41 +1,49 @@
 """The catalogue's table of live relations, which spares a reader the whole graph file."""
 
 from typing import TYPE_CHECKING
+from zlib import crc32
 
 import msgspec
 
 from backstory.index.database import Database
 
 if TYPE_CHECKING:
-    from backstory.model.graph import Graph, Triple
+    from backstory.model.graph import Graph, Relation
 
 SCHEMA = """
 CREATE TABLE relations (
-    source TEXT, type TEXT, target TEXT, PRIMARY KEY (source, type, target)) WITHOUT ROWID;
+    source TEXT, type TEXT, target TEXT, crc INTEGER NOT NULL, json BLOB NOT NULL,
+    PRIMARY KEY (source, type, target)) WITHOUT ROWID;
 CREATE INDEX relations_by_target ON relations (target);
 """
 
 
 def replace(catalogue: Database, whole: "Graph") -> None:
-    """An end may be absent, but a deleted end hides the relation."""
-    deleted = {id_ for id_, version in whole.entities.items() if version.deleted}
-    live = {
-        triple
-        for triple, version in whole.relations.items()
-        if not (version.deleted or triple[0] in deleted or triple[2] in deleted)
-    }
-    known = set(catalogue.db.execute("SELECT * FROM relations"))
+    """Only those that changed are decoded."""
+    from backstory.model import graph
+
+    live = {(*triple, crc32(whole.relations[triple].json)) for triple in graph.live_triples(whole)}
+    known = set(catalogue.db.execute("SELECT source, type, target, crc FROM relations"))
     catalogue.db.executemany(
-        "DELETE FROM relations WHERE (source, type, target) = (?, ?, ?)", known - live
+        "DELETE FROM relations WHERE (source, type, target, crc) = (?, ?, ?, ?)", known - live
     )
-    catalogue.db.executemany("INSERT INTO relations VALUES (?, ?, ?)", sorted(live - known))
+    catalogue.db.executemany(
+        "INSERT INTO relations VALUES (?, ?, ?, ?, ?)",
+        (
+            (*row, msgspec.json.encode(graph.relation(whole, row[:3])))
+            for row in sorted(live - known)
+        ),
+    )
 
 
-def touching(catalogue: Database, ids: list[str], limit: int) -> list["Triple"]:
+def touching(catalogue: Database, ids: list[str], limit: int = -1) -> list["Relation"]:
     """Those that start at one of these come first. A limit of -1 is none."""
-    query = """SELECT * FROM relations WHERE source IN (SELECT value FROM json_each(?1))
+    from backstory.model.graph import Relation
+
+    query = """SELECT json FROM relations WHERE source IN (SELECT value FROM json_each(?1))
                UNION ALL
-               SELECT * FROM relations WHERE target IN (SELECT value FROM json_each(?1))
+               SELECT json FROM relations WHERE target IN (SELECT value FROM json_each(?1))
                    AND source NOT IN (SELECT value FROM json_each(?1))
                LIMIT ?2"""
-    return catalogue.db.execute(query, (msgspec.json.encode(ids).decode(), limit)).fetchall()
+    rows = catalogue.db.execute(query, (msgspec.json.encode(ids).decode(), limit))
+    return [msgspec.json.decode(json, type=Relation) for (json,) in rows]

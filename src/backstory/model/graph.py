@@ -101,6 +101,10 @@ class Relation(msgspec.Struct, frozen=True):
     updated: int
     by_person: bool
 
+    @property
+    def triple(self) -> Triple:
+        return self.from_id, self.type, self.to_id
+
 
 class Changes(msgspec.Struct, frozen=True):
     """The slots that were added, replaced, deleted or dropped, sorted."""
@@ -332,20 +336,21 @@ def live_entities(graph: Graph) -> Iterator[Entity]:
     return filter(None, (entity(graph, id_) for id_ in sorted(graph.entities)))
 
 
-def live_relations(graph: Graph, touching: str | None = None) -> Iterator[Relation]:
-    """In order of triple. An end may be absent, but a deleted end hides the relation."""
-    for triple in sorted(graph.relations):
-        ends = triple[0], triple[2]
-        if touching is not None and touching not in ends:
-            continue
-        version = graph.relations[triple]
-        if version.deleted or any(end and end.deleted for end in map(graph.entities.get, ends)):
-            continue
-        _, attributes, meta = opened(version)
-        yield Relation(
-            *triple,
-            actor=_text(meta.get("actor")),
-            sources=tuple(sorted(set(version.sources))),
-            updated=_updated(triple, False, attributes, meta),
-            by_person=meta.get("byPerson") is True,
-        )
+def live_triples(graph: Graph) -> Iterator[Triple]:
+    """An end may be absent, but a deleted end hides the relation."""
+    deleted = {id_ for id_, version in graph.entities.items() if version.deleted}
+    for triple, version in graph.relations.items():
+        if not (version.deleted or triple[0] in deleted or triple[2] in deleted):
+            yield triple
+
+
+def relation(graph: Graph, triple: Triple) -> Relation:
+    version = graph.relations[triple]
+    _, attributes, meta = opened(version)
+    return Relation(
+        *triple,
+        actor=_text(meta.get("actor")),
+        sources=tuple(sorted(set(version.sources))),
+        updated=_updated(triple, False, attributes, meta),
+        by_person=meta.get("byPerson") is True,
+    )

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import Struct
 
 from backstory.config import settings
+from backstory.index import relations
 from backstory.index.index import Index, damage_detected
 from backstory.learning import insights
 from backstory.model import graph, graph_edits
@@ -20,7 +21,6 @@ from backstory.services import sessions, standing, upkeep
 from backstory.services.project import Project
 from backstory.store import forgotten as records
 from backstory.store import knowledge, privacy
-from backstory.store.relations import touching
 from backstory.store.repository import Repository
 
 MAX_TEXT = 20_000
@@ -69,7 +69,8 @@ def show(scope: Sequence[Project], short: str) -> Detail:
 
 
 def _relations(project: Project, id_: str) -> list[Relation]:
-    return upkeep.read(project, lambda _: touching(project.store, id_))
+    found = upkeep.read(project, lambda index: relations.touching(index.catalogue, [id_]))
+    return sorted(found, key=lambda relation: relation.triple)
 
 
 def holder(scope: Sequence[Project], id_: str) -> Project:

@@ -23,9 +23,9 @@ def links(scope: Sequence[Project], ids: Iterable[str], limit: int = -1) -> list
     """Up to `limit` from each project. An end may be a name, such as `file:app.py`."""
     wanted = list(ids)
     found = (
-        triple
+        link.triple
         for project in scope
-        for triple in upkeep.read(project, lambda i: relations.touching(i.catalogue, wanted, limit))
+        for link in upkeep.read(project, lambda i: relations.touching(i.catalogue, wanted, limit))
     )
     return [triple for triple in dict.fromkeys(found) if triple[1] != REPEATED_AS]
 
