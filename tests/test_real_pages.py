@@ -329,3 +329,13 @@ def test_hostile_text_stays_text(dashboard, alice):
         shows(".matrix", HOSTILE)
         page.goto(f"/sessions?person={HOSTILE}&day={HOSTILE}")
         shows(".filters", HOSTILE)
+
+
+def test_a_page_without_a_chart_loads_little(dashboard, alice, shop):
+    alice.init()
+    with dashboard() as page:
+        expect(page.locator(".health")).to_be_visible()
+        sizes = page.evaluate(
+            "performance.getEntriesByType('resource').map(r => r.decodedBodySize)"
+        )
+        assert 100_000 < sum(sizes) < 400_000

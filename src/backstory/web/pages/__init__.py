@@ -1,10 +1,11 @@
 """The dashboard's pages."""
 
 import asyncio
+from mimetypes import guess_type
 from pathlib import Path
 from zlib import crc32
 
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
 from nicegui import app as nicegui_app
 from nicegui import ui
 
@@ -16,6 +17,12 @@ from backstory.web.site import Site
 _STATIC = Path(__file__).with_name("static")
 # The first page may have to wait while an index is rebuilt.
 _PATIENCE = 600
+# NiceGUI's page always asks for these 900 kB, and wraps its content in these three components.
+_UNUSED = ("quasar{rest}", "lang/{rest}", "fonts.css")
+_WITHOUT_QUASAR = """
+for (const name of ["q-layout", "q-page-container", "q-page"])
+  app.component(name, { inheritAttrs: false, setup: (_, { slots }) => () => slots.default() });
+"""
 
 
 def mount(app: FastAPI, site: Site) -> None:
@@ -35,6 +42,9 @@ def mount(app: FastAPI, site: Site) -> None:
     nicegui_app.on_startup(warm_up)
     for path in [*routes.PAGES, "sessions/{id:path}"]:
         ui.page(f"/{path}", response_timeout=_PATIENCE)(page)
+    nicegui_app.config.vue_config_script = _WITHOUT_QUASAR
+    for name in _UNUSED:
+        app.add_route(f"/_nicegui/{{version}}/static/{name}", _nothing, include_in_schema=False)
     style, script = _served("style.css"), _served("pages.js")
     ui.add_head_html(
         f'<link rel="stylesheet" href="{style}"><script src="{script}"></script>', shared=True
@@ -51,6 +61,10 @@ def mount(app: FastAPI, site: Site) -> None:
         tailwind=False,
         show_welcome_message=False,
     )
+
+
+async def _nothing(request: Request) -> Response:
+    return Response(media_type=guess_type(request.url.path)[0])
 
 
 def _served(name: str) -> str:
