@@ -4,6 +4,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from backstory.model.errors import BadUsage
 from backstory.model.graph_edits import link, put_entity
 from backstory.services import knowledge, unpushed
 from backstory.services.project import project_at
@@ -15,6 +16,11 @@ from backstory.web.site import Site
 
 def drawn(person, address):
     return h("div", routes.view(Site(person.repo), Address(address)).body)
+
+
+def act(person, name, **fields):
+    with Site(person.repo).visit() as visit:
+        return routes.ACTIONS[name](visit, Address("/"), fields)
 
 
 def nodes(node, name=""):
@@ -132,6 +138,17 @@ def test_every_page_says_what_to_do_before_there_is_anything(alice):
     alice.init()
     for name in routes.PAGES.keys() - {"teams"}:
         assert nodes(drawn(alice, f"/{name}"), "empty"), name
+
+
+def test_an_edit_of_a_version_that_was_not_shown_is_refused(alice):
+    alice.init()
+    project = project_at(alice.repo)
+    old = knowledge.add(project, "Retry twice", "note")
+    knowledge.edit(project, old.id, "Never retry", None)
+    form = {"id": old.id, "seen": str(old.updated), "text": "Retry thrice", "kind": "note"}
+    with pytest.raises(BadUsage, match="changed elsewhere"):
+        act(alice, "edit", **form)
+    assert knowledge.show([project], old.id).entity.text == "Never retry"
 
 
 def test_the_graph_reaches_past_its_page_and_stays_small(alice):

@@ -339,3 +339,18 @@ def test_a_page_without_a_chart_loads_little(dashboard, alice, shop):
             "performance.getEntriesByType('resource').map(r => r.decodedBodySize)"
         )
         assert 100_000 < sum(sizes) < 400_000
+
+
+def test_an_edit_shows_a_change_made_meanwhile(dashboard, alice):
+    alice.init()
+    note = alice.note("Retry twice")
+    with dashboard() as page:
+        page.goto(f"/knowledge?id={note}")
+        link(page, "Edit").click()
+        page.get_by_label("Text").fill("Retry three times")
+        expect(page.locator(".meanwhile")).to_be_empty()
+        alice.run("kb", "edit", note, "Never retry")
+        expect(page.locator(".meanwhile blockquote")).to_have_text("Never retry")
+        expect(page.get_by_label("Text")).to_have_value("Retry three times")
+        button(page, "Save").click()
+        expect(page.locator(".details .prose")).to_have_text("Retry three times")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from backstory.learning.insights import KINDS
 from backstory.model import graph_display
 from backstory.model.display import inert
+from backstory.model.errors import BadUsage
 from backstory.model.sessions import one_line
 from backstory.services import knowledge, neighbourhood
 from backstory.services.entity_lists import Listed
@@ -15,11 +16,14 @@ from backstory.web.pages.view import Action, Done
 from backstory.web.site import Visit
 
 _LINKS = 20
+_CHANGED = "It has changed since you began. Saving replaces what it now says:"
 
 
 def panel(visit: Visit, at: Address, listed: Listed | None) -> Node | None:
     body: Content
-    if at["do"] == "add":
+    # An edit's address says which version it began from.
+    doing, _, began = at["do"].partition("-")
+    if doing == "add":
         projects = [project.id for project in visit.scope if not project.binding.clone_of]
         where = parts.choice("project", at["project"], projects)
         title, body = "New knowledge", _form("add", "", KINDS[0], where, _closed(at))
@@ -27,10 +31,13 @@ def panel(visit: Visit, at: Address, listed: Listed | None) -> Node | None:
         if not at["id"]:
             return None
         title, body = "Not here", h("p.note", "It was deleted, or its team is not selected.")
-    elif at["do"] == "edit":
+    elif doing == "edit":
         entity, back = listed.entity, at.changed(do=None, start=at["start"])
-        which = parts.hidden("id", entity.id)
-        title, body = "Edit", _form("edit", entity.text, entity.kind, which, back)
+        which = parts.hidden("id", entity.id), parts.hidden("seen", str(entity.updated))
+        is_changed = began not in ("", str(entity.updated))
+        now = h("p.note", _CHANGED), h("blockquote", entity.text[: knowledge.MAX_TEXT])
+        form = _form("edit", entity.text, entity.kind, which, back)
+        title, body = "Edit", (h(".meanwhile", now if is_changed else None), form)
     else:
         title, body = "Details", list(_details(visit, at, listed))
     return h(
@@ -47,7 +54,7 @@ def _closed(at: Address) -> str:
     return at.changed(id=None, do=None, start=at["start"])
 
 
-def _form(action: str, text: str, kind: str, where: Node, back: str) -> Node:
+def _form(action: str, text: str, kind: str, where: Content, back: str) -> Node:
     field = h(
         "textarea",
         name="text",
@@ -77,7 +84,7 @@ def _details(visit: Visit, at: Address, listed: Listed) -> Iterator[Content]:
         return
     yield h(
         ".toolbar",
-        h("a.button", "Edit", href=at.changed(do="edit", start=at["start"])),
+        h("a.button", "Edit", href=at.changed(do=f"edit-{entity.updated}", start=at["start"])),
         (
             parts.action(name, h("button", labels[is_on]), id=entity.id, on="" if is_on else "1")
             for name, labels, is_on in (
@@ -131,6 +138,8 @@ def _edit(visit: Visit, at: Address, fields: dict[str, str]) -> Done:
     """A field that was left alone is not written: new text counts as a correction."""
     project = knowledge.holder(visit.scope, fields["id"])
     old = neighbourhood.entries([project], [fields["id"]])[fields["id"]].entity
+    if fields["seen"] != str(old.updated):
+        raise BadUsage("It has just been changed elsewhere.", hint="Read it, then save again.")
     text = None if inert(fields["text"]) == inert(old.text) else fields["text"]
     kind = None if fields["kind"] == inert(old.kind) else fields["kind"]
     if (text, kind) != (None, None):
