@@ -341,6 +341,18 @@ def test_a_page_without_a_chart_loads_little(dashboard, alice, shop):
         assert 100_000 < sum(sizes) < 400_000
 
 
+def test_a_wrong_address_leads_on_and_is_not_logged(browser, alice, capsys):
+    alice.init()
+    with serving(alice) as served, browser.new_context() as tab:
+        page = tab.new_page()
+        page.goto(served.url)
+        for path in ("/nowhere?q=zebra", "/knowledge/zebra", "//zebra.invalid/a"):
+            assert page.goto(served.origin + path).status == 404
+            expect(page.locator(".page")).to_contain_text("There is no such page")
+            go(page, "Teams")
+    assert "zebra" not in capsys.readouterr().out
+
+
 def test_an_edit_shows_a_change_made_meanwhile(dashboard, alice):
     alice.init()
     note = alice.note("Retry twice")

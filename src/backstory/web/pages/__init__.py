@@ -1,6 +1,7 @@
 """The dashboard's pages."""
 
 import asyncio
+from http import HTTPStatus
 from mimetypes import guess_type
 from pathlib import Path
 from zlib import crc32
@@ -28,7 +29,12 @@ for (const name of ["q-layout", "q-page-container", "q-page"])
 def mount(app: FastAPI, site: Site) -> None:
     async def page(request: Request) -> None:
         path, query = (request.scope[key].decode("latin-1") for key in ("raw_path", "query_string"))
-        await Window(site, path + (query and f"?{query}")).open()
+        await Window(site, f"/{path.lstrip('/')}" + (query and f"?{query}")).open()
+
+    async def missing(request: Request) -> None:
+        """NiceGUI's own leads nowhere, and logs the address."""
+        ui.context.client.status_code = HTTPStatus.NOT_FOUND
+        await page(request)
 
     async def warm_up() -> None:
         """Once someone has come: the price list and a large graph each take a while to load."""
@@ -51,6 +57,7 @@ def mount(app: FastAPI, site: Site) -> None:
     )
     ui.run_with(
         app,
+        root=missing,
         title="Backstory",
         favicon=(_STATIC / "icon.svg").read_text(),
         language="en-US",

@@ -28,14 +28,17 @@ PAGES: dict[str, Page] = {
     "people": people.view,
     "teams": teams.view,
 }
+_PAGES_OF_ONE: dict[str, Page] = {"sessions": session.view}
 ACTIONS: dict[str, Action] = entity.ACTIONS | teams.ACTIONS
 
 
 def view(site: Site, at: Address) -> View:
-    page = session.view if at.section == "sessions" and at.id else PAGES.get(at.section)
+    page = (_PAGES_OF_ONE if at.id else PAGES).get(at.section)
     try:
         if page is None:
-            raise NotFound("There is no such page.")
+            raise NotFound(
+                "There is no such page.", hint="Check the address, or search with Ctrl-K."
+            )
         with site.visit() as visit:
             return page(visit, at)
     except Exception as error:
