@@ -151,6 +151,19 @@ def test_an_edit_of_a_version_that_was_not_shown_is_refused(alice):
     assert knowledge.show([project], old.id).entity.text == "Never retry"
 
 
+def test_a_team_takes_any_name_that_no_other_shows(alice):
+    alice.init()
+    alice.run("teams", "add", "web", alice.repo, "--label", "Web shop")
+    labels = {"equipe-r-d": "Équipe R&D", "c": "C++", "c-2": "C#", "team": "支払い"}
+    for label in labels.values():
+        act(alice, "add-team", team=label)
+    for label in ("web  SHOP", "Web", " ", "x" * 61):
+        with pytest.raises(BadUsage):
+            act(alice, "add-team", team=label)
+    listed = {team["id"]: team["label"] for team in alice.ask("teams", "list")["teams"]}
+    assert listed == labels | {"web": "Web shop"}
+
+
 def test_the_graph_reaches_past_its_page_and_stays_small(alice):
     alice.init()
     project = project_at(alice.repo)

@@ -1,7 +1,10 @@
 """Which repository is in which team, and which teams the pages show."""
 
+import re
 from collections.abc import Mapping
+from itertools import count
 from pathlib import Path
+from unicodedata import normalize
 
 from backstory.config import teams as config
 from backstory.model.display import counted
@@ -16,7 +19,7 @@ from backstory.web.pages.view import Action, Done, View
 from backstory.web.site import Visit
 
 _OVERRIDDEN = "BACKSTORY_TEAMS or CODING_TEAMS fixes the selection for this server."
-_ROWS = 100
+_ROWS, _LABEL = 100, 60
 
 
 def view(visit: Visit, at: Address) -> View:
@@ -146,10 +149,14 @@ def _member(_visit: Visit, _at: Address, fields: dict[str, str]) -> Done:
 
 
 def _add(_visit: Visit, _at: Address, fields: dict[str, str]) -> Done:
-    label = " ".join(fields["team"].split())
-    name = config.checked_name(label.replace(" ", "-"))
-    if name in config.load().teams:
-        raise BadUsage(f"There is already a team {name}.", hint="Choose another name.")
+    label, known = " ".join(fields["team"].split()), config.load().teams
+    if not 0 < len(label) <= _LABEL:
+        raise BadUsage(f"A team's name has 1 to {_LABEL} characters.", hint="Choose another.")
+    if any(label.casefold() in (name, team.label.casefold()) for name, team in known.items()):
+        raise BadUsage(f"There is already a team {label}.", hint="Choose another name.")
+    plain = normalize("NFKD", label).encode("ascii", "ignore").decode().lower()
+    stem = "-".join(re.findall(r"[a-z0-9][a-z0-9._]*", plain))[:_LABEL] or "team"
+    name = next(each for n in count(1) if (each := stem + f"-{n}" * (n > 1)) not in known)
     teams.add(Path.home(), name, (), (), label, None)
     return Done(f"Added {label}. Tick its repositories.")
 
