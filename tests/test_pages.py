@@ -164,6 +164,14 @@ def test_a_team_takes_any_name_that_no_other_shows(alice):
     assert listed == labels | {"web": "Web shop"}
 
 
+def test_the_timeline_of_one_session_spans_two_days(alice):
+    alice.chat("s1").prompt("plan")
+    alice.init()
+    alice.note("Keep it simple", "--session", "s1")
+    axis = routes.view(Site(alice.repo), Address("/knowledge")).charts["timeline"]["xAxis"]
+    assert axis["max"] - axis["min"] == 2 * 86_400_000
+
+
 def test_the_graph_reaches_past_its_page_and_stays_small(alice):
     alice.init()
     project = project_at(alice.repo)

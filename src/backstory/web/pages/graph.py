@@ -18,7 +18,7 @@ NAMED = {"file": "Files", "component": "Components", "person": "People", "sessio
 
 _SYMBOLS = {"file": "rect", "component": "roundRect", "person": "triangle", "session": "diamond"}
 _HALO = {"textBorderColor": "var(--surface)", "textBorderWidth": 3}
-_ROUNDS, _FEW = 120, 14
+_ROUNDS, _FEW, _DAY_MS = 120, 14, 86_400_000
 
 
 def kind_of(end: str) -> str:
@@ -112,11 +112,14 @@ def timeline(at: Address, sessions: Iterable[Session], taught: Counter[str]) -> 
         )
         for s in found
     ]
+    # Left to itself, ECharts spreads a single moment over four years.
+    first, last = (s.started.timestamp() * 1000 for s in (found[0], found[-1]))
+    margin = max(0.03 * (last - first), _DAY_MS)
     bare = {"axisTick": {"show": False}, "axisLine": {"show": False}, "axisLabel": charts.LABEL}
     return charts.chart(
         "item",
         grid={"left": 64, "right": 28, "top": 6, "bottom": 26},
-        xAxis={"type": "time", "boundaryGap": ["3%", "3%"], **bare},
+        xAxis={"type": "time", "min": first - margin, "max": last + margin, **bare},
         yAxis={"type": "category", "data": list(map(inert, agents)), **bare},
         series=[{"type": "scatter", "data": marks, "emphasis": {"itemStyle": charts.UNCHANGED}}],
     )
