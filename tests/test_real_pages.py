@@ -120,9 +120,11 @@ def test_from_the_overview_to_a_turn_its_diff_and_its_code(dashboard, alice, sho
         go(page, "Code")
         page.get_by_label("Find a file").press_sequentially("nothing")
         expect(page.locator(".page .empty")).to_have_text("No file matches")
+        page.keyboard.press("Escape")
         expect(page.get_by_label("Find a file")).to_have_value("nothing")
 
-        go(page, "People")
+        page.keyboard.type("gp")
+        expect(page.locator("h1")).to_have_text("People")
         expect(page.locator("tbody td")).to_contain_text(["2", "3", "1"])
         page.locator("tbody").get_by_role("link", name="Usage").click()
         expect(page.locator(".figure strong").nth(1)).to_have_text("75")

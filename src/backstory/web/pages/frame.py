@@ -28,6 +28,7 @@ _KEYS = (
     *((f"g {key}", label) for _, label, key, _ in _PLACES),
     ("j  k", "Next and previous row, or turn"),
     ("Enter", "Open it"),
+    ("Esc", "Leave a field, keeping its text"),
     ("]  [", "Next and previous page"),
     ("e", "Unfold or fold every tool call"),
     ("t", "Light or dark"),

@@ -100,8 +100,11 @@ const backstory = (() => {
       else if (key === "ArrowUp") target === input || step(all(".hits a"), -1) || input.focus();
       else if (key === "Enter" && target === input) openHit();
       else return void (key.length === 1 || key === "Backspace" ? input.focus() : 0);
-    } else if (one("#help").open || target.matches(".page :is(input, textarea, select)")) return;
-    else if (after) all("nav a[data-key]").find((link) => link.dataset.key === key)?.click();
+    } else if (one("#help").open) return;
+    else if (target.matches(".page :is(input, textarea, select)")) {
+      if (key !== "Escape") return;
+      target.blur();
+    } else if (after) all("nav a[data-key]").find((link) => link.dataset.key === key)?.click();
     else if (key === "g") chord = true;
     else if (keys[key]) commands[keys[key]]();
     else return;
