@@ -114,12 +114,14 @@ def timeline(at: Address, sessions: Iterable[Session], taught: Counter[str]) -> 
     ]
     # Left to itself, ECharts spreads a single moment over four years.
     first, last = (s.started.timestamp() * 1000 for s in (found[0], found[-1]))
-    margin = max(0.03 * (last - first), _DAY_MS)
+    margin = 0.03 * (last - first) or _DAY_MS
     bare = {"axisTick": {"show": False}, "axisLine": {"show": False}, "axisLabel": charts.LABEL}
+    span = {"min": first - margin, "max": last + margin}
+    dates = charts.LABEL | {"formatter": {"day": "{d} {MMM}"}, "hideOverlap": True}
     return charts.chart(
         "item",
         grid={"left": 64, "right": 28, "top": 6, "bottom": 26},
-        xAxis={"type": "time", "min": first - margin, "max": last + margin, **bare},
+        xAxis={"type": "time", **span, **bare, "axisLabel": dates},
         yAxis={"type": "category", "data": list(map(inert, agents)), **bare},
         series=[{"type": "scatter", "data": marks, "emphasis": {"itemStyle": charts.UNCHANGED}}],
     )
