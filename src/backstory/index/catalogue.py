@@ -22,7 +22,7 @@ from backstory.system.files import Stamp
 if TYPE_CHECKING:
     from backstory.model.graph import Entity
 
-VERSION = 9
+VERSION = 10
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
