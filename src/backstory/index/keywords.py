@@ -39,6 +39,7 @@ class Keywords:
         self.searcher = index.fulltext.searcher()
         self.phrases = [phrase for phrase in _QUOTED.findall(query) if _terms(phrase)]
         self.words = _words(_QUOTED.sub(" ", query), keep_common=not self.phrases)
+        self._generators: dict[str, tantivy.SnippetGenerator] = {}
 
     @cached_property
     def matching(self) -> Query:
@@ -175,9 +176,10 @@ class Keywords:
         """The best passage of an event on one line, and where the matches are in it."""
         field = text.field_of(kind)
         body = text.prepared(" ".join(self._around_a_match(body).split()))
-        generator = tantivy.SnippetGenerator.create(
-            self.searcher, self.matching, self.schema, field
-        )
+        if not (generator := self._generators.get(field)):
+            generator = self._generators[field] = tantivy.SnippetGenerator.create(
+                self.searcher, self.matching, self.schema, field
+            )
         generator.set_max_num_chars(length * (1 if text.GAP not in body else 3))
         document = tantivy.Document()
         document.add_text(field, body)
@@ -197,6 +199,9 @@ class Keywords:
             return ("…" if start else "") + words
 
         passage = shown(end) + ("…" if end < len(data) else "")
+        if body.isascii():  # Bytes are then characters, which need no counting.
+            shift = bool(start) - start
+            return passage, [(a + shift, b + shift) for a, b in sorted(set(marks))]
         return passage, [(len(shown(a)), len(shown(b))) for a, b in sorted(set(marks))]
 
 
@@ -255,6 +260,7 @@ def _terms(words: str, field: str = text.CODE) -> list[str]:
 _word_terms = lru_cache(maxsize=4 * MAX_WORDS)(_terms)
 
 
+@lru_cache(maxsize=4)  # Each project in scope asks.
 def _words(query: str, keep_common: bool) -> list[str]:
     """What to look for. A word of several terms, such as `max_retries`, is sought as a phrase."""
     words = []

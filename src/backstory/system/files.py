@@ -30,7 +30,8 @@ def stamped(paths: Iterable[str | Path]) -> Iterator[tuple[str, Stamp]]:
 def read(path: Path) -> bytes:
     """A file's content; a missing file is empty."""
     try:
-        return path.read_bytes()
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
     except (FileNotFoundError, NotADirectoryError):
         return b""
 

@@ -5,14 +5,16 @@ Answers are msgspec structs, as the services give them, so their schemas come fr
 
 import asyncio
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from functools import cache
 from typing import Annotated, Any, NamedTuple, TypeVar
 
 import msgspec
 from fastapi import FastAPI, Query
+from fastapi.exceptions import RequestValidationError
 from fastapi.openapi.utils import get_openapi
 from fastapi.routing import APIRoute
+from pydantic import ValidationError, create_model
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
@@ -61,11 +63,34 @@ class Routes(list[Route]):
         return add
 
 
+class _QuickRoute(APIRoute):
+    """Checks the query in one call. A parameter at a time, that took a fifth of a search."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        fields: dict[str, Any] = {
+            name: (each.annotation, ... if each.default is each.empty else each.default)
+            for name, each in inspect.signature(self.endpoint).parameters.items()
+        }
+        model = create_model("Query", **fields)
+
+        async def handle(request: Request) -> Response:
+            query = request.query_params
+            try:
+                given = model.model_validate({**query, _TEAMS.name: query.getlist(_TEAMS.name)})
+            except ValidationError as error:
+                found = [each | {"loc": ("query", *each["loc"])} for each in error.errors()]
+                raise RequestValidationError(found) from None
+            answer: Response = await self.endpoint(**vars(given))
+            return answer
+
+        return handle
+
+
 def install(app: FastAPI, site: Site, groups: Sequence[Routes]) -> None:
     routes = [route for group in groups for route in group]
     for route in routes:
         summary, _, more = (inspect.getdoc(route.handler) or "").partition("\n\n")
-        app.add_api_route(
+        app.router.add_api_route(
             route.path,
             _endpoint(route, site),
             methods=[route.method],
@@ -74,6 +99,7 @@ def install(app: FastAPI, site: Site, groups: Sequence[Routes]) -> None:
             tags=[route.tag],
             summary=summary,
             description=more,
+            route_class_override=_QuickRoute if route.quick_if else None,
         )
     ours = [route for route in app.routes if isinstance(route, APIRoute)]
 
