@@ -59,6 +59,7 @@ def measure(corpus: Path, agentsview: Path, count: int) -> None:
             tool.set_up()
             tool.import_all(changed=len(truth["sessions"]))
     asked = queries(truth, count)
+    os.sync()  # Nobody pays for the pages that the imports left dirty.
     print("| Query | Queries | Median | agentsview | Ratio | Mean | agentsview | Ratio |")
     print("|---|" + "--:|" * 7)
     with theirs.serving(), web.serving(ours.machine, corpus / "home") as client:
