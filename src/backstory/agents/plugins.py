@@ -85,6 +85,9 @@ def _guarded(reader: type[Reader], target: str) -> type[Reader]:
 
         return staticmethod(method)
 
+    def stopped(error: Exception) -> BadRecord:
+        return BadRecord(f"stopped its reader, {target} ({error!r})")
+
     def reading(name: str, *expected: type[Exception]) -> Callable[..., Any]:
         def method(*arguments: Any) -> Any:
             try:
@@ -92,7 +95,7 @@ def _guarded(reader: type[Reader], target: str) -> type[Reader]:
             except expected:
                 raise
             except Exception as error:
-                raise BadRecord(f"stopped its reader, {target} ({error!r})") from error
+                raise stopped(error) from error
 
         return method
 
@@ -100,7 +103,7 @@ def _guarded(reader: type[Reader], target: str) -> type[Reader]:
         try:
             yield from reader.records_in(*arguments)
         except Exception as error:
-            raise BadRecord(f"stopped its reader, {target} ({error!r})") from error
+            raise stopped(error) from error
 
     methods = {name: asked(name) for name in _ASKED}
     methods["feed"] = reading("feed", BadRecord, ValueError, TypeError, AttributeError)

@@ -397,14 +397,6 @@ def authored(metadata: Metadata, actor: str, earlier: Iterable[Metadata]) -> Met
     return replace(metadata, actor_id=actor, backstory=ours)
 
 
-def authored_activity(run_id: str, sent: Activity, actor: str) -> Activity:
-    """An appended activity under the name of `actor`. A foreign one is left as it is."""
-    if found := in_activity(sent.payload):
-        signed = activity(run_id, found[0], authored(found[1], actor, ()), whole=True)
-        return replace(sent, payload=signed.payload if signed else "")
-    return sent
-
-
 def _is_left_of(text: str, whole: str) -> bool:
     """Whether it is `whole`, with any parts redacted."""
     first, *rest = re.split(_REDACTION, text)
