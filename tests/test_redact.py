@@ -198,6 +198,13 @@ gh secret set DEPLOY -R acme/app -b"⟦Zq81xkPw28a⟧"
 gh secret set DEPLOY \↵  --body='⟦Zq81xkPw28a⟧' --env prod
 az keyvault secret set --name db --value ⟦letmein⟧
 aws secretsmanager create-secret --name db --secret-string ⟦letmein⟧
+echo ⟦letmein⟧ | gh secret set TOKEN
+echo -n '⟦Zq81xkPw28a⟧' | docker login -u bob --password-stdin r.io
+printf '%s' "⟦letmein⟧" | npx wrangler secret put DB
+echo "⟦letmein⟧" | sudo -S apt update
+echo ⟦Zq81xkPw28a⟧ | gh auth login --with-token
+secret: |↵  ⟦Zq81xkPw28a⟧↵  ⟦Zq81xkPw28b⟧↵  ⟦xkPw==⟧↵user: bob
++  private_key: >-↵+    ⟦Zq81xkPw28a⟧↵+    ⟦ZqxkPwab⟧↵+  user: bob
 """
 
 
@@ -212,6 +219,9 @@ def test_secret_goes_and_its_surroundings_stay(case):
 
 
 HARMLESS = r"""
+echo "$TOKEN" | docker login --password-stdin r.io
+echo hello | sudo tee /etc/motd
+echo done; cat key.txt | gh secret set TOKEN
 commit 9fceb02d0ae598e95dc970b74767f19372d61af8
 session_id=UUID
 {"session_id": "UUID", "tool_use_id": "toolu_01RANDOM", "call_id": "call_RANDOM"}
@@ -384,6 +394,7 @@ def test_values_keep_their_structure():
         "argv": ["tool", "--password", "letmein", "run"],
         "headers": {"Authorization": f"Bearer {RANDOM}", "Cookie": f"sid={RANDOM}"},
         "password": "hunter2",
+        "passcode": 482913,
         "kept": {"api_key": "${KEY}", "session_id": UUID, "max_tokens": 5, "token": None},
     }
     before = json.dumps(arguments)
@@ -397,6 +408,7 @@ def test_values_keep_their_structure():
             "Cookie": "sid=[REDACTED:cookie]",
         },
         "password": "[REDACTED:password]",
+        "passcode": "[REDACTED:password]",
         "kept": arguments["kept"],
     }
     assert Redactor().value(redacted) == redacted
@@ -481,7 +493,15 @@ NEAR_MISSES = [
         "auth=(",
         "://a:b/",
     ),
-    *('value:"', 'name:"token",', "gh secret set ", '-"a1b2c3d4" token=\n'),
+    *(
+        'value:"',
+        'name:"token",',
+        "gh secret set ",
+        "echo ",
+        "echo a | ",
+        "secret: |\n a1b2c3\n",
+        '-"a1b2c3d4" token=\n',
+    ),
 ]
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import re2
 
 from backstory.model.errors import BadSettings
+from backstory.model.fingerprints import Fingerprint
 from backstory.model.secret_rules import RULES, under_key
 from backstory.model.secret_values import Kind, Span
 
@@ -27,12 +28,18 @@ _MAX_ROUNDS = 8
 
 
 class Redactor:
-    """Applies the built-in rules, the user's RE2 `patterns` and exact `literals`."""
+    """Applies the built-in rules, the user's RE2 `patterns`, and exact strings."""
 
-    def __init__(self, patterns: Sequence[str] = (), literals: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        patterns: Sequence[str] = (),
+        literals: Sequence[str] = (),
+        fingerprints: Sequence[Fingerprint] = (),
+    ) -> None:
+        self._fingerprints = fingerprints
         self._patterns = [_user_pattern(pattern) for pattern in patterns]
         self._literals = [literal.encode() for literal in literals if literal]
-        self._has_own_rules = bool(self._patterns or self._literals)
+        self._has_own_rules = bool(self._patterns or self._literals or fingerprints)
 
     def text(self, text: str) -> str:
         """Return `text` without secrets: the same object if it has none.
@@ -63,6 +70,8 @@ class Redactor:
             item = parent[slot]
             if isinstance(item, str):
                 parent[slot] = self._text_under(key, item)
+            elif type(item) is int and under_key(key, str(item)):
+                parent[slot] = self._text_under(key, str(item))
             elif isinstance(item, dict):
                 copy: dict[Any, Any] = {}
                 parent[slot] = copy
@@ -88,6 +97,8 @@ class Redactor:
             while start >= 0:
                 spans.append(Span(start, start + len(literal), Kind.CUSTOM))
                 start = data.find(literal, start + len(literal))
+        for known in self._fingerprints:
+            spans += (Span(at, at + known.length, Kind.CUSTOM) for at in known.starts_in(data))
         return spans
 
     def _text_under(self, key: str, text: str) -> str:

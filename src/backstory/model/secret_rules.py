@@ -13,6 +13,7 @@ from backstory.model.secret_syntax import (
     BREAK,
     CLOSE,
     GAP,
+    INDENT,
     LITERAL,
     QUOTE,
     read_argument,
@@ -84,6 +85,23 @@ def _sentence(data: bytes, start: int, end: int) -> Span | None:
     """As in "the password is …". Prose about tokens and keys is full of terms with digits."""
     is_password = b"pass" in data[start:end].lower()
     return _named(Need.MIXED if is_password else Need.RANDOM)(data, start, end)
+
+
+def _block(data: bytes, regexp: Any) -> Iterator[Span]:
+    """A YAML block, whose secret may be folded over several lines."""
+    more = regex(rf"\r?\n{INDENT}(?<=[ \t])([\w+/=][\w+/=-]*+)(?=\r?\n|$)")
+    for span in _each(_named(Need.MIXED), data, regexp):
+        yield span
+        end = span.end
+        while line := more.match(data, end):
+            end = line.end()
+            yield Span(*line.span(1), span.kind)
+
+
+def _piped(data: bytes, start: int, _: int) -> Span | None:
+    command = regex(_ECHO).match(data, start)
+    span = read_argument(data, command.end(), Need.ANY, Kind.SECRET, "|") if command else None
+    return span if span and regex(rf"{_OPEN} *\|").match(data, span.end) else None
 
 
 def _sql_password(data: bytes, _: int, end: int) -> Span | None:
@@ -233,6 +251,11 @@ _TAKES_USER = (
     r"(?:(?:auth|AUTH|creds|credentials)[\\\"']*[ \t]*[:=][ \t]*"
     r"|(?i:(?:basic|digest|proxy|ntlm)_?auth|credentials?|login))\("
 )
+_BLOCK = NAME_END + rf": [|>][-+]?{_NEXT_LINE}"
+_ECHO = r"""(?:echo (?:-[neE]+ )?|printf (?:["']?%s(?:\\n)?["']? )?)"""
+_TAKES_SECRET = (
+    r"(?:--password-stdin|--with-token|--passphrase-fd 0|sudo -S|secrets? (?:set|put|create))"
+)
 
 RULES = (
     *KEYS,
@@ -257,7 +280,7 @@ RULES = (
         _password_after_user,
         rf"""{_TAKES_USER}{GAP}(?:[bu]?{QUOTE}[^\s"'`]*{QUOTE}|[\w.]+),{GAP}""",
     ),
-    _near(NAME_END + rf": [|>][-+]?{_NEXT_LINE}", _named(Need.MIXED)),
+    Rule(_BLOCK, _BLOCK, _block),
     _near(NAME_END + _TO_VALUE, _named(Need.ANY)),
     _near(
         _NAME_FIELD,
@@ -294,6 +317,7 @@ RULES = (
         Need.ANY,
         Kind.SECRET,
     ),
+    _near(_TAKES_SECRET, _piped, rf"{_ECHO}[^\n|]+\|[^\n|;&]*?{_TAKES_SECRET}"),
     _after(r"--secret-string[ =]", "", Need.ANY, Kind.SECRET),
     _after(r"redis-cli ", rf"(?:{_OPTIONS} )?-a ", Need.ANY, Kind.PASSWORD),
     _after(r"machine \S+\s+login \S+\s+password ", "", Need.ANY, Kind.PASSWORD),

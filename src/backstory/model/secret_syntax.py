@@ -22,8 +22,8 @@ QUOTE = r"""\\*["'`]"""
 CLOSE = r"""(?:\\*["'`]\]?|\*\*)?"""
 BREAK = r"(?:\r?\n|(?:\\+r)?\\+n)"
 # What tools put before a line: grep's file name, a line number, a diff sign, indentation.
-_INDENT = r"(?:(?:[\w./-]+[:-]| *)\d+(?:→|\t|\\+t|[:|-]))?[+-]?(?:[ \t]|\\+t)*"
-GAP = rf"[ \t]*(?:{BREAK}{_INDENT})?"
+INDENT = r"(?:(?:[\w./-]+[:-]| *)\d+(?:→|\t|\\+t|[:|-]))?[+-]?(?:[ \t]|\\+t)*"
+GAP = rf"[ \t]*(?:{BREAK}{INDENT})?"
 LITERAL = r"""(?:[bruf@]|br|rb)?\\{0,7}["'`]"""
 _END_OF_LINE = r"""[ \t]*(?:$|[\r\n]|\\+[nr]|[ \t]#|\\*["'`])"""
 
@@ -180,7 +180,7 @@ def read_wrapped(data: bytes, regexp: Any) -> Iterator[Span]:
 
 def _next_lines(data: bytes, end: int, need: Need, kind: Kind, is_yaml: bool) -> Iterator[Span]:
     """More than one, because a diff shows the old value and the new, and literals are joined."""
-    while margin := regex(BREAK + _INDENT).match(data, end, end + 300):
+    while margin := regex(BREAK + INDENT).match(data, end, end + 300):
         span = _alone_on_line(data, margin.end(), need, kind, is_yaml)
         if span:
             yield span
