@@ -64,10 +64,12 @@ def test_two_folders_with_one_name_are_told_apart_or_left(alice, evidence):
     assert alice.init(cwd=ours)["sessions"] == (evidence != "none")
 
 
-def test_a_prompt_reworded_within_the_minute_is_kept(alice):
+def test_a_prompt_reworded_or_an_answer_regenerated_within_the_minute_is_kept(alice):
     path = write(transcript(alice, alice.repo), lines([asked("Add tea"), did("Tea")]))
     alice.init()
     write(path, lines([asked("Add coffee"), did("Coffee")]))
     alice.run("import")
+    write(path, lines([asked("Add coffee"), did("Mocha")]))
+    alice.run("import")
     texts = {event["text"] for event in alice.events(CHAT)}
-    assert texts == {"Add tea", "Tea", "Add coffee", "Coffee"}
+    assert texts == {"Add tea", "Tea", "Add coffee", "Coffee", "Mocha"}

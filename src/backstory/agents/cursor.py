@@ -107,9 +107,7 @@ class Cursor(Reader):
         if not text:
             return
         state.turns += 1
-        # Sixteen bits of the text tell a reworded prompt from the first, and give none of it away.
-        wording = crc32("".join(text.split()).encode(errors="replace")) & 0xFFFF
-        state.turn, state.steps = f"{state.turns} {stamp} {wording}", 0
+        state.turn, state.steps = f"{state.turns} {stamp} {_wording(text)}", 0
         if stamp and (state.turns == 1 or stamp > self.now):
             self.at(stamp)
         about = next((about for start, about in _NOTES.items() if text.startswith(start)), "")
@@ -121,14 +119,21 @@ class Cursor(Reader):
         if block.get("type") == "tool_use":
             # With no result to say otherwise, an edit is taken to have been made.
             made, args = edits.asked_for(tool := string(block.get("name")), block.get("input"))
+            id_ += _wording(tool + "".join(ev.strings_in(block.get("input"))))
             self.called(id_, tool, args)
             self.flush()
             self.edited(id_, made, self.events[-1].id)
         else:
-            self.say(id_, ev.REASONING, string(block.get("thinking")))
+            thought = string(block.get("thinking"))
+            self.say(id_ + _wording(thought), ev.REASONING, thought)
             # Cursor writes this in place of the model's reasoning.
             text = re.sub(r"(?m)^\[REDACTED\]$\n*", "", string(block.get("text")))
-            self.say(id_, ev.ANSWER, text.strip())
+            self.say(id_ + _wording(text), ev.ANSWER, text.strip())
+
+
+def _wording(text: str) -> str:
+    """Sixteen bits tell a second try from the first in its place, and give none of it away."""
+    return format(crc32("".join(text.split()).encode(errors="replace")) & 0xFFFF, "04x")
 
 
 def _stamp(text: str) -> datetime | None:
