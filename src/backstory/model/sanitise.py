@@ -28,6 +28,11 @@ _OWN_COMMAND = r"""(?x)(?: (?: ^ | [;&|(`'"\n] ) \s*
                        | push | scrub | search | sessions | show | status | sync | teams ) \b )
         | (?<! [=!] ) (?<! -dir\  ) (?<! exclude\  ) \.backstory (?: / | \s | $ ) )"""
 
+# On another port, with the token and perhaps the address in variables, only the route shows it.
+_OWN_REQUEST = r"""(?x) (?: localhost | 127\.0\.0\.1 | [${] ) [\w:${}"']{0,80} /api/
+    (?: v1/ (?: sessions | contributors | search | blame | usage | entities )
+      | coding/ (?: observations | digests | insights | lsl ) | retrieve | teams | kb/layout ) \b"""
+
 
 def without_blocks(text: str, *tags: str) -> str:
     """Remove every `<tag>…</tag>` that a program added to a person's or a tool's text."""
@@ -49,9 +54,14 @@ def is_own_tool(tool: str, args: object) -> bool:
         return True
     return any(
         (f":{API_PORT}/" in text)
+        or ("/api/" in text and re.search(_OWN_REQUEST, text) and _has_token(args))
         or ("backstory" in text and (API_TOKEN_PREFIX in text or re.search(_OWN_COMMAND, text)))
         for text in ev.strings_in(args)
     )
+
+
+def _has_token(args: object) -> bool:
+    return any(re.search("(?i)bearer|token=", text) for text in ev.strings_in(args))
 
 
 def sanitise(event: Event, redactor: "Redactor", output_limit: int) -> None:
@@ -59,6 +69,9 @@ def sanitise(event: Event, redactor: "Redactor", output_limit: int) -> None:
     event.branch = _redacted_name(redactor, event.branch)
     if event.kind == ev.CALL:
         event.args = redactor.value(_shallow(event.args, _MAX_DEPTH))
+        event.cwd = event.cwd and _redacted_name(redactor, event.cwd)
+    elif event.model:
+        event.model = _redacted_name(redactor, event.model)
     elif event.kind == ev.EDIT:
         event.path, event.old_path = redactor.text(event.path), redactor.text(event.old_path)
     elif text:
