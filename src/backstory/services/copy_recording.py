@@ -7,6 +7,7 @@ from pathlib import Path
 
 from backstory.agents import transcripts
 from backstory.agents.registry import AGENTS
+from backstory.config import redaction
 from backstory.config.places import Owner, Places, absolute
 from backstory.index import retellings
 from backstory.model import events as ev
@@ -15,7 +16,7 @@ from backstory.model.errors import BadRecord
 from backstory.model.events import Event
 from backstory.model.retelling import Asked, Retold
 from backstory.model.sanitise import sanitise
-from backstory.services.reading import Reading, Rules, redactor_for, shorten_paths
+from backstory.services.reading import Reading, Rules, shorten_paths
 from backstory.services.recording import Recorder
 
 
@@ -24,6 +25,7 @@ class CopyRecorder:
         self.recorder, self.rules = recorder, rules
         self.project, self.catalogue = recorder.project, recorder.catalogue
         self.forgotten = recorder.forgotten
+        self._redactor = redaction.redactor(rules.patterns)
         self.others: set[str] = set()
         """Sessions with new turns that stay on this machine."""
 
@@ -77,7 +79,7 @@ class CopyRecorder:
                 self.others |= {session} if local else set()
 
     def _redact(self, event: Event) -> None:
-        sanitise(event, redactor_for(self.rules.patterns), self.rules.output_limit)
+        sanitise(event, self._redactor, self.rules.output_limit)
 
     def _tells(self, session: str, copy: Retold, turn: Asked) -> bool:
         query = "SELECT 1 FROM asked WHERE session = ? AND via = ? AND abs(time - ?) < 1"

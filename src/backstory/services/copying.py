@@ -14,7 +14,7 @@ from backstory.agents.copies import layout
 from backstory.agents.copies.layout import Copy
 from backstory.agents.copies.reading import Files
 from backstory.agents.transcripts import Source
-from backstory.config import settings
+from backstory.config import redaction, settings
 from backstory.index.index import damage_detected
 from backstory.model import coding_knowledge, coding_usage, graph, graph_file, graph_rewrites
 from backstory.model import events as ev
@@ -27,7 +27,7 @@ from backstory.services.copy_recording import CopyRecorder
 from backstory.services.importing import Imported, Problem
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
-from backstory.services.reading import Rules, redactor_for
+from backstory.services.reading import Rules
 from backstory.services.recording import Recorder
 from backstory.store import forgotten, privacy
 from backstory.store.cursors import Cursor, Cursors
@@ -83,7 +83,7 @@ class _Copying:
         self.project, self.report = project, report
         self.files, self.authors, chosen = Files(), Authors(project), settings.load()
         self.rules = Rules(project.actor, tuple(chosen.redact), chosen.tool_output_limit, False)
-        self.redactor = redactor_for(self.rules.patterns)
+        self.redactor = redaction.redactor(self.rules.patterns)
 
     def raw_transcripts(self, changed: Sequence[Copy], every: Sequence[Copy]) -> None:
         """Codaph keeps the lines that it read. They stand in for a transcript that is gone."""

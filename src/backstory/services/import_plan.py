@@ -10,14 +10,14 @@ from backstory.agents import transcripts
 from backstory.agents.base import Identity
 from backstory.agents.registry import AGENTS
 from backstory.agents.transcripts import Source
-from backstory.config import bindings, settings
+from backstory.config import bindings, redaction, settings
 from backstory.config.bindings import Binding
 from backstory.config.places import Owner, Places, absolute
 from backstory.model.errors import BadRecord
 from backstory.model.names import project_of_origin
 from backstory.services.importing import Imported, Problem
 from backstory.services.project import Project
-from backstory.services.reading import Reading, Rules, redactor_for
+from backstory.services.reading import Reading, Rules
 from backstory.store.cursors import Cursor, Cursors, Position
 from backstory.system.checkouts import checkout_around
 from backstory.system.git import Git
@@ -31,7 +31,7 @@ class Plan:
         self.places = Places(project.binding)
         chosen = settings.load()
         self.rules = Rules(project.actor, tuple(chosen.redact), chosen.tool_output_limit, named)
-        redactor_for(self.rules.patterns)  # A bad pattern stops us before anything is written.
+        redaction.redactor(self.rules.patterns)  # A bad one stops us before anything is written.
         saved = {} if named else Cursors(project.state).load([s.path for s in sources])
         self.saved = {
             source.path: cursor

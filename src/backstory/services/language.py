@@ -7,11 +7,10 @@ import os
 from datetime import date
 from urllib.parse import urlsplit
 
-from backstory.config import keys, settings
+from backstory.config import keys, redaction, settings
 from backstory.config.home import made_home
 from backstory.config.settings import LanguageModel
 from backstory.model.errors import BadUsage, ModelUnavailable
-from backstory.model.redact import Redactor
 from backstory.services import metering
 from backstory.services.project import Project
 from backstory.system import files, llm
@@ -90,7 +89,7 @@ def complete(
         raise ModelUnavailable("The model's key holds characters that no key has.", "Set it again.")
     if key and model.url.startswith("http:") and not is_local(model):
         raise ModelUnavailable(f"The key would go to {model.url} unencrypted.", "Use https.")
-    user = Redactor(settings.load().redact).text(user)
+    user = redaction.redactor().text(user)
     # Set aside first, so that calls at the same time cannot pass the cap together.
     reserved = len((system + user).encode()) // 3 + max_tokens
     _spend(reserved, model.daily_tokens)

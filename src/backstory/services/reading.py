@@ -2,7 +2,6 @@
 
 import posixpath
 from collections.abc import Iterator
-from functools import cache
 from typing import IO
 from zlib import crc32
 
@@ -13,11 +12,11 @@ from backstory.agents import transcripts
 from backstory.agents.base import Identity
 from backstory.agents.registry import AGENTS
 from backstory.agents.transcripts import Source
+from backstory.config import redaction
 from backstory.config.places import Owner, Places, absolute
 from backstory.model import events as ev
 from backstory.model.errors import BadRecord
 from backstory.model.events import Event
-from backstory.model.redact import Redactor
 from backstory.model.sanitise import sanitise
 from backstory.store.cursors import Position
 
@@ -34,11 +33,6 @@ class Rules(Struct, frozen=True):
     output_limit: int
     take_all: bool
     """Keep even what happened in another repository, because the person named this file."""
-
-
-@cache
-def redactor_for(patterns: tuple[str, ...]) -> Redactor:
-    return Redactor(patterns)
 
 
 class Reading:
@@ -169,7 +163,7 @@ class Reading:
                     latest[event.id] = event
                 elif (old := latest.get(event.response)) is None or _total(event) > _total(old):
                     latest[event.response] = event
-        redactor = redactor_for(rules.patterns)
+        redactor = redaction.redactor(rules.patterns)
         taken = {
             session: self._ours(list(events.values())) for session, events in by_session.items()
         }
