@@ -67,6 +67,8 @@ tests/rig/node_modules/installed: tests/rig/package.json
 	"$(BIN)/pip" install --quiet --editable '.[hub]'
 	touch $@
 
-.venv/installed-dev: .venv/installed
-	"$(BIN)/pip" install --quiet --editable '.[dev]'
-	touch $@
+# Compiling every module in advance would double the time, and most are never loaded.
+.venv/installed-dev: pyproject.toml
+	$(PYTHON) -m venv .venv
+	"$(BIN)/pip" install --quiet --no-compile --editable '.[dev]'
+	touch .venv/installed .venv/installed-hub $@

@@ -46,6 +46,11 @@ def team(alice, bob, remote):
     bob.link(remote)
 
 
+def pytest_xdist_auto_num_workers():
+    """A test spends a third of its time waiting for the disk or another process."""
+    return min(2 * (os.cpu_count() or 1), 16)
+
+
 def pytest_addoption(parser):
     parser.addoption("--seeds", default="1,2", help="Seeds for the random tests.")
     parser.addoption("--kills", type=int, default=3, help="Kills of each command.")

@@ -6,27 +6,28 @@ its own environment, folder, streams and exit code.
 
 import multiprocessing
 import os
-import pkgutil
 import sys
 import time
+from contextlib import chdir
+from functools import cache
+from multiprocessing import forkserver
 from subprocess import CompletedProcess
 from tempfile import NamedTemporaryFile
 
-import backstory
 from backstory import launch
 
 _READ_AT_START = ("PYTHON", "LC_", "LD_", "LANG")
-_LOADED = [
-    module.name
-    for package in ("cli", "services")
-    for module in pkgutil.iter_modules(
-        [f"{backstory.__path__[0]}/{package}"], f"backstory.{package}."
-    )
-]
 
 _forks = multiprocessing.get_context("forkserver")
 # Each fork also runs the imports of this file and of pytest's own script.
-_forks.set_forkserver_preload(["pytest", "pkgutil", "ruamel.yaml", "rich.console", *_LOADED])
+_forks.set_forkserver_preload(["pytest", "forking", "warm"])
+
+
+@cache
+def _start_server():
+    """It looks for modules in the folder where it starts."""
+    with chdir(os.path.dirname(__file__)):
+        forkserver.ensure_running()
 
 
 def can_run(env):
@@ -34,6 +35,7 @@ def can_run(env):
 
 
 def start(arguments, cwd, env, streams=(os.devnull,) * 3):
+    _start_server()
     process = _forks.Process(target=_become, args=(arguments, cwd, env, streams), daemon=True)
     process.start()
     return process
