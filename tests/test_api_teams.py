@@ -3,7 +3,7 @@
 import pytest
 from web_support import in_process
 
-from backstory.services import knowledge, team_matrix, teams
+from backstory.services import knowledge, team_editing, team_matrix
 from backstory.services.project import project_at
 
 NAMES = ("shop", "ledger", "secret")
@@ -121,7 +121,7 @@ def test_a_cell_of_the_matrix_is_set_and_cleared(api):
         return {row.project for row in team_matrix.matrix().repos if "shop" in row.teams}
 
     keys = {row.project: row.key for row in team_matrix.matrix().repos}
-    teams.put("shop")
+    team_editing.edit({"shop": {}})
     team_matrix.set_member("shop", keys["acme/ledger"], False)
     assert members() == {"acme/shop"}
     team_matrix.set_member("shop", keys["acme/ledger"], True)

@@ -16,13 +16,13 @@ from backstory.model.display import counted
 from backstory.model.errors import BadUsage, ModelUnavailable
 from backstory.services import (
     background,
+    clones,
     health,
     importing,
     installing,
     linking,
     search,
     setting_up,
-    teams,
 )
 from backstory.services.project import project_at
 from backstory.system import wire
@@ -87,7 +87,7 @@ def init_command(
         linked, service = linking_questions.settle_all(
             project, local, remote, mubit_questions.Flags(**mubit), yes, ask=not as_json
         )
-        teams.drop_clones_of(project)
+        clones.drop_those_of(project)
     finally:
         with bars.progress() as progress:
             imported = (

@@ -7,9 +7,10 @@ import click
 
 from backstory.cli import bars, options, output
 from backstory.cli.output import line, styled
-from backstory.services import background, teams
+from backstory.services import background, clones, team_editing, teams
+from backstory.services.clones import Clone
 from backstory.services.sync_wording import clone_news
-from backstory.services.teams import Clone, Member
+from backstory.services.teams import Member
 
 
 @click.group("teams")
@@ -63,7 +64,7 @@ def add(
     as_json: bool,
 ) -> None:
     """Make a team, or add checkouts and history remotes to one."""
-    teams.add(Path.cwd(), name, repos, include, label, kind)
+    team_editing.add(Path.cwd(), name, repos, include, label, kind)
     _show_teams(as_json)
 
 
@@ -72,7 +73,7 @@ def add(
 @click.argument("repos", nargs=-1)
 def remove(name: str, repos: tuple[str, ...], as_json: bool) -> None:
     """Remove repositories or globs from a team, or the whole team."""
-    teams.remove(Path.cwd(), name, repos)
+    team_editing.remove(Path.cwd(), name, repos)
     _show_teams(as_json)
 
 
@@ -83,7 +84,7 @@ def use(names: tuple[str, ...], as_json: bool) -> None:
 
     It never changes what an agent is told.
     """
-    teams.use(names)
+    team_editing.use(names)
     _show_teams(as_json)
 
 
@@ -104,19 +105,19 @@ def discover(as_json: bool) -> None:
 def sync(as_json: bool) -> int:
     """Clone or pull the teams' remotes that are not checked out here."""
     with bars.progress() as progress:
-        clones = teams.sync(progress)
+        pulled = clones.sync(progress)
     background.wake()
     if as_json:
-        output.report(clones=clones)
+        output.report(clones=pulled)
     else:
-        show_clones(clones)
-        if not clones:
+        show_clones(pulled)
+        if not pulled:
             output.say("No team lists a remote that is not checked out here.")
-    return int(any(clone.error for clone in clones))
+    return int(any(clone.error for clone in pulled))
 
 
-def show_clones(clones: list[Clone]) -> None:
-    for clone in clones:
+def show_clones(pulled: list[Clone]) -> None:
+    for clone in pulled:
         if clone.error:
             output.warn(clone.error)
         else:

@@ -11,6 +11,7 @@ from msgspec import Struct, field
 
 from backstory.config import yaml_files
 from backstory.config.home import home
+from backstory.model import addresses
 from backstory.model.errors import BadSettings, BadUsage
 from backstory.system import files
 
@@ -24,6 +25,16 @@ class Entry(Struct):
     place: str
     """A path or a remote, as it was typed."""
     id: str | None = None
+
+    @property
+    def label(self) -> str:
+        return addresses.label(self.place) or self.id or ""
+
+    @property
+    def is_remote(self) -> bool:
+        """An address, or the path of a bare repository."""
+        path = addresses.local_path(self.place)
+        return path is None or (Path.home() / os.path.expanduser(path) / "objects").is_dir()
 
 
 class TeamEntry(Struct):

@@ -192,11 +192,11 @@ def _exchange(project: Project, names: list[str], synced: Synced) -> None:
             else:
                 pulled = link.pull(reach, SILENT)
             synced.pulled = sharing.together(filter(None, (synced.pulled, pulled)))
-    from backstory.services import teams
+    from backstory.services import clones
 
     with _noted(project, _TEAMS, names):
         sync_state.note_attempt(project.store, _TEAMS, None)
-        teams.sync_for(project)
+        clones.sync_for(project)
 
 
 @contextmanager

@@ -13,17 +13,17 @@ from backstory.system import triggers
 if TYPE_CHECKING:
     from backstory.index.index import Index
     from backstory.services.automation import Synced
+    from backstory.services.clones import Clone
     from backstory.services.links import Link
     from backstory.services.sharing import Plans
-    from backstory.services.teams import Clone
 
 
 def sync(project: Project, progress: Progress) -> "tuple[Synced, list[Clone]]":
-    from backstory.services import automation, teams
+    from backstory.services import automation, clones
 
     synced = automation.sync(project, progress=progress)
     pulls = automation.switches(project).auto_pull_on_sync
-    return synced, teams.sync_for(project, progress) if pulls else []
+    return synced, clones.sync_for(project, progress) if pulls else []
 
 
 def plan_push(project: Project, progress: Progress, only: "Sequence[Link]" = ()) -> "Plans":

@@ -14,6 +14,7 @@ from backstory.model.events import FORMAT
 from backstory.model.forgetting import Record
 from backstory.model.graph import Graph
 from backstory.services import (
+    clones,
     importing,
     links,
     mending,
@@ -21,7 +22,6 @@ from backstory.services import (
     set_aside,
     sharing,
     syncing,
-    teams,
     upkeep,
     usage_files,
 )
@@ -65,7 +65,7 @@ class Receipt(Struct):
 
 def catch_up(project: Project, progress: Progress = SILENT) -> None:
     """Capture and pull first, so that the record covers everything. Offline is no obstacle."""
-    teams.drop_clones_of(project)
+    clones.drop_those_of(project)
     importing.import_sessions([project], progress=progress)
     if links.of(project):
         with suppress(RemoteFailed, RemoteRefused):

@@ -26,6 +26,18 @@ class World:
     def repo_of(self, project: Project | None) -> Repo | None:
         return next((r for r in self.repos if project and r.key == project.binding.writer), None)
 
+    def teams_of(self, project: Project | None) -> list[str]:
+        repo = self.repo_of(project)
+        return scope.teams_of(repo, self.teams, self.repos) if repo else []
+
+    def check_known(self, names: Sequence[str]) -> None:
+        for name in names:
+            if name not in self.teams and all(r.project.casefold() != name for r in self.repos):
+                raise NotFound(
+                    f"There is no team or project {name[:80]!r}.",
+                    hint="See `backstory teams list`.",
+                )
+
     def projects(self, members: Members, here: Project | None = None) -> list[Project]:
         others = [
             Project(b)
@@ -65,11 +77,7 @@ def for_person(cwd: Path, asked: Sequence[str] = ()) -> list[Project]:
     world = World(teams.load() if asked or not here else Teams())
     names = [name.strip().lower() for text in asked for name in text.split(",")]
     active = teams.selection(world.file.active)
-    for name in names or (() if here else active):
-        if name not in world.teams and all(repo.project.casefold() != name for repo in world.repos):
-            raise NotFound(
-                f"There is no team or project {name!r}.", hint="See `backstory teams list`."
-            )
+    world.check_known(names or (() if here else active))
     found = world.projects(
         scope.for_person(world.repo_of(here), world.teams, world.repos, names, active), here
     )

@@ -19,11 +19,7 @@ def projects(asked: Sequence[str], first: Project | None = None) -> list[Project
     """The teams or projects asked for, else the active teams, else everything."""
     world = World(teams.load())
     names = teams.names_in(",".join(asked))
-    for name in names:
-        if name not in world.teams and all(repo.project.casefold() != name for repo in world.repos):
-            raise NotFound(
-                f"There is no team or project {name[:80]!r}.", hint="See `backstory teams list`."
-            )
+    world.check_known(names)
     active = teams.selection(world.file.active)
     members = scope.for_person(None, world.teams, world.repos, names, active)
     return world.projects(members, first if first and first.binding.writer in members else None)

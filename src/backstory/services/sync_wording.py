@@ -6,10 +6,10 @@ from backstory.model.display import counted, rounded
 from backstory.model.forgetting import SetAside
 
 if TYPE_CHECKING:
+    from backstory.services.clones import Clone
     from backstory.services.outbox import Preview
     from backstory.services.pulling import Pulled
     from backstory.services.sharing import Plans, Sent
-    from backstory.services.teams import Clone
 
 NOTHING_PULLED = "Nothing new to pull."
 AUTO_PUSHED = "Pushed, since automatic pushing is on."

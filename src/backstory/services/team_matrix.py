@@ -5,9 +5,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from backstory.config import teams as config
-from backstory.model import addresses, scope
+from backstory.model import scope
 from backstory.model.errors import BadUsage, NotFound
-from backstory.services import teams
+from backstory.services import team_editing, teams
 from backstory.services.scoping import World
 from backstory.services.teams import TeamView
 
@@ -36,7 +36,7 @@ def matrix() -> Matrix:
         Row(
             key,
             binding.project.value,
-            addresses.label(binding.clone_of) if binding.clone_of else binding.root,
+            teams.place_of(binding),
             bool(binding.clone_of),
             {name: found[key] for name, found in members.items() if key in found},
         )
@@ -52,7 +52,7 @@ def set_member(name: str, key: str, wanted: bool) -> None:
         raise NotFound("That team or repository is gone.", hint="See `backstory teams list`.")
     binding = world.bindings[key]
     if wanted:
-        teams.add(Path.home(), name, [binding.clone_of or binding.root], (), None, None)
+        team_editing.add(Path.home(), name, [binding.clone_of or binding.root], (), None, None)
         return
     # Every entry that brings it in must go, or it would stay in after seeming to be taken out.
     entry = world.file.teams[name]
@@ -64,7 +64,7 @@ def set_member(name: str, key: str, wanted: bool) -> None:
             )
     if entry.lists_nothing:
         if key in scope.members(name, world.teams[name], world.repos):
-            teams.put(name, repos=[])
+            team_editing.edit({name: {"repos": []}})
         return
     by_id, doomed = world.teams[name].projects, []
     for repo in entry.repos:
@@ -75,4 +75,4 @@ def set_member(name: str, key: str, wanted: bool) -> None:
         if key in scope.members(name, alone, world.repos):
             doomed.append(repo.place or repo.id or "")
     if doomed:
-        teams.remove(Path.home(), name, doomed)
+        team_editing.remove(Path.home(), name, doomed)

@@ -118,12 +118,10 @@ def _order(row: Row, by: Sequence[str]) -> tuple[list[str], float, int, list[str
 
 def _teams(scope: Sequence[Project]) -> dict[Project, list[str]]:
     from backstory.config import teams
-    from backstory.model.scope import teams_of
     from backstory.services.scoping import World
 
     world = World(teams.load())
-    repos = {project: world.repo_of(project) for project in scope}
-    return {p: (r and teams_of(r, world.teams, world.repos)) or [""] for p, r in repos.items()}
+    return {project: world.teams_of(project) or [""] for project in scope}
 
 
 def _editors(scope: Sequence[Project], pattern: str) -> set[str]:

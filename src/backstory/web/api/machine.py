@@ -6,7 +6,16 @@ from typing import Literal
 from msgspec import Struct
 from pydantic import ConfigDict, Field
 
-from backstory.services import background, knowledge, links, team_matrix, teams
+from backstory.services import (
+    background,
+    clones,
+    knowledge,
+    links,
+    team_editing,
+    team_matrix,
+    teams,
+)
+from backstory.services.clones import Clone
 from backstory.services.knowledge import Reloaded
 from backstory.services.team_matrix import Matrix
 from backstory.web.api import parameters as p
@@ -47,7 +56,7 @@ class Repositories(Struct):
 
 
 class Clones(Struct):
-    clones: list[teams.Clone]
+    clones: list[Clone]
 
 
 class Place(Struct, rename="camel"):
@@ -81,7 +90,7 @@ def edit_teams(body: TeamsEdit) -> Matrix:
 
     The fields that are sent replace a team's own, and null deletes the team. `active` is what you
     look at, and never changes what agents are told."""
-    teams.edit(body.model_dump(exclude_none=True)["teams"], body.active)
+    team_editing.edit(body.model_dump(exclude_none=True)["teams"], body.active)
     return team_matrix.matrix()
 
 
@@ -94,9 +103,9 @@ def discover_repositories() -> Repositories:
 @route("POST", "/api/teams/sync")
 def sync_teams() -> Clones:
     """Clone or pull the teams' remotes that are not checked out here"""
-    clones = teams.sync()
+    pulled = clones.sync()
     background.wake()
-    return Clones(clones)
+    return Clones(pulled)
 
 
 @route("GET", "/api/kb/layout")

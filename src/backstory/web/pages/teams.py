@@ -9,7 +9,7 @@ from unicodedata import normalize
 from backstory.config import teams as config
 from backstory.model.display import counted
 from backstory.model.errors import BackstoryError, BadUsage
-from backstory.services import team_matrix, teams
+from backstory.services import clones, team_editing, team_matrix
 from backstory.services.team_matrix import Matrix, Row
 from backstory.services.teams import TeamView
 from backstory.web.pages import parts
@@ -139,7 +139,7 @@ def _cell(repo: Row, team: TeamView) -> Node:
 def _select(_visit: Visit, _at: Address, fields: dict[str, str]) -> Done:
     file, name = config.load(), fields["team"]
     toggled = set(file.active) ^ {name} if name else set()
-    teams.use([team for team in file.teams if team in toggled])
+    team_editing.use([team for team in file.teams if team in toggled])
     return Done()
 
 
@@ -157,20 +157,20 @@ def _add(_visit: Visit, _at: Address, fields: dict[str, str]) -> Done:
     plain = normalize("NFKD", label).encode("ascii", "ignore").decode().lower()
     stem = "-".join(re.findall(r"[a-z0-9][a-z0-9._]*", plain))[:_LABEL] or "team"
     name = next(each for n in count(1) if (each := stem + f"-{n}" * (n > 1)) not in known)
-    teams.add(Path.home(), name, (), (), label, None)
+    team_editing.add(Path.home(), name, (), (), label, None)
     return Done(f"Added {label}. Tick its repositories.")
 
 
 def _remove(_visit: Visit, _at: Address, fields: dict[str, str]) -> Done:
-    teams.remove(Path.home(), fields["team"], ())
+    team_editing.remove(Path.home(), fields["team"], ())
     return Done("Removed the team.")
 
 
 def _sync(_visit: Visit, _at: Address, _fields: dict[str, str]) -> Done:
-    clones = teams.sync()
-    if errors := [clone.error for clone in clones if clone.error]:
+    pulled = clones.sync()
+    if errors := [clone.error for clone in pulled if clone.error]:
         raise BackstoryError(" ".join(errors))
-    return Done(f"Pulled {counted(sum(clone.sessions for clone in clones), 'session')}.")
+    return Done(f"Pulled {counted(sum(clone.sessions for clone in pulled), 'session')}.")
 
 
 ACTIONS: dict[str, Action] = {
