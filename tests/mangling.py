@@ -5,10 +5,20 @@ from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
-from backstory.model import codaph, cues, diffs, edits, graph, graph_file, replies, writes
+from backstory.model import (
+    codaph,
+    cues,
+    diffs,
+    edits,
+    graph,
+    graph_file,
+    replies,
+    writes,
+)
 from backstory.model import mubit_records as mubit
 from backstory.model.errors import BackstoryError
 from backstory.model.events import CALL, EPOCH, Event
+from backstory.model.mubit_activity import in_activity
 from backstory.model.redact import Redactor
 from backstory.system import jsonc
 
@@ -64,7 +74,7 @@ def codaph_events(data):
 
 def mubit_activity(data):
     for record in _records(data):
-        if found := mubit.in_activity(record):
+        if found := in_activity(record):
             assert isinstance(mubit.searchable(found[1])[1], str)
             mubit.names(found[1])
 

@@ -22,6 +22,7 @@ from hub_items import (
 )
 
 from backstory.model import events as ev
+from backstory.model import mubit_activity
 from backstory.model import mubit_records as ours
 from backstory.model import mubit_wire as wire
 
@@ -113,7 +114,7 @@ def test_a_page_of_large_items_is_cut_by_size_and_goes_on(ann):
 def test_the_timeline_has_each_event_once_however_it_came(ann):
     def append(item):
         metadata = ours.metadata_in(item["metadata_json"])
-        sent = ours.activity(RUN, item["item_id"], metadata, whole=False)
+        sent = mubit_activity.activity(RUN, item["item_id"], metadata, whole=False)
         activity = {"type": sent.type, "payload": sent.payload}
         assert post(ann, wire.APPEND, run_id=RUN, activity=activity)["success"]
 

@@ -11,6 +11,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from backstory.hub import limits, words
+from backstory.hub.authors import authored
 from backstory.hub.records import (
     ACTIVITY,
     EVENT,
@@ -26,7 +27,7 @@ from backstory.hub.records import (
 from backstory.hub.tokens import Place
 from backstory.index import passages
 from backstory.model import events as ev
-from backstory.model import graph
+from backstory.model import graph, mubit_activity
 from backstory.model import mubit_records as ours
 from backstory.model import mubit_wire as wire
 from backstory.model.errors import BadRecord
@@ -77,7 +78,7 @@ class Preparer:
             payload = _json(sent.payload.encode(), "payload")
         except BadRecord:
             payload = None
-        if found := ours.in_activity(payload):
+        if found := mubit_activity.in_activity(payload):
             said = ev.strings_in(self.redactor.value(found[1].payload))
             text = "\n".join(said)[: ours.SEARCH_TEXT]
             item = wire.Item(found[0], text=text, metadata_json=_encode(found[1]).decode())
@@ -104,7 +105,9 @@ class Preparer:
         session = fields.get("session_id")
         metadata = ours.metadata_in(data.decode()) or Metadata(session_id=str(session or ""))
         # Readers look for envelopes anywhere, and would believe the name in one.
-        hidden = not metadata.event_type and (ours.in_activity(content) or ours.in_activity(value))
+        hidden = not metadata.event_type and (
+            mubit_activity.in_activity(content) or mubit_activity.in_activity(value)
+        )
         if metadata.backstory or hidden:
             raise BadRecord("It holds an event's envelope, which can only be appended.")
         text = searched_text(content.encode(), metadata)
@@ -142,7 +145,7 @@ class Preparer:
             raise BadRecord("It belongs to another project than its run.")
         if metadata.payload:
             metadata.payload = self.redactor.value(metadata.payload)
-        return ours.authored(metadata, self.author, earlier)
+        return authored(metadata, self.author, earlier)
 
     def _redacted_line(self, record: ours.Line) -> ours.Line:
         if not (event := ev.parse_event(bytes(record.line))):

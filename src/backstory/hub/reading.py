@@ -14,7 +14,7 @@ from backstory.hub.database import Db, numbers, rows
 from backstory.hub.limits import Refused
 from backstory.hub.tokens import Caller, Place
 from backstory.model import events as ev
-from backstory.model import graph
+from backstory.model import graph, mubit_activity
 from backstory.model import mubit_records as ours
 from backstory.model import mubit_wire as wire
 from backstory.model.events import UNREADABLE
@@ -169,7 +169,9 @@ def _entry(held: Held, compact: bool) -> wire.Entry:
 
 
 def _timeline_entry(held: Held) -> wire.TimelineEntry:
-    activity = ours.activity(held.run, held.item, records.metadata_of(held.metadata), whole=False)
+    activity = mubit_activity.activity(
+        held.run, held.item, records.metadata_of(held.metadata), whole=False
+    )
     if not activity and held.appended and held.entry_type == records.ACTIVITY:
         activity = msgspec.json.decode(held.metadata, type=wire.Activity)
     elif not activity:

@@ -1,11 +1,10 @@
-"""Our records as Mubit's items and activity, in Codaph's envelope, and back.
+"""Our records as Mubit's items, and back.
 
 An item's metadata has Codaph's fields and `backstory`, which holds our whole record. Its `payload`
-is left out wherever `envelope` can work it out again, so long text travels once, beside the start
-of it that Mubit searches.
+is left out wherever `payload_of` can work it out again, so long text travels once, beside the
+start of it that Mubit searches.
 """
 
-import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from hashlib import blake2b
@@ -13,17 +12,14 @@ from typing import Any, Final, NamedTuple
 
 import msgspec
 from msgspec import Raw, Struct, field
-from msgspec.structs import replace
 
 from backstory.model import events as ev
 from backstory.model import graph, graph_file, layout
-from backstory.model import mubit_wire as wire
 from backstory.model.errors import BackstoryError
 from backstory.model.events import UNREADABLE, Event, Header
 from backstory.model.forgetting import Card, Forgotten, Record
 from backstory.model.graph import Graph, Triple, Version
-from backstory.model.mubit_wire import Activity, Entry, Item
-from backstory.model.secret_values import Kind
+from backstory.model.mubit_wire import Item
 
 AGENT_ID: Final = "backstory"
 ID_PREFIX: Final = "backstory-"
@@ -33,8 +29,6 @@ FACT: Final = "fact"
 """The intent, and so the entry type, of every version of an entity that has text."""
 SEARCH_TEXT: Final = 2000
 
-_ITEM_ID = rf"[0-9a-f]{{24}}|codaph-.+|{ID_PREFIX}.+"
-_REDACTION = rf"\[REDACTED:(?:{'|'.join(Kind)})\]"
 _SOURCES = {"claude": "claude_code_history", "gemini": "gemini_cli_history"}
 _OTHER_SOURCE = "codex_history"
 """Codaph has a name for only three agents."""
@@ -91,14 +85,6 @@ class Metadata(Struct, omit_defaults=True):
     """None in what Codaph sent."""
 
 
-class _Payload(Struct, omit_defaults=True):
-    """Of an activity."""
-
-    schema: str
-    event: dict[str, Any]
-    backstory: Ours | None = None
-
-
 class Names(NamedTuple):
     """What a forget record can call an item by."""
 
@@ -139,7 +125,7 @@ def of_line(
     if layout.is_ledger(path):
         return line_id(path, event.id), _own(header.project, event.actor, ours)
     metadata = of_session(header, event.actor, event.ts, ours)
-    if _payload(event):
+    if payload_of(event):
         metadata.event_type = "prompt.submitted" if event.kind == ev.PROMPT else "item.completed"
     if event.kind == ev.REASONING:
         metadata.reasoning_availability = "full"
@@ -205,48 +191,7 @@ def item(item_id: str, metadata: Metadata) -> Item:
     )
 
 
-def activity(run_id: str, item_id: str, metadata: Metadata, whole: bool) -> Activity | None:
-    """What Codaph reads of an item, ours or its own. None if it has no such event.
-
-    With `whole`, our record goes along. A hub's timeline needs none, since its list has them all.
-    """
-    if not metadata.event_type:
-        return None
-    is_prompt = run_id.startswith(f"{wire.PROMPTS}:")
-    schema = "codaph_prompt.v1" if is_prompt else "codaph_event.v2"
-    payload = _Payload(schema, envelope(item_id, metadata), metadata.backstory if whole else None)
-    return Activity(
-        "codaph_prompt" if is_prompt else "codaph_event",
-        _encode(payload).decode(),
-        metadata.ts,
-        AGENT_ID,
-        metadata.session_id,
-        item_id,
-    )
-
-
-def envelope(item_id: str, metadata: Metadata) -> dict[str, Any]:
-    event = event_in(metadata)
-    return {
-        "eventId": item_id,
-        **{theirs: getattr(metadata, ours) for theirs, ours in _ENVELOPE.items()},
-        "payload": _payload(event) if event else metadata.payload,
-    }
-
-
-_ENVELOPE = {
-    "source": "source",
-    "repoId": "repo_id",
-    "actorId": "actor_id",
-    "sessionId": "session_id",
-    "threadId": "thread_id",
-    "ts": "ts",
-    "eventType": "event_type",
-    "reasoningAvailability": "reasoning_availability",
-}
-
-
-def _payload(event: Event) -> dict[str, Any]:
+def payload_of(event: Event) -> dict[str, Any]:
     """Prompts are whole. The rest is cut, as Codaph cuts it."""
     text = event.text[:SEARCH_TEXT]
     match event.kind:
@@ -276,39 +221,6 @@ def metadata_in(metadata_json: str) -> Metadata | None:
         return _decode_metadata(metadata_json)
     except UNREADABLE:
         return None
-
-
-def in_activity(value: object) -> tuple[str, Metadata] | None:
-    """An id and metadata from an activity's payload, however it is wrapped. None if foreign."""
-    for _ in range(8):
-        try:
-            if isinstance(value, str):
-                value = msgspec.json.decode(value)
-            if not isinstance(value, dict):
-                break
-            if isinstance(event := value.get("event"), dict):
-                fields = {
-                    ours: event[theirs] for theirs, ours in _ENVELOPE.items() if theirs in event
-                }
-                fields |= {
-                    "payload": event.get("payload") or {},
-                    "backstory": value.get("backstory"),
-                }
-                id_ = event.get("eventId")
-                return (id_, _decode_metadata(_encode(fields))) if isinstance(id_, str) else None
-        except UNREADABLE:
-            break
-        value = value.get("activity") or value.get("payload")
-    return None
-
-
-def in_entry(entry: Entry) -> tuple[str, Metadata] | None:
-    """The id is empty if the entry does not give its item's."""
-    metadata = metadata_in(entry.metadata_json)
-    if metadata and (metadata.backstory or metadata.event_type):
-        ids = entry.reference_id, entry.upsert_key, entry.id
-        return next((id_ for id_ in ids if re.fullmatch(_ITEM_ID, id_)), ""), metadata
-    return in_activity(entry.content) or in_activity(entry.metadata_json)
 
 
 def event_in(metadata: Metadata) -> Event | None:
@@ -363,59 +275,3 @@ def is_forgotten(metadata: Metadata, forgotten: Forgotten) -> bool:
         forgotten.sessions.isdisjoint((found.session, found.parent))
         and forgotten.events.isdisjoint(found.events)
     )
-
-
-# Authors
-
-
-def authored(metadata: Metadata, actor: str, earlier: Iterable[Metadata]) -> Metadata:
-    """The same object if it names `actor` throughout, or else a copy that does.
-
-    Pinning, retiring or scrubbing a note leaves it its author's. So an entity keeps another name
-    if one of `earlier`, the stored versions of that entity, has all its words under that name.
-    They are read only in that case.
-    """
-    ours = metadata.backstory
-    match ours:
-        case Line() if (event := event_in(metadata)) and event.actor != actor:
-            ours = replace(ours, line=Raw(_encode(graph.decode(ours.line) | {"actor": actor})))
-        case Forgetting(record=record) if record.actor != actor:
-            ours = replace(ours, record=replace(record, actor=actor))
-        case Confirming(card=card) if card.actor != actor:
-            ours = replace(ours, card=replace(card, actor=actor))
-        case Knowledge():
-            mine = entity_in(metadata)
-            if mine and mine.actor != actor:
-                others = filter(None, map(entity_in, earlier))
-                texts = (it.text for it in others if it.actor == mine.actor)
-                if any(_is_left_of(mine.text, text) for text in texts):
-                    actor = mine.actor
-            if (signed := _signed(one := graph_in(metadata), actor)) != one:
-                ours = Knowledge(Raw(graph_file.dump(signed).strip()))
-    if ours is metadata.backstory and metadata.actor_id == actor:
-        return metadata
-    return replace(metadata, actor_id=actor, backstory=ours)
-
-
-def _is_left_of(text: str, whole: str) -> bool:
-    """Whether it is `whole`, with any parts redacted."""
-    first, *rest = re.split(_REDACTION, text)
-    if not rest or not whole.startswith(first):
-        return text == whole
-    at = len(first)
-    for piece in rest[:-1]:
-        if (at := whole.find(piece, at)) < 0:
-            return False
-        at += len(piece)
-    return whole.endswith(rest[-1], at)
-
-
-def _signed(one: Graph, actor: str) -> Graph:
-    def sign(version: Version) -> Version:
-        record, _, meta = graph.opened(version)
-        if meta.get("actor") == actor:
-            return version
-        meta["actor"] = actor
-        return replace(version, json=graph.encode(record))
-
-    return graph_of((key, sign(version)) for key, version in slots(one))

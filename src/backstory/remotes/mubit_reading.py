@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import asdict, replace
 
-from backstory.model import graph
-from backstory.model import mubit_records as records
+from backstory.model import graph, mubit_activity
 from backstory.model import mubit_wire as wire
 from backstory.model.errors import RemoteFailed
 from backstory.model.events import UNREADABLE
@@ -113,5 +112,7 @@ def snapshot(
 
 
 def in_timeline(reply: wire.SnapshotReply) -> Iterator[tuple[str, Metadata]]:
-    found = (records.in_activity(entry.activity or entry.payload) for entry in reply.timeline)
+    found = (
+        mubit_activity.in_activity(entry.activity or entry.payload) for entry in reply.timeline
+    )
     return filter(None, found)

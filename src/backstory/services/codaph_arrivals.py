@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from backstory.model import codaph, graph
+from backstory.model import codaph, graph, mubit_activity
 from backstory.model import mubit_records as records
 from backstory.model.codaph import Envelope
 from backstory.model.mubit_records import Metadata
@@ -34,7 +34,7 @@ class CodaphArrivals:
             earlier and metadata.session_id not in self._grown
         ):
             return False
-        if (envelope := codaph.envelope(records.envelope(id_, metadata))) is None:
+        if (envelope := codaph.envelope(mubit_activity.envelope(id_, metadata))) is None:
             return False
         key = f"codaph {entry.run_id} {entry.id}" if entry else f"codaph {id_}"
         created = max(1, graph.read_stamp(entry.created_at)) if entry else 0

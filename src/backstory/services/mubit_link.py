@@ -9,7 +9,7 @@ import msgspec
 
 from backstory.config import keys
 from backstory.config.repos import Service
-from backstory.model import graph, history, layout, mubit_keys
+from backstory.model import graph, history, layout, mubit_activity, mubit_keys
 from backstory.model import mubit_records as records
 from backstory.model import mubit_wire as wire
 from backstory.model.display import counted
@@ -147,7 +147,7 @@ class MubitLink(Link):
         with suppress(RemoteFailed), self.client() as client, self.state() as state:
             hub = bool(state.facts.hub)
             for entries, _ in mubit_reading.pages(client, request, self.project.id, hub):
-                for _, metadata in filter(None, map(records.in_entry, entries)):
+                for _, metadata in filter(None, map(mubit_activity.in_entry, entries)):
                     if isinstance(metadata.backstory, records.Knowledge):
                         yield bytes(metadata.backstory.graph)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from backstory.model import graph, mubit_keys
+from backstory.model import graph, mubit_activity, mubit_keys
 from backstory.model import mubit_records as records
 from backstory.model import mubit_wire as wire
 from backstory.model.mubit_records import Copy, Line, Metadata
@@ -131,7 +131,7 @@ class MubitPull:
 
     def _ours_in(self, entries: list[Entry]) -> Iterator[tuple[Run, str, Metadata, Entry]]:
         for entry in entries:
-            run, found = wire.run_of(entry.run_id), records.in_entry(entry)
+            run, found = wire.run_of(entry.run_id), mubit_activity.in_entry(entry)
             if run and run.project == self.project.id and found and self._is_here(found[1]):
                 yield run, *found, entry
             else:

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from backstory.config import settings
-from backstory.model import codaph, graph
+from backstory.model import codaph, graph, mubit_activity
 from backstory.model import events as ev
 from backstory.model import mubit_records as records
 from backstory.model import mubit_wire as wire
@@ -162,7 +162,7 @@ def _moment(milliseconds: int) -> datetime | None:
 
 
 def _retold(id_: str, metadata: Metadata) -> ev.Event | None:
-    envelope = codaph.envelope(records.envelope(id_, metadata))
+    envelope = codaph.envelope(mubit_activity.envelope(id_, metadata))
     told = codaph.sessions_in([envelope]) if envelope and not metadata.backstory else []
     if not told:
         return None

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from backstory.model import codaph, graph, history, layout, mubit_copies, mubit_keys
+from backstory.model import codaph, graph, history, layout, mubit_activity, mubit_copies, mubit_keys
 from backstory.model import events as ev
 from backstory.model import mubit_records as records
 from backstory.model import mubit_wire as wire
@@ -258,7 +258,7 @@ class Sending:
 
         def append(key: str) -> None:
             _, id_, metadata = wanted[key]
-            if activity := records.activity(str(run), id_, metadata, whole=True):
+            if activity := mubit_activity.activity(str(run), id_, metadata, whole=True):
                 delivery.append(self.client, str(run), activity)
                 done.append(key)
 
