@@ -12,7 +12,7 @@ from support import on_terminal
 from test_blame import commit, write
 from test_mcp import agent_in
 
-from backstory.attribution.turns import checks_in
+from backstory.attribution.checks import checks_in
 from backstory.attribution.unfinished import open_tasks
 from backstory.model.events import Event
 from backstory.services.handing_off import LIMIT

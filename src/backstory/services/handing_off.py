@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from backstory.attribution import turns, unfinished
+from backstory.attribution.checks import results_of_checks
 from backstory.attribution.code import Code
 from backstory.config import settings
 from backstory.index import provenance
@@ -153,7 +154,7 @@ class _Briefing:
         return [(kind, text) for text, kind in found.items()]
 
     def _failing(self) -> Iterator[str]:
-        for command, result in dict(turns.results_of_checks(self.done)).items():
+        for command, result in dict(results_of_checks(self.done)).items():
             if result.failed:
                 ending = " ".join(result.text[-160:].split())
                 yield f"`{one_line(command, 100)}` failed when it last ran: {ending}"

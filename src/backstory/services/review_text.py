@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from textwrap import fill
 
 from backstory.agents.registry import AGENTS
-from backstory.attribution.turns import Check
+from backstory.attribution.checks import Check
 from backstory.model.display import counted, inert
 from backstory.model.markdown import code, fenced
 from backstory.services.reviewing import Places, Review, Step

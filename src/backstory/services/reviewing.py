@@ -10,9 +10,10 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from backstory.attribution import turns
+from backstory.attribution.checks import Check, checks_in
 from backstory.attribution.code import Code, Commit
+from backstory.attribution.excerpts import excerpt
 from backstory.attribution.lines import spans
-from backstory.attribution.turns import Check
 from backstory.index.index import Index
 from backstory.learning.evidence_words import rejects
 from backstory.learning.observations import is_content_free
@@ -124,7 +125,7 @@ class _Reviewer:
                 worked += [event for event in events if steps and event.ts >= steps[0].ts]
                 self._charge(events)
         review.steps.sort(key=lambda step: step.ts)
-        review.checks = turns.checks_in(sorted(worked, key=lambda event: event.ts))
+        review.checks = checks_in(sorted(worked, key=lambda event: event.ts))
         review.last_edit = max(filter(None, (o.ts for o in self.origins.values())), default=None)
         return len(self.withheld)
 
@@ -192,7 +193,7 @@ class _Reviewer:
         """It may have come after the commit."""
         whole = turns.turns_in(self.history.events(session.id))
         answer = turns.closing_answer(next((t for t in whole if t[0].id == prompt.id), []))
-        return turns.excerpt(answer.text, set(), _ANSWER) if answer else None
+        return excerpt(answer.text, set(), _ANSWER) if answer else None
 
     def _left_by(self, turn: list[Event]) -> Places:
         numbers: dict[str, list[int]] = {}

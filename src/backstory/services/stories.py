@@ -10,7 +10,9 @@ from msgspec import Struct, field
 from msgspec.structs import asdict
 
 from backstory.attribution import turns
+from backstory.attribution.checks import results_of_checks
 from backstory.attribution.code import Commit
+from backstory.attribution.excerpts import excerpt, terms_of
 from backstory.attribution.lines import spans
 from backstory.attribution.neighbours import Nearby, Place
 from backstory.index import provenance
@@ -99,7 +101,7 @@ class Teller:
         story.code = [(each.line, each.text[:400]) for each in lines[:_MOST_LINES]]
         story.commit = _commit(trace.commits.get(line.line - 1))
         place = Place(trace.file, [each.line - 1 for each in lines])
-        terms = turns.terms_of("\n".join([trace.path, *place.texts[:200]]))
+        terms = terms_of("\n".join([trace.path, *place.texts[:200]]))
         maker = trace.claims[line.line - 1].evidence if is_known else None
         until = trace.commits[line.line - 1].committed + 1 if story.commit else float("inf")
         earlier = place.earlier([each for each in trace.evidence if each.time <= until], maker)
@@ -117,7 +119,7 @@ class Teller:
 
     def of_removal(self, path: str, origin: Origin) -> Story:
         story = Story({path: []}, **_fields(origin))
-        self._add_words(story, turns.terms_of(path))
+        self._add_words(story, terms_of(path))
         return story
 
     def _add_words(self, story: Story, terms: set[str]) -> None:
@@ -129,9 +131,9 @@ class Teller:
         # What it said on the way stands in for reasoning, which many agents keep hidden.
         thoughts = [event for event in before if event.kind in (ev.REASONING, ev.ANSWER)][-6:]
         if thought := max(reversed(thoughts), key=lambda e: _bearing(e, terms), default=None):
-            story.reasoning = turns.excerpt(thought.text, terms, _SAID)
+            story.reasoning = excerpt(thought.text, terms, _SAID)
         if answer := turns.closing_answer(after):
-            story.answer = turns.excerpt(answer.text, terms, _SAID)
+            story.answer = excerpt(answer.text, terms, _SAID)
 
     def _context(self, story: Story) -> str | None:
         session = self.history.session(story.session or "")
@@ -163,7 +165,7 @@ class Teller:
     def _fate(self, record: Record) -> tuple[str | None, str | None]:
         edit = record.event
         _, after = turns.around(self.history.events(record.place.session), edit.id)
-        command, result = next(iter(turns.results_of_checks(after)), ("", None))
+        command, result = next(iter(results_of_checks(after)), ("", None))
         if not (result and result.failed):
             return None, None
         at = after.index(result)
@@ -181,7 +183,7 @@ class Teller:
         for entity in catalogue.entities(keys).values():
             is_muted = any(self.is_muted(source, entity.actor) for source in entity.sources or [""])
             ties = (session in entity.sources) + (path in files_of(entity) or path in entity.text)
-            score = ties and ties + min(len(terms & turns.terms_of(entity.text)), 3)
+            score = ties and ties + min(len(terms & terms_of(entity.text)), 3)
             is_told = entity.id in self._told or entity.text in said
             if score > 2 and not (entity.is_retired or is_muted or is_told):
                 scored.append((score, entity.updated, entity.id, entity))
@@ -208,4 +210,4 @@ def _commit(commit: Commit | None) -> GitCommit | None:
 
 
 def _bearing(event: Event, terms: set[str]) -> tuple[int, bool]:
-    return min(len(terms & turns.terms_of(event.text[:4000])), 3), event.kind == ev.REASONING
+    return min(len(terms & terms_of(event.text[:4000])), 3), event.kind == ev.REASONING
