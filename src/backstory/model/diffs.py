@@ -74,6 +74,12 @@ def signed(hunks: str, sign: str) -> list[str]:
     return [row[1:] for row in hunks.split("\n") if row[:1] == sign]
 
 
+def first_numbers(hunk: str) -> tuple[int, int]:
+    """Of its first line in the old file and in the new. Zeros if the agent recorded none."""
+    found = re.match(r"@@ -(\d{1,9})(?:,\d+)? \+(\d{1,9})", hunk)
+    return (int(found[1]) or 1, int(found[2]) or 1) if found else (0, 0)
+
+
 def undone(hunks: str) -> str:
     """The hunks that reverse these, but for their line numbers."""
     return re.sub(r"(?m)^[+-]", lambda sign: "-" if sign[0] == "+" else "+", hunks)

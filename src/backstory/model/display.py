@@ -72,5 +72,11 @@ def call_text(call: Event, brief: bool = False) -> str:
     return "\n".join(f"{name}: {_plain(value)}" for name, value in args.items())
 
 
+def call_gist(call: Event) -> str:
+    """Briefly, and without the first argument's name, which says little and takes room."""
+    name, _, rest = (text := call_text(call, brief=True)).partition(": ")
+    return rest if isinstance(call.args, dict) and name in call.args else text
+
+
 def _plain(value: object) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()

@@ -13,7 +13,6 @@ from backstory.tui import syntax
 from backstory.tui.texts import GAP, PIECE_CHARACTERS, Block, changed, folded, line, spread, tail
 
 _LINES = 20
-_HUNK = re.compile(r"@@ -(\d{1,9})(?:,\d+)? \+(\d{1,9})")
 _SIGNS = {"+": ("good", "added"), "-": ("bad", "removed")}
 
 
@@ -36,8 +35,7 @@ def _heading(edit: Event, width: int) -> list[Text]:
 def _pieces(hunks: str) -> Iterator[tuple[str, int, int]]:
     """A few lines of one hunk, and the numbers that they start at: 0 if none was recorded."""
     for hunk in re.split(r"\n(?=@@)", hunks) if hunks else ():
-        numbered = _HUNK.match(hunk)
-        old, new = (int(n) or 1 for n in numbered.groups()) if numbered else (0, 0)
+        old, new = diffs.first_numbers(hunk)
         rows = hunk.split("\n")
         for start in range(0, len(rows), _LINES):
             text = "\n".join(some := rows[start : start + _LINES])
@@ -45,7 +43,7 @@ def _pieces(hunks: str) -> Iterator[tuple[str, int, int]]:
                 yield piece[:PIECE_CHARACTERS], old, new
                 for at in range(PIECE_CHARACTERS, len(piece), PIECE_CHARACTERS):
                     yield piece[0] + piece[at : at + PIECE_CHARACTERS], 0, 0
-                if numbered:
+                if new:
                     old, new = _after(f"\n{piece}", old, new)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from backstory.model import events as ev
-from backstory.model.display import call_text, stamp
+from backstory.model.display import call_gist, call_text, stamp
 from backstory.model.events import Event
 from backstory.model.sessions import one_line
 from backstory.model.turns import Turn, by_file
@@ -57,7 +57,7 @@ def _step(event: Event, whole: bool) -> list[Block]:
         name = (f"→ {event.tool} ", "tool")
         if whole:
             return [_brief(event, name), *prose(call_text(event), "", "  ", id_)]
-        return [Block(lambda _: [line(name, _arguments(event))], "", id_)]
+        return [Block(lambda _: [line(name, one_line(call_gist(event), 400))], "", id_)]
     if whole:
         return prose(text, "bad" if event.failed else "muted", ("  │ ", "faint"), id_)
     if event.failed:
@@ -67,9 +67,3 @@ def _step(event: Event, whole: bool) -> list[Block]:
 
 def _brief(event: Event, part: Part) -> Block:
     return fixed(part)._replace(anchor=event.id)
-
-
-def _arguments(call: Event) -> str:
-    """The first one's name says little, and takes room."""
-    first = next(iter(call.args), "") if isinstance(call.args, dict) else ""
-    return one_line(call_text(call, brief=True), 400).removeprefix(f"{first}: ")

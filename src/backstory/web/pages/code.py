@@ -1,6 +1,5 @@
 """Code and diffs, with colour and line numbers."""
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from pathlib import PurePosixPath
@@ -9,6 +8,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class, get_all_lexers
 from pygments.token import Token, _TokenType
 
+from backstory.model import diffs
 from backstory.model.display import counted
 from backstory.web.pages.tree import Content, Node, h
 
@@ -21,7 +21,6 @@ _COMMON = frozenset(
     json jsx kotlin lua make php powershell protobuf python ruby rust scala scss sql swift terraform
     toml tsx typescript vue xml yaml zig""".split()
 )
-_HUNK = re.compile(r"@@ -(\d{1,9})(?:,\d+)? \+(\d{1,9})")
 _SIGNS = {"+": "added", "-": "removed"}
 _CLASSES = {
     Token.Comment: "remark",
@@ -86,8 +85,7 @@ def _numbers(rows: Sequence[str]) -> Iterator[int | None]:
     old = new = 0
     for row in rows:
         if row.startswith("@"):
-            found = _HUNK.match(row)
-            old, new = (int(n) or 1 for n in found.groups()) if found else (0, 0)
+            old, new = diffs.first_numbers(row)
         yield (old if row.startswith("-") else new) or None
         if new and not row.startswith(("@", "\\")):
             old, new = old + (row[:1] != "+"), new + (row[:1] != "-")

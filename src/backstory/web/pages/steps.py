@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from backstory.model import diffs
 from backstory.model import events as ev
-from backstory.model.display import call_text, counted, edit_kind, edit_name
+from backstory.model.display import call_gist, call_text, counted, edit_kind, edit_name
 from backstory.model.events import Event
 from backstory.model.sessions import Session, one_line
 from backstory.model.turns import Turn
@@ -154,11 +154,7 @@ def _fold(session: Session, events: list[Event]) -> Node:
 
 
 def _gist(event: Event) -> str:
-    """The first argument's name says little, and takes room."""
-    if event.kind != ev.CALL:
-        return event.text[:2000].replace("**", "")
-    name, _, rest = (text := call_text(event, brief=True)).partition(": ")
-    return rest if isinstance(event.args, dict) and name in event.args else text
+    return call_gist(event) if event.kind == ev.CALL else event.text[:2000].replace("**", "")
 
 
 def _inside(session: Session, events: list[Event], has_edits: bool) -> Iterator[Content]:
