@@ -4,7 +4,6 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from math import ceil, log10
 from pathlib import Path
 from textwrap import wrap
 
@@ -13,15 +12,14 @@ from msgspec.structs import asdict
 
 from backstory.cli import options, output
 from backstory.cli.output import line, styled
-from backstory.config.home import home
 from backstory.index.catalogue import Filters
 from backstory.model.display import counted, inert, rounded
 from backstory.model.errors import BadUsage
 from backstory.services import scoping, usage
 from backstory.services.project import Project
 from backstory.services.usage import DIMENSIONS, Figures, Report
+from backstory.services.usage_text import BY_TEAM, ESTIMATE, cost, gaps
 
-ESTIMATE = "Cost is an estimate at list prices, not a bill."
 _ALIASES = {"person": "actor", "user": "actor", "repo": "project", "repository": "project"}
 _FIGURES = ("Calls", "Input", "Output", "Cache read", "Cache write", "Cache", "Tokens", "Cost")
 # The first of these that leaves room for the bars is shown.
@@ -110,12 +108,7 @@ def _figure_cells(f: Figures) -> list[str]:
     counts = (f.input, f.output, f.cache_read, f.cache_write, cache, f.tokens)
     if f.input is None:
         return ["?"] * (1 + len(counts)) + ["unknown"]
-    cost = "unknown"
-    if f.cost_usd is not None:
-        places = max(2, ceil(-log10(f.cost_usd or 1)))  # A small cost must not look like none.
-        cost = f"${f.cost_usd:,.{places}f}"
-        cost = f"≥ {cost}" if f.unpriced or f.unrecorded else cost
-    return [f"{f.calls:,}", *(rounded(count or 0) for count in counts), cost]
+    return [f"{f.calls:,}", *(rounded(count or 0) for count in counts), cost(f)]
 
 
 def _names(report: Report, by: Sequence[str], scope: Sequence[Project]) -> list[list[str]]:
@@ -185,24 +178,15 @@ def _bars(report: Report, width: int) -> Iterator[str]:
 
 
 def _notes(report: Report, by: Sequence[str], projects: list[str], more: int) -> Iterator[str]:
-    total = report.total
     where = ", ".join(projects) if len(projects) < 6 else counted(len(projects), "project")
     notes = [f"In {where}. {ESTIMATE}"]
     if more:
         notes.append(f"The total includes {counted(more, 'more row')}.")
     if "team" in by:
-        notes.append("A repository counts in each of its teams, and once in the total.")
+        notes.append(BY_TEAM)
     if "session" in by and not all(row.labels[by.index("session")] for row in report.rows):
         notes.append("Session (none) is private sessions, the proxy and our own calls.")
-    if total.unpriced:
-        models = ", ".join(model or "unnamed" for model in report.unpriced_models[:5])
-        notes.append(
-            f"No price is known for {counted(total.unpriced, 'call')} ({models}). "
-            f"Add `prices` to {home() / 'settings.json'}."
-        )
-    if total.unrecorded:
-        notes.append(f"Sessions or calls with no recorded usage: {total.unrecorded:,}.")
-    for note in notes:
+    for note in notes + gaps(report):
         yield from (
             styled(part, dim=True)
             for part in wrap(line(note), output.size().columns, break_on_hyphens=False)

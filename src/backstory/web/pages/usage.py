@@ -4,9 +4,10 @@ from collections import defaultdict
 from datetime import date, datetime, time, timedelta
 
 from backstory.index.catalogue import Filters
-from backstory.model.display import counted, rounded
+from backstory.model.display import rounded
 from backstory.services import listing, usage
 from backstory.services.usage import Figures, Report
+from backstory.services.usage_text import BY_TEAM, ESTIMATE, cost, dollars, gaps
 from backstory.web.pages import charts, parts
 from backstory.web.pages.addresses import Address
 from backstory.web.pages.tree import Content, Node, h, slot
@@ -29,7 +30,7 @@ def view(visit: Visit, at: Address) -> View:
     report = usage.report(visit.scope, [by], filters)
     people = parts.choice("person", at["person"], listing.actors(visit.scope), "Everyone")
     top: list[Content] = [
-        parts.heading("Usage", "Cost is an estimate at list prices, not a bill."),
+        parts.heading("Usage", ESTIMATE),
         h(
             ".toolbar",
             parts.tabs(at, "days", _DAYS),
@@ -53,20 +54,9 @@ def view(visit: Visit, at: Address) -> View:
             _table(at, report, _BY.get(by, _BY[""]), names),
             beside=h(".toolbar", choices),
         ),
-        _notes(report, by),
+        h("p.note", parts.with_commands(" ".join([BY_TEAM] * (by == "team") + gaps(report)))),
     ]
     return View("Usage", body, {"usage": chart})
-
-
-def cost(figures: Figures) -> str:
-    if figures.cost_usd is None:
-        return "unknown"
-    return "≥ " * bool(figures.unpriced or figures.unrecorded) + _dollars(figures.cost_usd)
-
-
-def _dollars(amount: float) -> str:
-    """A small cost must not look like none."""
-    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:,.2f}"
 
 
 def _totals(total: Figures) -> Node:
@@ -101,7 +91,7 @@ def _chart(
 
     def point(rank: int, when: str) -> charts.Options:
         amount = sums[rank, when]
-        line = f"{labels[rank]}: {rounded(amount) if by_tokens else _dollars(amount)}"
+        line = f"{labels[rank]}: {rounded(amount) if by_tokens else dollars(amount)}"
         return charts.point("\n".join([when] * (not rank) + [line] * bool(amount)), value=amount)
 
     points = [[point(rank, when) for when in periods] for rank in range(len(labels))]
@@ -129,15 +119,3 @@ def _table(at: Address, report: Report, label: str, names: list[str]) -> list[No
         parts.table((label, *_COLUMNS), rows),
         parts.pager(at, start, _ROWS, len(names), "rows"),
     ]
-
-
-def _notes(report: Report, by: str) -> Node:
-    total, notes = report.total, []
-    if by == "team":
-        notes.append("A repository counts in each of its teams, and once in the total.")
-    if total.unpriced:
-        models = ", ".join(model or "unnamed" for model in report.unpriced_models[:5])
-        notes.append(f"No price is known for {counted(total.unpriced, 'call')} ({models}).")
-    if total.unrecorded:
-        notes.append(f"Sessions or calls with no recorded usage: {total.unrecorded:,}.")
-    return h("p.note", " ".join(notes))
