@@ -18,7 +18,7 @@ _NONE_YET = "No sessions yet. `backstory sync` captures yours and pulls your tea
 
 
 @options.command("sessions")
-@click.argument("verb", type=click.Choice(["list"]), required=False, expose_value=False, metavar="")
+@options.list_verb
 @click.option("--subagents", is_flag=True, help="List subagents' sessions too.")
 @options.limit(20)
 @options.filters

@@ -14,7 +14,6 @@ import click
 
 from backstory.cli import options, output
 from backstory.cli.output import styled
-from backstory.cli.serving import port_option
 from backstory.model.errors import BackstoryError
 from backstory.system.git import Git
 
@@ -78,7 +77,7 @@ class Teammate:
 
 @options.command("demo", reports=False)
 @click.option("--serve", is_flag=True, help="Go on to serve the dashboard on the sample.")
-@port_option(0)
+@options.port(0)
 def demo_command(serve: bool, port: int) -> None:
     """Try it on a sample, touching nothing of yours."""
     for ending in (signal.SIGTERM, signal.SIGHUP):

@@ -72,7 +72,7 @@ def _show_line(as_json: bool) -> None:
 
 
 @options.command("projects", catches_up=False)
-@click.argument("verb", type=click.Choice(["list"]), required=False, expose_value=False, metavar="")
+@options.list_verb
 @click.option(
     "--former-path",
     type=click.Path(path_type=Path),

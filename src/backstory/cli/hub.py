@@ -49,13 +49,7 @@ def _database() -> Iterator["Db"]:
 
 
 @options.command("serve", catches_up=False)
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=PORT,
-    metavar="N",
-    help=f"The default is {PORT}; 0 takes any that is free.",
-)
+@options.port(PORT)
 @click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="The default is loopback.")
 @click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this certificate chain.")
 @click.option("--tls-key", type=_FILE, help="The certificate's private key.")

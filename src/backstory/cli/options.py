@@ -29,6 +29,10 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON o
 team = click.option(
     "--team", "teams", metavar="NAME", multiple=True, help="Include this team's repositories."
 )
+list_verb = click.argument(
+    "verb", type=click.Choice(["list"]), required=False, expose_value=False, metavar=""
+)
+"""Lets `list` follow a command that does nothing else."""
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 timeline_limit = click.option(
     "--timeline-limit",
@@ -65,6 +69,16 @@ def limit(default: int) -> Callable[[F], F]:
         default=default,
         metavar="N",
         help=f"How many to show; 0 is all. The default is {default}.",
+    )
+
+
+def port(default: int) -> Callable[[F], F]:
+    return click.option(
+        "--port",
+        type=click.IntRange(0, 65535),
+        default=default,
+        metavar="N",
+        help=f"The default is {default}; 0 takes any that is free.",
     )
 
 

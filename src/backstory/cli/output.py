@@ -97,6 +97,11 @@ def secret(prompt: str) -> str:
     return sys.stdin.buffer.read(8192).decode("utf-8-sig", "replace")
 
 
+def lines_typed() -> Iterator[str]:
+    """Standard input's, each as it comes."""
+    return (row.decode("utf-8-sig", "replace").strip() for row in sys.stdin.buffer)
+
+
 def resolve(doubt: Unconfirmed) -> None:
     """Put it to the person. With no terminal it stays an error."""
     if not can_ask():

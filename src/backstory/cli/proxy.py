@@ -20,13 +20,7 @@ UPSTREAMS = {"anthropic": ANTHROPIC, "openai": OPENAI, "gemini": GEMINI}
 
 
 @options.command("proxy")
-@click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=PORT,
-    metavar="N",
-    help=f"The default is {PORT}; 0 takes any that is free.",
-)
+@options.port(PORT)
 @click.option(
     "--upstream",
     "given",

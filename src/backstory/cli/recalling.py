@@ -1,6 +1,5 @@
 """`recall`, `brief` and `digest`."""
 
-import sys
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -49,12 +48,7 @@ def recall_command(
     if show_log:
         _show_log(project_at(Path.cwd()), as_json)
         return
-    typed = (
-        (row.decode("utf-8-sig", "replace") for row in sys.stdin.buffer)
-        if batch
-        else [" ".join(prompt)]
-    )
-    for text in typed:
+    for text in output.lines_typed() if batch else [" ".join(prompt)]:
         found = recall.recall(Path.cwd(), text, session)
         if as_json or batch:
             why = {"reason": found.reason, "weighed": found.weighed} if explain else {}

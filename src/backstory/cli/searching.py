@@ -1,6 +1,5 @@
 """`search`."""
 
-import sys
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
@@ -55,19 +54,14 @@ def search_command(
     Ask a plain question, or give identifiers or paths. Words in "double quotes" must appear
     together: backstory search '"connection reset" retry'
     """
-    text = " ".join(query)
-    if batch == bool(text.strip()):
+    given = " ".join(query)
+    if batch == bool(given.strip()):
         raise BadUsage(
             "Give either a query or --batch." if batch else "There is nothing to search for.",
             hint='For example: backstory search "why is the backoff 7 seconds"',
         )
     scope, filters = scoping.for_person(Path.cwd(), teams), Filters(**chosen)
-    typed = (
-        (row.decode("utf-8-sig", "replace").strip() for row in sys.stdin.buffer)
-        if batch
-        else [text]
-    )
-    for text in typed:
+    for text in output.lines_typed() if batch else [given]:
         results = search.search(scope, Query(text, filters, limit, by == "session", keyword))
         if as_json or batch:
             output.report(query=text, hits=results.hits, mode=results.mode, note=results.note)

@@ -2,30 +2,16 @@
 
 import os
 import secrets
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-import click
-
 from backstory.cli import options, output
-from backstory.cli.options import F
 from backstory.model.sanitise import API_PORT, API_TOKEN_PREFIX
 from backstory.system import wire
 
 
-def port_option(default: int) -> Callable[[F], F]:
-    return click.option(
-        "--port",
-        type=click.IntRange(0, 65535),
-        default=default,
-        metavar="N",
-        help=f"The default is {default}; 0 takes any that is free.",
-    )
-
-
 @options.command("serve")
-@port_option(API_PORT)
+@options.port(API_PORT)
 def serve_command(port: int, as_json: bool) -> None:
     """Serve the dashboard and the HTTP API to this machine."""
     from backstory.system.ports import address, listen
