@@ -1,16 +1,17 @@
 """The questions that `init` asks about where history goes."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
 
-from backstory.cli import bars, mubit_questions, output
+from backstory.cli import bars, doubts, mubit_questions, output
 from backstory.cli.mubit_questions import Flags
 from backstory.cli.output import line
 from backstory.cli.sharing import show_pull
 from backstory.config import project_file
 from backstory.model import addresses
-from backstory.model.errors import BackstoryError, Unconfirmed
+from backstory.model.errors import BackstoryError
 from backstory.services import linking
 from backstory.services.linking import Linked
 from backstory.services.project import Project
@@ -91,10 +92,4 @@ def _ask(project: Project) -> Linked | None:
 
 
 def _link(project: Project, remote: str, confirmed: set[str]) -> Linked:
-    while True:
-        try:
-            with bars.progress() as progress:
-                return linking.link(project, remote, confirmed, progress)
-        except Unconfirmed as doubt:
-            output.resolve(doubt)
-            confirmed.add(doubt.kind)
+    return doubts.settled(partial(linking.link, project, remote, confirmed), confirmed.add)

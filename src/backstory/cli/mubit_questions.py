@@ -1,13 +1,14 @@
 """The flags that name a Mubit service or a hub, and what `init` asks about it."""
 
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
-from backstory.cli import bars, options, output
+from backstory.cli import doubts, options, output
 from backstory.cli.output import line
 from backstory.config.repos import RunScope
-from backstory.model.errors import BackstoryError, BadUsage, Unconfirmed
+from backstory.model.errors import BackstoryError, BadUsage
 from backstory.services import sync_wording as wording
 from backstory.services.project import Project
 
@@ -102,14 +103,8 @@ def _link(
         raise BadUsage(f"{choice.value} needs a key.", hint="Pass --mubit-api-key KEY.")
     key = key or output.secret(f"Your key for {choice.value}")
     confirmed = {linking.OtherProject.kind} if yes else set()
-    while True:
-        try:
-            with bars.progress() as progress:
-                linked = mubit_linking.link(project, choice.value, key, scope, confirmed, progress)
-            break
-        except Unconfirmed as doubt:
-            output.resolve(doubt)
-            confirmed.add(doubt.kind)
+    link = partial(mubit_linking.link, project, choice.value, key, scope, confirmed)
+    linked = doubts.settled(link, confirmed.add)
     _offer_automatic(project, linked, can_ask)
     return linked
 

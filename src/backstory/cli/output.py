@@ -102,13 +102,6 @@ def lines_typed() -> Iterator[str]:
     return (row.decode("utf-8-sig", "replace").strip() for row in sys.stdin.buffer)
 
 
-def resolve(doubt: Unconfirmed) -> None:
-    """Put it to the person. With no terminal it stays an error."""
-    if not can_ask():
-        raise doubt
-    confirm(doubt.question, yes=False)
-
-
 def size() -> os.terminal_size:
     try:
         measured = _caller[0] if _caller else os.get_terminal_size(sys.stdout.fileno())

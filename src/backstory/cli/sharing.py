@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from backstory.cli import bars, options, output
+from backstory.cli import bars, doubts, options, output
 from backstory.cli.output import Field, line, styled
 from backstory.cli.pending import after_change
 from backstory.model.display import counted, stamp
@@ -132,14 +132,10 @@ def push_to(project: Project, yes: bool, as_json: bool, only: Sequence[Link] = (
     """Exits 1 if any remote failed."""
     from backstory.services import linking
 
-    while True:
-        try:
-            with bars.progress() as progress:
-                plans = errands.plan_push(project, progress, only)
-            break
-        except linking.Unverified as doubt:
-            output.resolve(doubt)
-            linking.vouch(project)
+    plans = doubts.settled(
+        lambda progress: errands.plan_push(project, progress, only),
+        lambda _: linking.vouch(project),
+    )
     if not as_json:
         show_pull(plans.pulled, quiet=True)
     for plan in () if as_json and yes else plans.due:
