@@ -13,6 +13,8 @@ from backstory.web.pages.addresses import Address
 from backstory.web.pages.tree import encoded, h
 from backstory.web.site import Site
 
+pytest_plugins = ["mubit_server"]
+
 
 def drawn(person, address):
     return h("div", routes.view(Site(person.repo), Address(address)).body)
@@ -92,13 +94,16 @@ def test_only_a_long_start_of_an_id_stands_for_it(alice):
     assert "That session is not here" in text(drawn(alice, "/sessions/012"))
 
 
-def test_what_waits_is_counted_and_not_read_once_it_is_large(alice, remote, monkeypatch):
+@pytest.mark.parametrize("through", ["git", "mubit"])
+def test_what_waits_is_counted_and_not_read_once_it_is_large(
+    alice, remote, mubit, through, monkeypatch
+):
     def health():
         with Site(alice.repo).visit() as visit:
             return text(sharing.health(visit))
 
     alice.chat("s1").prompt("plan").answer("done")
-    alice.link(remote)
+    alice.link(remote) if through == "git" else mubit.link(alice)
     alice.note("Keep it simple")
     assert "Waiting: 1 session, 1 knowledge change" in health()
     assert "Keep it simple" in health()

@@ -1,7 +1,7 @@
 """How syncing has gone for each project, and what waits to be pushed."""
 
 from backstory.model.display import counted, stamp
-from backstory.services import automation, pulling, sync_wording, unpushed, upkeep
+from backstory.services import automation, links, sync_wording, unpushed, upkeep
 from backstory.services.project import Project
 from backstory.store import sync_state
 from backstory.web.pages import addresses, parts
@@ -39,9 +39,9 @@ def _project(project: Project) -> Node:
 def _waiting(project: Project) -> tuple[Node, Content]:
     if project.binding.clone_of:
         return parts.badge("pull only"), None
-    if not pulling.address_of(project):
+    if not (linked := links.of(project)):
         return parts.badge("local only"), _note("To share it, run `backstory init --remote URL`.")
-    found, links = upkeep.read(project, lambda _: unpushed.waiting(project)), []
+    found, items = upkeep.read(project, lambda _: unpushed.waiting(project, linked)), []
     if not found:
         return parts.badge("nothing to push", "good"), None
     if isinstance(found, unpushed.Rough):
@@ -49,11 +49,11 @@ def _waiting(project: Project) -> tuple[Node, Content]:
         summary = ", ".join(kinds + ["knowledge"] * found.has_knowledge) or "usage"
     else:
         summary = sync_wording.summary(found)
-        links = [(s.title or s.id, addresses.session(project.id, s.id)) for s in found.sessions]
-        links += [(e.text or "A deleted entry", addresses.entity(e.id)) for e in found.knowledge]
+        items = [(s.title or s.id, addresses.session(project.id, s.id)) for s in found.sessions]
+        items += [(e.text or "A deleted entry", addresses.entity(e.id)) for e in found.knowledge]
     return parts.badge("to push", "warn"), (
         _note(f"Waiting: {summary}. `backstory push` shows it all, and asks."),
-        h("ul", (h("li", h("a", text, href=href)) for text, href in links[:_LISTED])),
+        h("ul", (h("li", h("a", text, href=href)) for text, href in items[:_LISTED])),
     )
 
 
