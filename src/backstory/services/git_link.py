@@ -81,6 +81,9 @@ class GitLink(Link):
             known = _differences[writer] = commits, paths
         return known[1]
 
+    def lacks_knowledge(self, forgotten: Forgotten) -> bool:
+        return layout.graph_path(self.project.id) in self.unsent()
+
     def has_any(self, paths: Iterable[str]) -> bool:
         return any(self.repository.file_at(self.tip, path) for path in paths)
 

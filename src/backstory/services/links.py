@@ -71,7 +71,7 @@ class Link(ABC):
 
     @abstractmethod
     def waiting(self, forgotten: "Forgotten") -> "Preview":
-        """As of the last pull, like the next four."""
+        """As of the last pull, like the next five."""
 
     @abstractmethod
     def listed(self, forgotten: "Forgotten") -> "Outbox":
@@ -80,6 +80,10 @@ class Link(ABC):
     @abstractmethod
     def unsent(self) -> frozenset[str]:
         """The paths that wait, at even less cost."""
+
+    @abstractmethod
+    def lacks_knowledge(self, forgotten: "Forgotten") -> bool:
+        """`unsent` may list a graph of which the remote has every version."""
 
     @abstractmethod
     def has_any(self, paths: Iterable[str]) -> bool:

@@ -125,6 +125,9 @@ class MubitLink(Link):
             box = MubitOutbox(self.project, state, Forgotten({}))
             return frozenset(change.path for change in box.changed_files())
 
+    def lacks_knowledge(self, forgotten: Forgotten) -> bool:
+        return self.listed(forgotten).graph != Graph()
+
     def has_any(self, paths: Iterable[str]) -> bool:
         read = self.project.store.read
         found = (history.events_in(read(path) or read(layout.PRIVATE + path)) for path in paths)

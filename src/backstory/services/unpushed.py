@@ -22,10 +22,11 @@ class Rough(Struct):
 
 def waiting(project: Project, linked: Sequence[Link]) -> Preview | Rough:
     """A preview reads all that waits, and the whole graph if any of it does."""
-    store, paths = project.store, {path for link in linked for path in link.unsent()}
+    store, gone = project.store, forgotten.load(project.store)
+    has_knowledge = any(link.lacks_knowledge(gone) for link in linked)
+    paths = {path for link in linked for path in link.unsent()}
     if sum(size for _, (size, _) in files.stamped(store.root / p for p in paths)) <= _MOST_BYTES:
-        gone = forgotten.load(store)
         return outbox.combined(link.waiting(gone) for link in linked)
     own = (path for path in paths if store.is_own(path) and not layout.is_ledger(path))
     sessions = {name.escaped_session for name in map(layout.history_name, own) if name}
-    return Rough(len(sessions), layout.graph_path(project.id) in paths)
+    return Rough(len(sessions), has_knowledge)
