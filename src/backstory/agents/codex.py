@@ -2,7 +2,6 @@
 
 import posixpath
 import re
-import shlex
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime, timedelta
 from itertools import islice
@@ -11,81 +10,33 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
-import msgspec
 from msgspec import Struct, field
 from msgspec.structs import astuple
 
 from backstory.agents import codex_edits, codex_hooks, codex_proxy
 from backstory.agents.base import Identity, Json, Mcp, Reader, mapping, string, text_of
+from backstory.agents.codex_records import (
+    Payload,
+    Row,
+    Totals,
+    Usage,
+    arguments_of,
+    command_of,
+    decode_bare,
+    decode_row,
+    unwrapped,
+)
 from backstory.model import events as ev
-from backstory.model.edits import BEGIN, Edit, patched, without_patch
-from backstory.model.events import Count, Tokens
+from backstory.model.edits import Edit, patched, without_patch
 
 _CONTEXT = ("<environment_context>", "<user_instructions>", "# AGENTS.md instructions", "<skill>")
 _NOTIFICATIONS = ("<subagent_notification>", "<turn_aborted>", "<user_action>", "<hook_prompt")
 _IDE_REQUEST = "## My request for Codex:"
-_EXIT_CODE = re.compile(r"^(?:Exit code:|Process exited with code) (-?\d+)$", re.M)
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _BOOKKEEPING = ("world_state", "inter_agent_communication_metadata")
 _DAY = len("rollout-2026-01-31")
 # A fork replays its parent in one burst, faster than any model answers.
 _REPLAY_GAP = timedelta(milliseconds=500)
-
-
-class _Usage(Struct, gc=False):
-    input_tokens: Count = 0
-    cached_input_tokens: Count = 0
-    cache_write_input_tokens: Count = 0
-    output_tokens: Count = 0
-
-    def tokens(self) -> Tokens:
-        cached = self.cached_input_tokens, self.cache_write_input_tokens
-        return Tokens(max(0, self.input_tokens - sum(cached)), self.output_tokens, *cached)
-
-
-class _Totals(Struct, gc=False):
-    total_token_usage: _Usage | None = None
-    last_token_usage: _Usage | None = None
-
-
-class _Payload(Struct, gc=False):
-    """The fields that we use, of every kind of payload."""
-
-    type: str = ""
-    id: str | None = None
-    call_id: str | None = None
-    turn_id: str | None = None
-    response_id: str | None = None
-    role: str | None = None
-    name: str | None = None
-    namespace: str | None = None
-    cwd: str | None = None
-    model: str | None = None
-    history_mode: str | None = None
-    subagent_history_start_ordinal: int | None = None
-    success: bool | None = None
-    info: _Totals | None = None
-    usage: _Usage | None = None
-    kind: Any = None
-    git: Any = None
-    message: Any = None
-    text: Any = None
-    content: Any = None
-    summary: Any = None
-    arguments: Any = None
-    input: Any = None
-    action: Any = None
-    output: Any = None
-    changes: Any = None
-    item: Any = None
-    thread_name: Any = None
-
-
-class _Row(Struct, gc=False):
-    type: str = ""
-    timestamp: datetime | None = None
-    ordinal: int | None = None
-    payload: _Payload | None = None
 
 
 class _State(Struct):
@@ -100,13 +51,11 @@ class _State(Struct):
     has_items: bool = False
     has_usage_records: bool = False
     reviewing: bool = False
-    total: _Usage | None = None
+    total: Usage | None = None
     told: dict[int, list[int]] = field(default_factory=dict)
     """For each text of this turn, by checksum: how often each channel has told it."""
 
 
-_row = msgspec.json.Decoder(_Row).decode
-_bare = msgspec.json.Decoder(_Payload).decode
 _MODEL, _EVENT, _ITEM = range(3)
 
 
@@ -180,7 +129,7 @@ class Codex(Reader):
         return None
 
     def feed(self, record: bytes) -> None:
-        row, state = _row(record), self.state
+        row, state = decode_row(record), self.state
         payload, kind = row.payload, row.type
         self.at(row.timestamp)
         if state.inherited and not state.turns_have_times and self.now - state.moment > _REPLAY_GAP:
@@ -188,14 +137,14 @@ class Codex(Reader):
         state.same_moment = state.same_moment + 1 if self.now == state.moment else 0
         state.moment = self.now
         if payload is None:
-            payload = _bare(record)
+            payload = decode_bare(record)
             kind = "bare" if row.type else "session_meta" if payload.id else "world_state"
         if kind == "session_meta":
             self._header(payload)
         elif kind == "turn_context" or payload.type == "task_started":
             self._turn(payload)
         elif payload.type == "token_count":
-            self._count(payload.info or _Totals(), self._is_own(row))
+            self._count(payload.info or Totals(), self._is_own(row))
         elif not self._is_own(row):
             return
         elif kind in ("response_item", "bare"):
@@ -204,14 +153,14 @@ class Codex(Reader):
             self._event(payload)
         elif kind == "token_usage_record":
             state.has_usage_records = True
-            tokens = (payload.usage or _Usage()).tokens()
+            tokens = (payload.usage or Usage()).tokens()
             self.used(payload.response_id or self._place(), payload.model or state.model, tokens)
         elif kind == "compacted":
             self.say(self._place(), ev.NOTE, string(payload.message), "summary")
         elif kind not in _BOOKKEEPING:
             self.unknown += 1
 
-    def _is_own(self, row: _Row) -> bool:
+    def _is_own(self, row: Row) -> bool:
         if self.state.first_own_ordinal and row.ordinal is not None:
             return row.ordinal >= self.state.first_own_ordinal
         return not self.state.inherited
@@ -226,7 +175,7 @@ class Codex(Reader):
     def _scoped(self, call_id: str | None) -> str:
         return f"{self.identity.session}/{call_id}" if call_id else self._place()
 
-    def _header(self, meta: _Payload) -> None:
+    def _header(self, meta: Payload) -> None:
         state = self.state
         if meta.id != self.identity.session:
             state.inherited = True
@@ -235,7 +184,7 @@ class Codex(Reader):
         state.first_own_ordinal = meta.subagent_history_start_ordinal or 0
         state.has_items = meta.history_mode == "paginated"
 
-    def _turn(self, turn: _Payload) -> None:
+    def _turn(self, turn: Payload) -> None:
         state = self.state
         self.cwd = state.cwd = turn.cwd or self.cwd
         state.model = turn.model or state.model
@@ -247,19 +196,19 @@ class Codex(Reader):
         if began and born and (self.identity.parent or state.inherited):
             state.turns_have_times, state.inherited = True, began < born
 
-    def _count(self, info: _Totals, own: bool) -> None:
+    def _count(self, info: Totals, own: bool) -> None:
         state, total = self.state, info.total_token_usage
         if total is None or total == state.total:
             return
         before, state.total = state.total, total
         if not own or state.has_usage_records:
             return
-        growth = list(map(sub, astuple(total), astuple(before or _Usage())))
+        growth = list(map(sub, astuple(total), astuple(before or Usage())))
         # A fork starts from its parent's total, and early versions restarted from zero.
         if min(growth) < 0 or (before is None and self.identity.parent):
             usage = info.last_token_usage or total
         else:
-            usage = _Usage(*growth)
+            usage = Usage(*growth)
         self.used(self._place(), state.model, usage.tokens())
 
     def _tell(self, channel: int, kind: str, text: str, about: str = "", part: int = 0) -> None:
@@ -284,7 +233,7 @@ class Codex(Reader):
         else:
             self._tell(channel, ev.PROMPT, text.strip())
 
-    def _event(self, event: _Payload) -> None:
+    def _event(self, event: Payload) -> None:
         kind = event.type
         if kind == "user_message" and event.kind in (None, "plain"):
             self._user(_EVENT, string(event.message))
@@ -321,7 +270,7 @@ class Codex(Reader):
             )
         elif kind == "CommandExecution":
             tool = "user_shell" if item.get("source") == "user_shell" else "exec_command"
-            args = {"cmd": _command(item.get("command"))}
+            args = {"cmd": command_of(item.get("command"))}
             output = string(item.get("aggregated_output"))
             self._inner_call(call_id, tool, args, output, bool(item.get("exit_code")))
         elif kind == "McpToolCall":
@@ -363,11 +312,11 @@ class Codex(Reader):
         for call_id in unanswered:
             self.edited(call_id, self.reported.pop(call_id))
 
-    def _model_item(self, item: _Payload, only_channel: bool) -> None:
+    def _model_item(self, item: Payload, only_channel: bool) -> None:
         kind = item.type
         if kind in _CALLS:
             name = f"{item.namespace}.{item.name}" if item.namespace else item.name
-            self.called(self._scoped(item.call_id), name or "shell", _arguments(item))
+            self.called(self._scoped(item.call_id), name or "shell", arguments_of(item))
         elif kind.endswith("_call_output"):
             self._output(self._scoped(item.call_id), item.output)
         elif kind == "reasoning":
@@ -384,7 +333,7 @@ class Codex(Reader):
             self.events.append(self.waiting.pop(self._place()))
 
     def _output(self, call_id: str, raw: Any) -> None:
-        output, failed = _unwrapped(raw)
+        output, failed = unwrapped(raw)
         call, edits = self.waiting.get(call_id), self.reported.pop(call_id, None)
         if call and call.tool == "exec" and call_id in self.scripts_told_by_items and not failed:
             del self.waiting[call_id]
@@ -409,37 +358,3 @@ def _cwd_in_context(records: Callable[[], Iterator[Json]]) -> str:
     text = "\n".join(text_of(row.get("content")) for row in islice(records(), 10))
     found = re.search(r"(?:<cwd>|Current working directory: )([^<\n]+)", text)
     return found[1] if found else ""
-
-
-def _command(words: Any) -> str:
-    if not isinstance(words, list):
-        return string(words)
-    return string(words[2]) if len(words) == 3 and words[1] in ("-c", "-lc") else shlex.join(words)
-
-
-def _arguments(item: _Payload) -> Any:
-    args = item.action or {"input": item.input}
-    if isinstance(item.arguments, str):
-        try:
-            args = msgspec.json.decode(item.arguments)
-        except ev.UNREADABLE:  # The model wrote it, so it need not be JSON.
-            args = {"input": item.arguments}
-    if isinstance(args, dict) and isinstance(words := args.get("command"), list):
-        patch = len(words) == 2 and BEGIN in words[1]
-        args["command"] = "\n".join(words) if patch else _command(words)
-    return args
-
-
-def _unwrapped(raw: Any) -> tuple[str, bool]:
-    """A tool's output, and whether it failed."""
-    output = text_of(mapping(raw).get("content", raw))
-    if output.startswith('{"output":'):
-        try:
-            wrapper = msgspec.json.decode(output)
-        except ev.UNREADABLE:
-            return output, False
-        if "metadata" in wrapper:
-            return string(wrapper["output"]), bool(mapping(wrapper["metadata"]).get("exit_code"))
-    code = _EXIT_CODE.search(output, 0, 2000)
-    failed = output.startswith(("Script failed", "apply_patch verification failed"))
-    return output, failed or bool(code and code[1] != "0")
