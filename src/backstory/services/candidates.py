@@ -1,7 +1,7 @@
 """What one project has that might answer a query, and how each becomes a hit."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from backstory.model.cues import Cues
 
 SNIPPET = 200
+Scored = list[tuple[int, float]]
+"""Keys and their scores."""
 
 
 class Hit(Struct):
@@ -65,17 +67,14 @@ class Lookup:
 
     def add_keyword_hits(self, limit: int, by_session: bool) -> None:
         groups: set[str] = set()
-        while True:
-            top = self.keywords.top(10 * limit if by_session else limit, frozenset(groups))
-            before = len(groups)
+        size = 10 * limit if by_session else limit
+        for top in pages(self.keywords.top, size, groups if by_session else None):
             for candidate in self.known(top):
                 if not (by_session and candidate.group in groups):
                     self.candidates.append(candidate)
                     groups.add(candidate.group)
                     if by_session and len(groups) == limit:
                         return
-            if not by_session or len(groups) == before:
-                return
 
     def add_cued(self, cues: "Cues", limit: int) -> None:
         """The latest prompts by the people, and on the days, that a question names."""
@@ -94,7 +93,7 @@ class Lookup:
                 known = None if math.isnan(cosine) else cosine
                 self.candidates.append(Candidate(owner, group, score, None, row, known, strength))
 
-    def known(self, scored: list[tuple[int, float]]) -> Iterator[Candidate]:
+    def known(self, scored: Scored) -> Iterator[Candidate]:
         catalogue, keys = self.index.catalogue, [key for key, _ in scored]
         places = catalogue.locate(keys)
         entities = catalogue.entities(keys) if len(places) < len(keys) else {}
@@ -190,3 +189,14 @@ class Lookup:
             matches=matches,
             score=round(candidate.score, 3),
         )
+
+
+def pages(
+    top: Callable[[int, frozenset[str]], Scored], size: int, seen: set[str] | None
+) -> Iterator[Scored]:
+    """The best hits. While the caller adds sessions to `seen`, then the best of the others."""
+    while True:
+        before = frozenset(seen or ())
+        yield (page := top(size, before))
+        if seen is None or len(page) < size or seen == before:
+            return

@@ -21,7 +21,7 @@ from backstory.index.index import Index, damage_detected
 from backstory.index.keywords import Keywords, has_phrase, unquoted
 from backstory.model.errors import BadUsage, IndexBehind, IndexDamaged
 from backstory.services import upkeep
-from backstory.services.candidates import SNIPPET, Candidate, Hit, Lookup
+from backstory.services.candidates import SNIPPET, Candidate, Hit, Lookup, pages
 from backstory.services.project import Project
 
 if TYPE_CHECKING:
@@ -197,13 +197,9 @@ def _by_keyword(lookups: list[Lookup], limit: int, by_session: bool) -> _Ranked:
     groups: dict[Lookup, set[str]] = {lookup: set() for lookup in lookups}
 
     def scored(lookup: Lookup) -> Iterator[tuple[float, int, Lookup]]:
-        seen, most = groups[lookup], limit * (1 + by_session)
-        while True:
-            before = frozenset(seen)
-            top = lookup.keywords.fresh_top(most, before)
+        seen = groups[lookup] if by_session else None
+        for top in pages(lookup.keywords.fresh_top, limit * (1 + by_session), seen):
             yield from ((score, key, lookup) for key, score in top)
-            if not by_session or len(top) < most or seen == before:
-                return
 
     for score, key, lookup in heapq.merge(*map(scored, lookups), key=itemgetter(0), reverse=True):
         for candidate in lookup.known([(key, score)]):
