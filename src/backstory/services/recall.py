@@ -11,7 +11,6 @@ from msgspec import Struct, field
 from backstory.index.catalogue import Filters
 from backstory.learning import evidence_words, observations
 from backstory.model import events as ev
-from backstory.model.cues import cues_in
 from backstory.model.display import counted
 from backstory.model.graph import Entity
 from backstory.model.quoting import quoted, tokens_in
@@ -216,8 +215,7 @@ def _observations(
 
 def _digests(scope: Sequence[Project], prompt: str) -> list[tuple[Item, Weighed]]:
     """Only for a question about a time, such as "what did we do yesterday?"."""
-    actors = {actor for project in scope for actor in project.index.catalogue.actors()}
-    cues = cues_in(prompt, date.today(), actors)
+    cues = search.cues_of([project.index for project in scope], prompt)
     if not cues.is_relative or not observations.is_content_free(cues.rest()):
         return []
     start, end = (datetime.fromtimestamp(seconds, UTC) for seconds in cues.periods[-1])

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from datetime import date
 from operator import itemgetter
@@ -102,6 +102,13 @@ def search(scope: Sequence[Project], query: Query) -> Results:
     raise AssertionError
 
 
+def cues_of(indexes: Iterable[Index], text: str) -> "Cues":
+    from backstory.model.cues import cues_in
+
+    actors = frozenset(actor for index in indexes for actor in index.catalogue.actors())
+    return cues_in(text, date.today(), actors)
+
+
 def check_index(project: Project) -> None:
     """Mend whatever would stop a search."""
     with upkeep.changing(project, thorough=True):
@@ -128,10 +135,8 @@ def _search(scope: list[tuple[Project, Index]], query: Query) -> Results:
         return _chosen(results, _by_keyword(lookups, limit, query.by_session), query, None)
 
     from backstory.learning.observations import is_content_free
-    from backstory.model.cues import cues_in
 
-    actors = {actor for _, index in scope for actor in index.catalogue.actors()}
-    cues = cues_in(query.text, date.today(), actors)
+    cues = cues_of([index for _, index in scope], query.text)
     lookups = [Lookup(*pair, cues.subject, query.filters) for pair in scope]
     for lookup in lookups if cues else ():
         lookup.add_cued(cues, max(limit, _POOL) * (10 if query.by_session else 1))
