@@ -1,12 +1,13 @@
-"""The `backstory` program. A running worker answers a search before our libraries could load."""
+"""The `backstory` program. A running worker answers before our libraries could load."""
 
 import os
 import sys
 
 from backstory.system import wire
 
-_PATIENCE = {"search": 5, "recall": 5, "ask": 5, "blame": 600, "why": 600}
-"""Seconds to wait for the worker, for each command that it answers. The last two wait on git."""
+_PATIENCE = dict.fromkeys(("search", "recall", "ask", "sessions", "contributors", "brief"), 5)
+_PATIENCE |= dict.fromkeys(("blame", "why", "usage", "import"), 600)
+"""Seconds to wait for the worker, for each command that it answers."""
 
 
 def main() -> None:
@@ -30,6 +31,7 @@ def _forward(arguments: list[str], patience: float) -> None:
             "run": arguments,
             "cwd": os.getcwd(),
             "env": wire.environment(),
+            "environ": dict(os.environ),
             "terminal": tuple(os.get_terminal_size(1)) if os.isatty(1) else None,
         }
         reply = wire.call(request, patience)

@@ -13,10 +13,12 @@ import socket
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from backstory.config.home import home, made_home
 from backstory.model.errors import Busy
+from backstory.services import background
 from backstory.system import wire
 
 IDLE_SECONDS = 600
@@ -141,23 +143,33 @@ def _take_on(env: dict[str, str | None]) -> None:
     time.tzset()
 
 
+@contextlib.contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    own = dict(os.environ)
+    try:
+        os.environ.clear()
+        os.environ.update(variables)
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(own)
+
+
 def _run(request: dict[str, Any]) -> dict[str, Any]:
     """Run a command as the caller would have. An empty reply has the caller run it instead."""
     from backstory.cli import main, output
-    from backstory.config import settings
 
     streams = [io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2)]
     try:
-        if request["run"][0] == "ask" and (settings.load().llm or "--mubit" in request["run"]):
-            return {}  # A model would hold up every search, and its key is the caller's.
         with (
+            _environment(request["environ"]),
             contextlib.chdir(request["cwd"]),
             contextlib.redirect_stdout(streams[0]),
             contextlib.redirect_stderr(streams[1]),
             output.for_terminal(request["terminal"]),
         ):
             code = main.run(request["run"])
-    except Exception:  # The caller then shows the fault itself.
+    except (Exception, background.LeftToCaller):  # The caller then shows any fault itself.
         return {}
     out, err = (stream.buffer.getvalue() for stream in streams)
     overflows = bool(request["terminal"]) and out.count(b"\n") >= request["terminal"][1] > 0
@@ -167,7 +179,7 @@ def _run(request: dict[str, Any]) -> dict[str, Any]:
 def main() -> None:
     """`wire.wake` starts it, with the worker's lock as its standard input."""
     os.closerange(3, 4096)  # An agent or git may wait for a pipe that we inherited to close.
-    os.environ["BACKSTORY_IS_WORKER"] = "1"
+    background.answering.set(True)
     gc.set_threshold(200_000)  # A collection in the middle of an answer makes the slowest ones.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     worker = Worker(sys.argv[1])

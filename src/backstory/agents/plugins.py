@@ -42,6 +42,11 @@ def add_to(agents: dict[str, type[Reader]]) -> None:
             FAULTS[target] = f"cannot be loaded ({error!r})"
 
 
+def may_exist() -> bool:
+    """Whether a process that started now might have other readers than the built-in ones."""
+    return bool(os.environ.get("PYTHONPATH") or _targets())
+
+
 def _targets() -> list[str]:
     """Asking `importlib.metadata` takes longer than a whole import, so its answer is kept.
 

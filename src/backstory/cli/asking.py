@@ -8,6 +8,7 @@ import click
 from backstory.cli import options, output
 from backstory.cli.output import line, styled
 from backstory.cli.transcript_view import prose
+from backstory.config import settings
 from backstory.model.display import NO_ANSWER, stamp
 from backstory.model.errors import BadUsage
 from backstory.model.events import KNOWLEDGE
@@ -33,6 +34,8 @@ def ask_command(
     It quotes the best passages. With a language model set up (`backstory setup --help`), the
     model writes the answer from those passages alone.
     """
+    if mubit or settings.load().llm:
+        background.not_in_worker()
     scope = scoping.for_person(Path.cwd(), teams)
     if mubit and teams:
         raise BadUsage("--mubit asks about one project.", hint="Leave out --team.")

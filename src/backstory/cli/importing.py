@@ -4,11 +4,12 @@ from pathlib import Path
 
 import click
 
+from backstory.agents import plugins
 from backstory.cli import bars, options, output
 from backstory.cli.pending import after_change
 from backstory.model.display import counted
 from backstory.model.errors import BackstoryError, BadUsage, ModelUnavailable, NotSetUp
-from backstory.services import importing
+from backstory.services import background, importing
 from backstory.services.importing import Imported
 from backstory.services.project import all_projects, project_at
 
@@ -33,6 +34,8 @@ def import_command(paths: tuple[str, ...], everywhere: bool, full: bool, as_json
     projects = all_projects() if everywhere else [project_at(Path.cwd())]
     if not projects:
         raise NotSetUp("No repository is set up.", hint="Run `backstory init` in one.")
+    if paths or full or plugins.may_exist() or any(p.store.lock.is_taken() for p in projects):
+        background.not_in_worker()
     remotes = list(filter(importing.is_remote, paths))
     with bars.progress() as progress:
         if paths:
@@ -94,7 +97,7 @@ def show_import(report: Imported, prefix: str = "") -> None:
 @options.team
 def index_command(rebuild: bool, teams: tuple[str, ...], as_json: bool) -> None:
     """Finish indexing and embedding now, in the foreground."""
-    from backstory.services import background, embedding, health, scoping
+    from backstory.services import embedding, health, scoping
 
     scope, embedded, note = scoping.for_person(Path.cwd(), teams), 0, None
     with bars.progress() as progress:

@@ -1,7 +1,7 @@
 """Handing slow work to this user's worker."""
 
-import os
 import time
+from contextvars import ContextVar
 
 from backstory.config.home import home
 from backstory.services.progress import SILENT, Progress
@@ -9,10 +9,23 @@ from backstory.services.project import Project
 from backstory.system import files, wire
 from backstory.system.locks import Lock
 
+answering = ContextVar("answering", default=False)
+"""Whether this is the worker, running a command for a caller."""
+
+
+class LeftToCaller(BaseException):
+    """The caller runs the command itself, from the start."""
+
+
+def not_in_worker() -> None:
+    """Call before work that would hold up the worker, and so every agent's prompt."""
+    if answering.get():
+        raise LeftToCaller
+
 
 def wake() -> None:
     """Say that there may be something new to embed, starting the worker if there is none."""
-    if not os.environ.get("BACKSTORY_IS_WORKER"):
+    if not answering.get():
         wire.wake(wire.CHANGED)
 
 
