@@ -65,7 +65,7 @@ def list_(
     """List knowledge, newest first."""
     scope = scoping.for_person(Path.cwd(), teams)
     background.learn(*scope)
-    found = knowledge.entities(scope, kind, retired)[: limit or None]
+    found = knowledge.entities(scope, kind, retired, limit)
     stale = standing.staleness(scope, found)
     if as_json:
         output.report(

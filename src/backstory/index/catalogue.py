@@ -10,7 +10,7 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct, field
 
-from backstory.index import calls, provenance, relations
+from backstory.index import calls, provenance, relations, wordings
 from backstory.index.database import Database
 from backstory.model.calls import stand_in
 from backstory.model.errors import IndexDamaged
@@ -22,7 +22,7 @@ from backstory.system.files import Stamp
 if TYPE_CHECKING:
     from backstory.model.graph import Entity
 
-VERSION = 10
+VERSION = 11
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -47,8 +47,12 @@ CREATE TABLE edited (session TEXT, actor TEXT, path TEXT, PRIMARY KEY (session, 
     WITHOUT ROWID;
 CREATE INDEX work_by_actor ON work (actor);
 CREATE TABLE knowledge (
-    key INTEGER PRIMARY KEY, id TEXT UNIQUE, crc INTEGER, source TEXT,
-    flagged INTEGER, entity BLOB);
+    key INTEGER PRIMARY KEY, id TEXT UNIQUE, crc INTEGER, source TEXT, flagged INTEGER, kind TEXT,
+    created INTEGER, updated INTEGER, pinned INTEGER, retired INTEGER, entity BLOB);
+CREATE INDEX knowledge_by_update ON knowledge (updated, id);
+CREATE INDEX knowledge_by_creation ON knowledge (created);
+CREATE INDEX knowledge_by_kind ON knowledge (kind, pinned, updated, id);
+CREATE INDEX knowledge_retired ON knowledge (key) WHERE retired;
 CREATE INDEX knowledge_flagged ON knowledge (key) WHERE flagged;
 -- Entities that a person deleted, retired or corrected.
 CREATE TABLE overruled (id TEXT PRIMARY KEY) WITHOUT ROWID;
@@ -60,6 +64,7 @@ CREATE INDEX asked_in_copies ON asked (via) WHERE via != '';
 {calls.SCHEMA}
 {provenance.SCHEMA}
 {relations.SCHEMA}
+{wordings.SCHEMA}
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
@@ -310,14 +315,25 @@ class Catalogue(Database):
     def sessions_by_agent(self) -> dict[str, int]:
         return dict(self.db.execute("SELECT agent, sum(NOT subagent) FROM sessions GROUP BY 1"))
 
-    def knowledge_crcs(self) -> dict[str, tuple[int, int]]:
-        return {row[0]: row[1:] for row in self.db.execute("SELECT id, key, crc FROM knowledge")}
+    def knowledge_crcs(self, ids: Iterable[str] | None = None) -> dict[str, tuple[int, int]]:
+        where, values = ("", ()) if ids is None else (f"WHERE id IN {_EACH}", (_json(ids),))
+        rows = self.db.execute(f"SELECT id, key, crc FROM knowledge {where}", values)
+        return {row[0]: row[1:] for row in rows}
+
+    def entities_ending(self, short: str) -> list[str]:
+        """Two of the ids that have it at either end, and any that it is the whole of."""
+        query = """SELECT id FROM knowledge WHERE id = ?1 UNION SELECT * FROM (
+                       SELECT id FROM knowledge
+                       WHERE ?1 IN (substr(id, 1, length(?1)), substr(id, -length(?1))) LIMIT 2)"""
+        return self._column(query, short.encode(errors="replace").decode()) if short else []
 
     def put_entity(self, key: int, crc: int, entity: "Entity") -> None:
         flagged = (entity.is_pinned or entity.kind == "dead-end") and not entity.is_retired
         row = key, entity.id, crc, min(entity.sources, default=None), flagged
-        query = "REPLACE INTO knowledge VALUES (?, ?, ?, ?, ?, ?)"
-        self.db.execute(query, (*row, msgspec.json.encode(entity)))
+        listed = entity.kind, entity.created, entity.updated, entity.is_pinned, entity.is_retired
+        query = "REPLACE INTO knowledge VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        self.db.execute(query, (*row, *listed, msgspec.json.encode(entity)))
+        wordings.put(self, key, entity.text)
 
     def pinned_and_dead_ends(self, holding: str) -> list["Entity"]:
         """Those whose record, with its text and its list of files, holds `holding`."""
@@ -334,8 +350,8 @@ class Catalogue(Database):
 
     def follow_overruled(self, repeats: dict[str, str]) -> None:
         """Each key is overruled exactly if its value is."""
-        rows = self.db.execute("SELECT id FROM overruled").fetchall() if repeats else []
-        overruled = {id_ for (id_,) in rows}
+        query = f"SELECT id FROM overruled WHERE id IN {_EACH}"
+        overruled = set(self._column(query, _json(repeats.values())))
         for wanted in (True, False):
             self.set_overruled(
                 [a for a, b in repeats.items() if (b in overruled) == wanted], wanted
@@ -348,7 +364,8 @@ class Catalogue(Database):
         return bool(self.one(f"SELECT 1 FROM overruled WHERE id IN {_EACH}", _json(ids)))
 
     def remove_entity(self, key: int) -> None:
-        self.db.execute("DELETE FROM knowledge WHERE key = ?", (key,))
+        for table in ("knowledge", "wordings"):
+            self.db.execute(f"DELETE FROM {table} WHERE key = ?", (key,))
 
     def entities(self, keys: list[int] | None = None) -> dict[int, "Entity"]:
         query = f"SELECT key, entity FROM knowledge WHERE key IN {_EACH}"

@@ -11,6 +11,5 @@ def sessions_by_day(catalogue: Catalogue, since: float) -> dict[str, int]:
 
 def knowledge(catalogue: Catalogue) -> int:
     """Without what is retired."""
-    rows = catalogue.db.execute("SELECT key FROM overruled CROSS JOIN knowledge USING (id)")
-    overruled = catalogue.entities([key for (key,) in rows]).values()
-    return catalogue.knowledge_count() - sum(entity.is_retired for entity in overruled)
+    retired = int(catalogue.one("SELECT count(*) FROM knowledge WHERE retired"))
+    return catalogue.knowledge_count() - retired

@@ -67,24 +67,25 @@ class Indexer:
             for path in self._read(heapq.heappop(queue), progress):
                 heapq.heappush(queue, path)
 
-    def set_knowledge(self, whole: Graph) -> None:
-        self._set_entities(whole)
-        relations.replace(self.catalogue, whole)
-        repeats = graph.repeats(whole)
+    def set_knowledge(self, part: Graph, is_whole: bool = True) -> None:
+        """A part must have every slot that a change affected, and the ends of its relations."""
+        self._set_entities(part, is_whole)
+        relations.replace(self.catalogue, part, is_whole)
+        repeats = graph.repeats(part)
         self.catalogue.follow_overruled(
-            {a: b for a, b in repeats.items() if a not in whole.entities}
+            {a: b for a, b in repeats.items() if a not in part.entities}
         )
 
-    def _set_entities(self, whole: Graph) -> None:
-        known = self.catalogue.knowledge_crcs()
-        live = {id_: crc32(v.json) for id_, v in whole.entities.items() if not v.deleted}
-        self.catalogue.set_overruled(list(whole.entities.keys() - live.keys()), True)
+    def _set_entities(self, part: Graph, is_whole: bool) -> None:
+        known = self.catalogue.knowledge_crcs(None if is_whole else part.entities)
+        live = {id_: crc32(v.json) for id_, v in part.entities.items() if not v.deleted}
+        self.catalogue.set_overruled(list(part.entities.keys() - live.keys()), True)
         for id_, (key, crc) in known.items():
             if live.get(id_) != crc:
                 self.catalogue.remove_entity(key)
                 self.writer.delete_documents_by_term(text.TAGS, text.tag("entity", key))
         for id_, crc in live.items():
-            if known.get(id_, (0, None))[1] != crc and (entity := graph.entity(whole, id_)):
+            if known.get(id_, (0, None))[1] != crc and (entity := graph.entity(part, id_)):
                 key = ev.key_of(blake2b(id_.encode(), digest_size=8).hexdigest())
                 self.catalogue.put_entity(key, crc, entity)
                 self.catalogue.set_overruled(

@@ -1,5 +1,6 @@
 """Listing people's prompts, each of which opens a turn, without reading them."""
 
+from datetime import date
 from typing import NamedTuple
 
 import msgspec
@@ -27,8 +28,26 @@ _OPENERS = """SELECT (
     JOIN files ON files.id = e.file"""
 
 
-def listed(index: Index, filters: Filters, phrase: str = "") -> list[Prompt]:
-    """In no order. With `phrase`, those that have it or whose answers do."""
+def listed(index: Index, filters: Filters, phrase: str = "", limit: int = -1) -> list[Prompt]:
+    """Newest first. With `phrase`, those that have it or whose answers do."""
+    passing, values = _passing(index, filters, phrase)
+    query = f"SELECT time, offset, key, session {passing} ORDER BY 1 DESC, 2 DESC, 3 DESC LIMIT ?"
+    return list(map(Prompt._make, index.catalogue.db.execute(query, (*values, limit))))
+
+
+def count(index: Index, filters: Filters, phrase: str) -> int:
+    passing, values = _passing(index, filters, phrase)
+    return int(index.catalogue.one(f"SELECT count(*) {passing}", *values))
+
+
+def days(index: Index, filters: Filters, phrase: str) -> set[date]:
+    """The user's days that have any. Every time zone is a whole number of quarter hours."""
+    passing, values = _passing(index, filters, phrase)
+    rows = index.catalogue.db.execute(f"SELECT DISTINCT CAST(time / 900 AS INT) {passing}", values)
+    return {date.fromtimestamp(900 * quarter) for (quarter,) in rows}
+
+
+def _passing(index: Index, filters: Filters, phrase: str) -> tuple[str, list[object]]:
     wanted = {
         "time >= ?": filters.since and filters.since.timestamp(),
         "time < ?": filters.until and filters.until.timestamp(),
@@ -40,8 +59,7 @@ def listed(index: Index, filters: Filters, phrase: str = "") -> list[Prompt]:
         f"key IN ({_OPENERS})": _saying(index, phrase) if phrase.strip() else None,
     }
     given = {condition: value for condition, value in wanted.items() if value is not None}
-    query = f"SELECT time, offset, key, session FROM prompts WHERE {' AND '.join(given) or 1}"
-    return list(map(Prompt._make, index.catalogue.db.execute(query, list(given.values()))))
+    return f"FROM prompts WHERE {' AND '.join(given) or 1}", list(given.values())
 
 
 def _saying(index: Index, phrase: str) -> str:

@@ -18,19 +18,24 @@ CREATE INDEX relations_by_target ON relations (target);
 """
 
 
-def replace(catalogue: Database, whole: "Graph") -> None:
+def replace(catalogue: Database, part: "Graph", is_whole: bool) -> None:
     """Only those that changed are decoded."""
     from backstory.model import graph
 
-    live = {(*triple, crc32(whole.relations[triple].json)) for triple in graph.live_triples(whole)}
-    known = set(catalogue.db.execute("SELECT source, type, target, crc FROM relations"))
+    live = {(*triple, crc32(part.relations[triple].json)) for triple in graph.live_triples(part)}
+    query = "SELECT source, type, target, crc FROM relations"
+    if is_whole:
+        known = set(catalogue.db.execute(query))
+    else:
+        query += " WHERE (source, type, target) = (?, ?, ?)"
+        known = {row for triple in part.relations for row in catalogue.db.execute(query, triple)}
     catalogue.db.executemany(
         "DELETE FROM relations WHERE (source, type, target, crc) = (?, ?, ?, ?)", known - live
     )
     catalogue.db.executemany(
         "INSERT INTO relations VALUES (?, ?, ?, ?, ?)",
         (
-            (*row, msgspec.json.encode(graph.relation(whole, row[:3])))
+            (*row, msgspec.json.encode(graph.relation(part, row[:3])))
             for row in sorted(live - known)
         ),
     )

@@ -2,17 +2,15 @@
 
 import re
 import uuid
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence, Set
 
 from backstory.model.forgetting import Forgotten
 from backstory.model.graph import Entity
+from backstory.model.wording import most_missing, say_the_same, words_of
 
 KINDS = ("decision", "dead-end", "gotcha", "convention", "how-to")
-_ALIKE = 0.7
 _PATH = r"(?<![^\s`(])((?:[\w.-]+/)+[\w-]+\.[a-z]{1,5})(?![\w/])"
-_GLUE = frozenset("a an and as because is it its of please s since so that the this we".split())
-_NEGATIONS = frozenset(("not", "never", "no", "don", "doesn", "without", "stop", "drop", "avoid"))
 
 
 def id_for(event: str, forgotten: Forgotten) -> str:
@@ -37,38 +35,22 @@ class Duplicates:
 
     def add(self, id_: str, text: str, sources: Sequence[str]) -> None:
         self._sources[id_] = sources
-        self._words[id_] = words = _words(text)
+        self._words[id_] = words = words_of(text)
         for word in words:
             self._ids[word].append(id_)
 
     def find(self, text: str, session: str | None) -> str | None:
         """What is private stands only for what another private session says."""
         not_from: Set[str] = set() if session in self._private else self._private
-        words = _words(text)
+        words = words_of(text)
         # Any text alike enough has one of the rarest words.
-        rarest = sorted(words, key=lambda word: (len(self._ids[word]), word))
-        candidates = Counter(
-            i for word in rarest[: int(len(words) * (1 - _ALIKE)) + 1] for i in self._ids[word]
+        rarest = sorted(words, key=lambda word: len(self._ids[word]))[: most_missing(words) + 1]
+        twins = (
+            id_
+            for id_ in {id_ for word in rarest for id_ in self._ids[word]}
+            if say_the_same(words, self._words[id_]) and not_from.isdisjoint(self._sources[id_])
         )
-        for id_, _ in candidates.most_common():
-            if _say_the_same(words, self._words[id_]) and not_from.isdisjoint(self._sources[id_]):
-                return id_
-        return None
-
-
-def _words(text: str) -> list[str]:
-    return [word for word in dict.fromkeys(re.findall(r"\w+", text.lower())) if word not in _GLUE]
-
-
-def _say_the_same(one: list[str], other: list[str]) -> bool:
-    """One may add a little. Swapping or reordering words, or adding a "not", makes another fact."""
-    short, long = sorted((one, other), key=len)
-    added = set(long).difference(short)
-    return (
-        len(short) >= _ALIKE * len(long)
-        and [word for word in long if word not in added] == short
-        and not any(word in _NEGATIONS or word.isdigit() for word in added)
-    )
+        return min(twins, key=lambda i: (abs(len(self._words[i]) - len(words)), i), default=None)
 
 
 def files_of(entity: Entity) -> list[str]:

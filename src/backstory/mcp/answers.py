@@ -14,7 +14,16 @@ from backstory.model.display import call_text, counted, stamp
 from backstory.model.errors import BadUsage, NotFound
 from backstory.model.events import Event
 from backstory.model.sessions import Session, one_line
-from backstory.services import background, health, knowledge, recall, search, sessions, standing
+from backstory.services import (
+    activity,
+    background,
+    health,
+    knowledge,
+    recall,
+    search,
+    sessions,
+    standing,
+)
 from backstory.services.project import Project
 from backstory.services.search import Found, Query
 from backstory.system.checkouts import from_top
@@ -22,6 +31,7 @@ from backstory.system.checkouts import from_top
 Scope = Sequence[Project]
 
 _HITS, _HITS_PAST_MUTED = 30, 500
+_PAGES_AHEAD = 30
 _SNIPPET, _LESSON, _TOOL_TEXT = 400, 2000, 400
 
 
@@ -75,7 +85,7 @@ def transcript(scope: Scope, prefix: str, page: int | None, around: str | None, 
             if event.kind in ev.SEARCHABLE and not is_muted(event.actor):
                 yield _event_block(event, full)
 
-    return page_of(blocks(), page, around)
+    return page_of(blocks(), page, around, _PAGES_AHEAD)
 
 
 def changes(scope: Scope, prefix: str, file: str | None, page: int) -> str:
@@ -122,7 +132,7 @@ def status(scope: Scope, page: int) -> str:
     facts = [
         f"user: {here.actor}",
         f"sessions: {here.sessions}",
-        f"knowledge entries: {len(knowledge.entities(scope[:1]))}",
+        f"knowledge entries: {activity.knowledge(scope[:1])}",
         f"last activity: {stamp(here.last_activity) if here.last_activity else 'none'}",
         f"search: {'by keyword and meaning' if here.search == 'hybrid' else 'by keyword'}",
     ]

@@ -1,6 +1,7 @@
 """Cutting an answer of any length into quoted pages."""
 
 from collections.abc import Iterable, Iterator
+from math import inf
 from typing import NamedTuple
 
 from backstory.model.display import counted
@@ -22,11 +23,18 @@ class Block(NamedTuple):
         return ("\n  ".join(rows) + "\n").encode(errors="replace")
 
 
-def page_of(blocks: Iterable[Block], page: int | None, around: str | None = None) -> str:
-    """The page with that number, or else the one where block `around` starts, or the first."""
+def page_of(
+    blocks: Iterable[Block], page: int | None, around: str | None = None, ahead: float = inf
+) -> str:
+    """The page with that number, or else the one where block `around` starts, or the first.
+
+    Only so many pages `ahead` of it are counted.
+    """
     wanted = page or (None if around else 1)
-    last, kept = 1, list[bytes]()
+    last, kept, goes_on = 1, list[bytes](), False
     for number, id_, piece in _pieces(blocks):
+        if goes_on := wanted is not None and number > wanted + ahead:
+            break
         if wanted is None and number != last:
             kept.clear()
         if wanted in (None, number):
@@ -42,7 +50,7 @@ def page_of(blocks: Iterable[Block], page: int | None, around: str | None = None
     if last == 1:
         return text
     more = f" For the next, repeat the call with page={wanted + 1}." if wanted < last else ""
-    return f"{text}\nPage {wanted} of {last}.{more}"
+    return f"{text}\nPage {wanted} of {'more than ' * goes_on}{last}.{more}"
 
 
 def _pieces(blocks: Iterable[Block]) -> Iterator[tuple[int, str, bytes]]:

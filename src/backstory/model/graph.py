@@ -293,6 +293,15 @@ def changed(old: Graph, new: Graph) -> Changes:
     return Changes(_differing(old.entities, new.entities), _differing(old.relations, new.relations))
 
 
+def delta(old: Graph, new: Graph) -> Graph:
+    """What was added or replaced."""
+    return Graph(
+        {id_: it for id_, it in new.entities.items() if old.entities.get(id_) != it},
+        {key: it for key, it in new.relations.items() if old.relations.get(key) != it},
+        {name: it for name, it in new.extras.items() if old.extras.get(name) != it},
+    )
+
+
 def _differing(old: Mapping[Key, Version], new: Mapping[Key, Version]) -> list[Key]:
     written = [key for key, version in new.items() if old.get(key) != version]
     return sorted(written + [key for key in old if key not in new])

@@ -1,7 +1,7 @@
 """The knowledge-graph file: untrusted bytes in, canonical bytes out."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -23,6 +23,7 @@ from backstory.model.graph import (
 
 FORMAT = 1
 MAX_PROBLEMS = 100
+Piece = bytes | memoryview
 
 _OPTIONS = {"allowSelfLoops": b"true", "multi": b"true", "type": b'"directed"'}
 _UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
@@ -67,7 +68,7 @@ def parse(data: bytes, project: str | None, known: Graph | None = None) -> tuple
     relations = reader.records("edge", edges, _edge_triple, known.relations)
     tombstones = reader.fields("kmTombstones", attributes.pop("kmTombstones", None))
     reader.tombstones("entity", tombstones.pop("entities", None), check_name, entities)
-    reader.tombstones("relation", tombstones.pop("relations", None), _split_key, relations)
+    reader.tombstones("relation", tombstones.pop("relations", None), triple_in, relations)
 
     options = reader.fields("options", top.pop("options", None))
     options = {name: value for name, value in options.items() if name not in _OPTIONS}
@@ -77,15 +78,29 @@ def parse(data: bytes, project: str | None, known: Graph | None = None) -> tuple
 
 
 def dump(graph: Graph) -> bytes:
-    def fields(section: str, own: Mapping[str, list[bytes]]) -> list[bytes]:
-        extras = {name: [value] for (at, name), value in graph.extras.items() if at == section}
-        pieces = []
-        for name, value in sorted({**extras, **own}.items()):
+    return framed(graph.extras, [list(lines.values()) for lines in lines_of(graph)])
+
+
+def lines_of(graph: Graph) -> tuple[dict[str, bytes], ...]:
+    """The file's blocks by key, in order: deleted entities, deleted relations, edges and nodes."""
+    nodes, dead_entities = _lines(graph.entities, str)
+    edges, dead_relations = _lines(graph.relations, "\0".join)
+    return dead_entities, dead_relations, edges, nodes
+
+
+def framed(extras: Mapping[tuple[str, str], bytes], blocks: Sequence[Sequence[Piece]]) -> bytes:
+    """The file that has these blocks. A piece is a line, or a run of them."""
+
+    def fields(section: str, own: Mapping[str, list[Piece]]) -> list[Piece]:
+        unknown: dict[str, list[Piece]] = {
+            name: [value] for (at, name), value in extras.items() if at == section
+        }
+        pieces: list[Piece] = []
+        for name, value in sorted({**unknown, **own}.items()):
             pieces += [b",", _encode(name), b":", *value]
         return [b"{", *pieces[1:], b"}"]
 
-    nodes, dead_entities = _lines(graph.entities, str)
-    edges, dead_relations = _lines(graph.relations, "\0".join)
+    dead_entities, dead_relations, edges, nodes = blocks
     tombstones = {
         "entities": _block(b"{", dead_entities, b"}"),
         "relations": _block(b"{", dead_relations, b"}"),
@@ -101,19 +116,21 @@ def dump(graph: Graph) -> bytes:
 
 def _lines(
     slots: Mapping[Key, Version], spell: Callable[[Key], str]
-) -> tuple[list[bytes], list[bytes]]:
-    live, dead = [], []
+) -> tuple[dict[str, bytes], dict[str, bytes]]:
+    live, dead = {}, {}
     for key in sorted(slots):
-        version = slots[key]
+        version, name = slots[key], spell(key)
         if version.deleted:
-            dead.append(_encode(spell(key)) + b":" + version.json)
+            dead[name] = _encode(name) + b":" + version.json
         else:
-            live.append(version.json)
+            live[name] = version.json
     return live, dead
 
 
-def _block(opening: bytes, lines: list[bytes], closing: bytes) -> list[bytes]:
-    return [opening, b"\n", b",\n".join(lines), b"\n", closing] if lines else [opening, closing]
+def _block(opening: bytes, lines: Sequence[Piece], closing: bytes) -> list[Piece]:
+    pieces: list[Piece] = [b",\n"] * (2 * len(lines) - 1)
+    pieces[::2] = lines
+    return [opening, b"\n", *pieces, b"\n", closing] if lines else [opening, closing]
 
 
 class _Reader:
@@ -213,7 +230,7 @@ def _edge_triple(edge: Json) -> Triple:
     return triple
 
 
-def _split_key(key: str) -> Triple:
+def triple_in(key: str) -> Triple:
     names = key.split("\0", 3)
     if len(names) != 3:
         raise BadRecord("Its key is not a triple.")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Set
+from itertools import chain
 from typing import Any
 
 from backstory.model.errors import BadRecord
@@ -55,7 +56,8 @@ def without_sources(graph: Graph, gone: Set[str]) -> Graph:
 def split(graph: Graph, private: Set[str]) -> tuple[Graph, Graph]:
     """(shared, private). One private source makes a record private, and its relations with it."""
     local = f'"{LOCAL}":true'.encode()
-    if not private and not any(local in version.json for version in graph.entities.values()):
+    versions = chain(graph.entities.values(), graph.relations.values())
+    if not private and not any(local in version.json for version in versions):
         return graph, Graph()
     return _partition(graph, lambda it: local in it.json or not private.isdisjoint(it.sources))
 

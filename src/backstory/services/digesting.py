@@ -7,14 +7,16 @@ from itertools import dropwhile, islice
 
 from msgspec import Struct
 
+from backstory.index import entities
 from backstory.index.catalogue import Filters
+from backstory.index.index import Index
 from backstory.learning import observations
 from backstory.learning.observations import Digest, Observation
 from backstory.model import events as ev
 from backstory.model import history
 from backstory.model.graph import Entity
 from backstory.model.sessions import Session
-from backstory.services import sessions, standing
+from backstory.services import sessions, standing, upkeep
 from backstory.services.project import Project
 
 _RECENT_SESSIONS = 500
@@ -76,11 +78,8 @@ def learned_between(
     from backstory.services import knowledge
 
     muted = standing.muted()
-    return [
-        e
-        for e in knowledge.entities(scope)
-        if start <= e.created < end and not standing.is_muted(e, muted)
-    ]
+    found = knowledge.created_between(scope, start, end)
+    return [entity for entity in found if not standing.is_muted(entity, muted)]
 
 
 def turns_from(project: Project, event: str) -> list[Observation]:
@@ -94,8 +93,6 @@ def turns_from(project: Project, event: str) -> list[Observation]:
 
 
 def brief(project: Project) -> Brief:
-    from backstory.services import knowledge
-
     muted = standing.muted()
     recent = sessions.recent([project], Filters(), True, _RECENT_SESSIONS)
     recent = sorted(
@@ -123,9 +120,16 @@ def brief(project: Project) -> Brief:
             :_COMPONENTS
         ]
     ]
-    by_kind: dict[str, list[Entity]] = {}
-    for entity in sorted(knowledge.entities([project]), key=lambda e: not e.is_pinned):
-        full = len(by_kind.get(entity.kind, ())) == _PER_KIND
-        if not (full or standing.is_muted(entity, muted) or standing.why_stale(project, entity)):
-            by_kind.setdefault(entity.kind, []).append(entity)
+    checkout = standing.Checkout(project)
+
+    def foremost(index: Index) -> list[list[Entity]]:
+        kinds = (
+            (e for e in kind if not (standing.is_muted(e, muted) or checkout.why_stale(e)))
+            for kind in entities.by_kind(index.catalogue)
+        )
+        return [found for kind in kinds if (found := list(islice(kind, _PER_KIND)))]
+
+    kinds = upkeep.read(project, foremost)
+    kinds.sort(key=lambda kind: (kind[0].is_pinned, kind[0].updated, kind[0].id), reverse=True)
+    by_kind = {kind[0].kind: kind for kind in kinds}
     return Brief(project.id, components, by_kind, list(people.values())[:_PEOPLE])

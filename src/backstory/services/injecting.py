@@ -99,11 +99,11 @@ def _context(scope: Sequence[Project], call: Call, by_meaning: bool) -> Context:
     else:
         lines = [] if _BRIEF in told else _overview(project)
         # What is about a file waits until that file is read.
+        checkout = standing.Checkout(project)
         general = (
             entity
             for entity in _flagged(project, "pinned")
-            if entity.is_pinned
-            and not any(standing.in_checkout(project, path) for path in _files_named(entity))
+            if entity.is_pinned and not any(map(checkout.find, _files_named(entity)))
         )
         items = _standing(project, general, told, _MOST_PINNED) if lines else []
     ids = [(project.id, _BRIEF, _BRIEF)] * bool(lines) + [(i.project, i.kind, i.id) for i in items]
@@ -165,10 +165,10 @@ def _flagged(project: Project, holding: str) -> list[Entity]:
 def _standing(project: Project, found: Iterable[Entity], told: set[str], most: int) -> list[Item]:
     """The first few that still hold. Those already told use up their places."""
     items: list[Item] = []
-    muted = standing.muted()
+    muted, checkout = standing.muted(), standing.Checkout(project)
     for entity in found:
         if len(items) == most:
             break
-        if not standing.is_muted(entity, muted) and not standing.why_stale(project, entity):
+        if not standing.is_muted(entity, muted) and not checkout.why_stale(entity):
             items.append(recall.item_of(project, entity))
     return [item for item in items if item.id not in told]

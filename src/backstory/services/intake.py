@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from backstory.config import bindings
 from backstory.config.bindings import JOINED, Choice
-from backstory.model import graph_file, history, layout, usage_file
+from backstory.model import history, layout, usage_file
 from backstory.model.errors import BadRecord, BadUsage
 from backstory.model.forgetting import Forgotten
-from backstory.model.graph import Graph
 from backstory.model.names import checked_label
 from backstory.services import mending, purging, upkeep, usage_files
 from backstory.services.progress import Progress
@@ -15,7 +14,7 @@ from backstory.services.project import Project
 from backstory.services.pulling import Pulled
 from backstory.services.uniting import Uniting
 from backstory.store import forgotten as records
-from backstory.store import knowledge
+from backstory.store.knowledge import GraphFiles, Merged
 from backstory.store.repository import BRANCH, PULLED, Difference, Repository
 from backstory.store.store import parse_manifest
 
@@ -55,7 +54,7 @@ class Intake(Uniting):
         forgotten = records.load(store)
         self.take_cards(self._contents([c for c in arrived if layout.is_card(c.path)]))
         self._take_usage([c for c in arrived if layout.is_usage_file(c.path)])
-        whole = self._take_graph([c for c in arrived if c.path in store.graph_paths()], forgotten)
+        merged = self._take_graph([c for c in arrived if c.path in store.graph_paths()], forgotten)
         sessions = [c for c in arrived if layout.history_name(c.path)]
         if len(sessions) > 1:
             self.progress.start("Pulling", len(sessions))
@@ -64,7 +63,7 @@ class Intake(Uniting):
             if not store.is_own(path) and store.read(path):
                 self.problems[path] = "was deleted on the remote, and is kept here"
         self.report(change.path for change in changes)
-        self.index(written, whole)
+        self.index(written, merged)
         # Each file that differs on either side now stands as it is here.
         ours = repository.differences(before, repository.ref(BRANCH))
         paths = {c.path for c in (*changes, *ours) if layout.history_name(c.path)}
@@ -133,20 +132,20 @@ class Intake(Uniting):
             self.pulled.usage += data != self.store.read(path)
             self.store.write(path, data)
 
-    def _take_graph(self, changes: list[Difference], forgotten: Forgotten) -> Graph | None:
+    def _take_graph(self, changes: list[Difference], forgotten: Forgotten) -> Merged | None:
         for path, data in self._contents(changes):
             if data == self.store.read(path):
                 break
-            ours = knowledge.load(self.store, forgotten)
+            ours = GraphFiles(self.store, forgotten)
             try:
-                theirs, left_out = graph_file.parse(data, self.project.id, ours)
-                whole = self.take_graph(ours, theirs, forgotten)
+                theirs, left_out = ours.news_in(data)
+                merged = self.take_graph(ours, theirs)
             except BadRecord as error:
                 self.problems[path] = error.message
                 break
             if left_out:
                 self.problems[path] = f"{len(left_out)} records were left out. {left_out[0]}"
-            return whole
+            return merged
         return None
 
     def note_shortfall(self, path: str, theirs: bytes, forgotten: Forgotten) -> None:

@@ -3,14 +3,16 @@
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
 
 from backstory.config import settings
-from backstory.index import relations
+from backstory.index import entities as lists
+from backstory.index import relations, wordings
+from backstory.index.catalogue import Catalogue
 from backstory.index.index import Index, damage_detected
 from backstory.learning import insights
 from backstory.model import graph, graph_edits
@@ -24,6 +26,7 @@ from backstory.store import knowledge, privacy
 from backstory.store.repository import Repository
 
 MAX_TEXT = 20_000
+About = Callable[[Catalogue], Collection[str]]
 
 
 class Detail(Struct):
@@ -41,20 +44,33 @@ class Reloaded(Struct):
 
 
 def entities(
-    scope: Sequence[Project], kind: str | None = None, retired: bool = False
+    scope: Sequence[Project], kind: str | None = None, retired: bool = False, limit: int = 0
 ) -> list[Entity]:
-    """Newest first."""
-    found = [e for p in scope for e in upkeep.read(p, lambda i: i.catalogue.entities().values())]
+    """Newest first. A limit of 0 is none."""
+    kind = None if kind is None else _word("kind", kind)
+    # Another checkout may have a later version of an entry, which no longer passes.
+    narrowed = (kind, retired, limit) if len(scope) == 1 else (None, True, 0)
+    found = _latest(scope, lambda index: lists.newest(index.catalogue, *narrowed))
+    wanted = [e for e in found if kind in (None, e.kind) and (retired or not e.is_retired)]
+    return wanted[: limit or None]
+
+
+def created_between(scope: Sequence[Project], start_ms: float, end_ms: float) -> list[Entity]:
+    """Newest first, without what is retired."""
+    found = _latest(scope, lambda index: lists.created_between(index.catalogue, start_ms, end_ms))
+    return [entity for entity in found if not entity.is_retired]
+
+
+def _latest(scope: Sequence[Project], look: Callable[[Index], list[Entity]]) -> list[Entity]:
+    found = [entity for project in scope for entity in upkeep.read(project, look)]
     latest = {entity.id: entity for entity in sorted(found, key=lambda entity: entity.updated)}
-    wanted = [e for e in latest.values() if kind is None or e.kind == _word("kind", kind)]
-    wanted = [entity for entity in wanted if retired or not entity.is_retired]
-    return sorted(wanted, key=lambda entity: (entity.updated, entity.id), reverse=True)
+    return sorted(latest.values(), key=lambda entity: (entity.updated, entity.id), reverse=True)
 
 
 def show(scope: Sequence[Project], short: str) -> Detail:
     def look(index: Index) -> Entity | None:
         catalogue = index.catalogue
-        return catalogue.entity(short) or catalogue.entity(_id(catalogue.knowledge_crcs(), short))
+        return catalogue.entity(short) or catalogue.entity(_id(_named(short)(catalogue), short))
 
     for project in scope:
         if entity := upkeep.read(project, look):
@@ -117,6 +133,7 @@ def add(
         lambda old: graph_edits.put_entity(
             old, id_, project=project.id, **fields, **_signed(project)
         ),
+        _named(),
     )
     return _find(whole, id_)
 
@@ -150,7 +167,7 @@ def edit(
             old, entity.id, project=project.id, text=text, kind=kind, details=details, **fields
         )
 
-    return _find(change(project, edited), short)
+    return _find(change(project, edited, _named(short)), short)
 
 
 def remember(project: Project, text: str, kind: str, session: str | None) -> Entity:
@@ -171,7 +188,7 @@ def remember(project: Project, text: str, kind: str, session: str | None) -> Ent
         fields |= {"sources": [session] if session else [], "details": {"origin": "agent"}}
         return graph_edits.put_entity(old, found[0], project=project.id, **fields)
 
-    return _find(change(project, remembered), found[0])
+    return _find(change(project, remembered, lambda c: wordings.alike(c, text)), found[0])
 
 
 def mark(project: Project, short: str, **details: object) -> Entity:
@@ -195,7 +212,7 @@ def supersede(project: Project, short: str, text: str) -> Entity:
         )
         return graph_edits.link(whole, (id_, "supersedes", old.id), **common)
 
-    return _find(change(project, superseded), id_)
+    return _find(change(project, superseded, _named(short)), id_)
 
 
 def delete(project: Project, short: str) -> Entity:
@@ -205,7 +222,7 @@ def delete(project: Project, short: str) -> Entity:
         found.append(_find(old, short))
         return graph_edits.delete_entity(old, found[0].id, **_signed(project))
 
-    change(project, deleted)
+    change(project, deleted, _named(short))
     return found[0]
 
 
@@ -223,7 +240,7 @@ def link(project: Project, first: str, type_: str, second: str, remove: bool) ->
             return graph_edits.unlink(old, triple, **_signed(project))
         return graph_edits.link(old, triple, project=project.id, **_signed(project))
 
-    change(project, linked)
+    change(project, linked, _named(first, second))
     return triples[0]
 
 
@@ -242,22 +259,34 @@ def reload(scope: Sequence[Project]) -> Reloaded:
     return done
 
 
-def change(project: Project, edit: Callable[[Graph], Graph]) -> Graph:
-    """Read the files, apply `edit`, then write, index and commit, all under the lock."""
+def change(project: Project, edit: Callable[[Graph], Graph], about: About | None = None) -> Graph:
+    """Read the files, merge in what `edit` writes, then index and commit, all under the lock.
+
+    With `about`, it may be given no more than those entities, their relations and their ends.
+    """
     store = project.store
     with upkeep.changing(project):
-        old = knowledge.load(store, records.load(store))
+        stored = knowledge.GraphFiles(store, records.load(store))
+        with damage_detected():
+            ids = about(project.index.catalogue) if about else None
+        old = stored.whole if ids is None else stored.about(ids)
         if (new := edit(old)) == old:
             return old
         store.begin()
-        knowledge.save(store, new)
+        merged = stored.merge(graph.delta(old, new))
         with damage_detected(), upkeep.indexing(project) as indexer:
-            indexer.set_knowledge(new)
+            indexer.set_knowledge(merged.after, merged.is_whole)
             indexer.commit()
         repository = Repository(store)
         repository.commit(repository.blobs_of(store.graph_paths()))
         upkeep.finish(project)
     return new
+
+
+def _named(*shorts: str) -> About:
+    return lambda catalogue: [
+        i for short in shorts for i in catalogue.entities_ending(short.strip())
+    ]
 
 
 def _find(whole: Graph, short: str) -> Entity:

@@ -9,6 +9,8 @@ from msgspec import Struct, field
 
 from backstory.config import settings
 from backstory.config.settings import LanguageModel
+from backstory.index import wordings
+from backstory.index.catalogue import Catalogue
 from backstory.learning import extraction, insights, suggestions
 from backstory.learning.extraction import Draft
 from backstory.learning.observations import component_of
@@ -29,6 +31,7 @@ _REPLY_TOKENS = 1500
 _QUIET_SECONDS = 1800
 _RETRY_SECONDS = 3600
 _SESSIONS_A_RUN = 20
+_FEW_DRAFTS = 40
 
 
 class _Read(Struct):
@@ -148,7 +151,8 @@ def _own_events(project: Project, session: str) -> Iterator[Event]:
 
 def _keep(project: Project, found: Found, origin: str, withdrawn: Set[str] = frozenset()) -> int:
     """Returns how many entities are new or improved."""
-    if not any(found.values()) and not withdrawn:
+    every = [draft for drafts in found.values() for draft in drafts]
+    if not every and not withdrawn:
         return 0
     count = 0
 
@@ -178,7 +182,12 @@ def _keep(project: Project, found: Found, origin: str, withdrawn: Set[str] = fro
                 additions.append(_records(project, old, session, draft, id_, twin, origin))
         return graph.merge_all([old, *additions])
 
-    knowledge.change(project, learn)
+    def about(catalogue: Catalogue) -> set[str]:
+        forgotten = records.load(project.store)
+        twins = (id_ for draft in every for id_ in wordings.alike(catalogue, draft.text))
+        return {*withdrawn, *twins, *(insights.id_for(d.event.id, forgotten) for d in every)}
+
+    knowledge.change(project, learn, about if len(every) <= _FEW_DRAFTS else None)
     return count
 
 

@@ -24,7 +24,8 @@ from backstory.services.project import Project
 from backstory.services.pulling import Pulled
 from backstory.services.uniting import Files, Uniting
 from backstory.store import forgotten as forget_records
-from backstory.store import knowledge, privacy
+from backstory.store import privacy
+from backstory.store.knowledge import GraphFiles, Merged
 from backstory.store.mubit_state import MubitState
 from backstory.store.repository import Repository
 from backstory.system import files
@@ -66,7 +67,7 @@ class MubitIntake(Uniting):
         self.take_records(pair for pair in new_records.items() if self.is_new_record(pair[0]))
         forgotten = forget_records.load(store)
         self.take_cards(self._later(cards))
-        whole = self._take_knowledge(graph.merge_all(graphs), forgotten) if graphs[1:] else None
+        merged = self._take_knowledge(graph.merge_all(graphs), forgotten) if graphs[1:] else None
         if len(lines) > 1:
             self.progress.start("Pulling", len(lines))
         written = self.take_history(self._bounded(self._files(lines, forgotten)), forgotten)
@@ -75,7 +76,7 @@ class MubitIntake(Uniting):
         files.flush(store.root / path for path in written)
         self.report([*lines, *written])
         self.problems = {}
-        self.index(written, whole)
+        self.index(written, merged)
         repository = Repository(store)
         blobs = repository.blobs_of({*written, *store.other_shared()})
         repository.commit(blobs | usage_files.refresh(self.project))
@@ -125,15 +126,15 @@ class MubitIntake(Uniting):
             self.state.hold(records.knowledge_id(*slot) for slot in records.slots(one))
         return one
 
-    def _take_knowledge(self, theirs: Graph, forgotten: Forgotten) -> Graph | None:
+    def _take_knowledge(self, theirs: Graph, forgotten: Forgotten) -> Merged | None:
         before = self.pulled.knowledge
         try:
-            whole = self.take_graph(knowledge.load(self.store, forgotten), theirs, forgotten)
+            merged = self.take_graph(GraphFiles(self.store, forgotten), theirs)
         except BadRecord as error:
             self.problems[layout.graph_path(self.project.id)] = error.message
             return None
         self.imported += self.pulled.knowledge - before
-        return whole
+        return merged
 
     def _files(self, lines: dict[str, list[Line]], forgotten: Forgotten) -> Files:
         """Each with its new lines in their places. A line that we have is never replaced."""

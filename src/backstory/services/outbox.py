@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from backstory.model import graph, graph_file, history, layout
+from backstory.model import graph, graph_file, graph_lines, history, layout
 from backstory.model.errors import BadRecord
 from backstory.model.forgetting import Forgotten
 from backstory.model.graph import Graph
@@ -66,8 +66,8 @@ def listed(project: Project, forgotten: Forgotten, tip: str | None) -> tuple[Out
             continue
         if change.path == layout.graph_path(project.id):
             blobs = dict(repository.read_blobs(filter(None, (change.old, change.new))))
-            theirs, ours = (graph_in(project, forgotten, blobs.get(b or "")) for b in change[1:3])
-            outbox.graph = delta(theirs, graph.merge(theirs, ours))
+            theirs, ours = (blobs.get(blob or "") or b"" for blob in (change.old, change.new))
+            outbox.graph = _lacking(project, forgotten, ours, theirs)
         elif change.path in forgotten.records:
             preview.forget_records += 1
         elif change.path == layout.usage_path(store.writer):
@@ -152,13 +152,12 @@ def graph_in(project: Project, forgotten: Forgotten, data: bytes | None) -> Grap
         return Graph()
 
 
-def delta(old: Graph, new: Graph) -> Graph:
-    changes = graph.changed(old, new)
-    return Graph(
-        {id_: new.entities[id_] for id_ in changes.entities if id_ in new.entities},
-        {key: new.relations[key] for key in changes.relations if key in new.relations},
-        {name: value for name, value in new.extras.items() if old.extras.get(name) != value},
-    )
+def _lacking(project: Project, forgotten: Forgotten, ours: bytes, theirs: bytes) -> Graph:
+    try:
+        here, there = map(forgotten.graph, graph_lines.differing(ours, theirs, project.id))
+    except BadRecord:
+        here, there = (graph_in(project, forgotten, data) for data in (ours, theirs))
+    return graph.delta(there, graph.merge(there, here))
 
 
 def _growth(project: Project, outbox: Outbox) -> Iterator[tuple[str, str, Amount]]:

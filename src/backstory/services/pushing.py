@@ -2,12 +2,13 @@
 
 import random
 import time
+from contextlib import suppress
 
 import msgspec
 from msgspec import Struct, field
 
-from backstory.model import graph, graph_file, graph_rewrites, history, layout
-from backstory.model.errors import BackstoryError, RemoteFailed
+from backstory.model import graph, graph_file, graph_lines, graph_rewrites, history, layout
+from backstory.model.errors import BackstoryError, BadRecord, RemoteFailed
 from backstory.model.events import FORMAT
 from backstory.model.forgetting import Card, Forgotten
 from backstory.model.graph import Graph
@@ -19,7 +20,7 @@ from backstory.services.project import Project
 from backstory.services.pulling import Exchange, Pulled
 from backstory.store import forgotten as records
 from backstory.store import privacy, sync_state
-from backstory.store.repository import FETCHED
+from backstory.store.repository import BRANCH, FETCHED
 
 _ATTEMPTS = 60
 
@@ -148,19 +149,17 @@ def _additions(
     if approved.usage_file:
         blobs[layout.usage_path(store.writer)] = approved.usage_file
 
-    shared = (
-        {entry.path: entry.new for entry in repository.differences(None, tip)}
-        if approved.files
-        else {}
-    )
+    # Quicker than listing the tip. A path that is not among these has been pushed or removed.
+    lacking = repository.differences(tip, repository.ref(BRANCH)) if approved.files else []
+    shared = {change.path: change.old for change in lacking}
     # Another command may have forgotten, or pushed, some of it since the preview.
-    doubtful = [c for c in approved.files if forgotten or shared.get(c.path) != c.old]
+    doubtful = [c for c in approved.files if forgotten or shared.get(c.path, "") != c.old]
     blobs |= {change.path: change.new for change in approved.files}
     by_blob = {change.new or "": change for change in doubtful}
     for blob, data in repository.read_blobs(by_blob):
         change = by_blob.pop(blob)
         kept = forgotten.history(data or b"")
-        if kept and shared.get(change.path) not in (change.old, None):
+        if kept and shared.get(change.path, "") not in (change.old, None):
             there = repository.file_at(tip, change.path)
             kept = history.united(change.path, kept, forgotten.history(there))
         blobs[change.path] = repository.write_blob(kept)
@@ -170,11 +169,20 @@ def _additions(
     if approved.graph != Graph():
         path = layout.graph_path(project.id)
         there = repository.file_at(tip, path)
-        merged = graph.merge(
-            outbox.graph_in(project, forgotten, there), forgotten.graph(approved.graph)
-        )
-        blobs[path] = repository.write_blob(graph_file.dump(merged))
+        blobs[path] = repository.write_blob(_with_knowledge(project, forgotten, there, approved))
     return blobs
+
+
+def _with_knowledge(
+    project: Project, forgotten: Forgotten, there: bytes, approved: Outbox
+) -> bytes:
+    """That is usually our own file, which is known from the lines that differ."""
+    ours, new = project.store.read(layout.graph_path(project.id)), forgotten.graph(approved.graph)
+    with suppress(BadRecord):
+        only_ours, only_theirs = graph_lines.differing(ours, there, project.id)
+        if ours and graph.merge(forgotten.graph(only_theirs), new) == only_ours:
+            return ours
+    return graph_file.dump(graph.merge(outbox.graph_in(project, forgotten, there), new))
 
 
 def check_still_shared(project: Project, approved: Outbox) -> None:

@@ -110,7 +110,7 @@ def scrub(project: Project, secret: str, target: Target, progress: Progress = SI
 
 def _for_remote(theirs: Graph, old: Graph, new: Graph, clean: Callable[[Graph], Graph]) -> Graph:
     """Its own versions, scrubbed. An edit that was never pushed goes on waiting."""
-    changed = outbox.delta(theirs, clean(theirs))
+    changed = graph.delta(theirs, clean(theirs))
     same = {
         id_: new.entities[id_]
         for id_ in changed.entities

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence, Set
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from backstory.config import settings
@@ -48,31 +49,46 @@ def was_overruled(project: Project, turn: Observation) -> bool:
 
 def staleness(scope: Sequence[Project], found: Sequence[Entity]) -> dict[str, str | None]:
     """Each entity is checked against the checkout of the project that it belongs to."""
-    return {
-        entity.id: why_stale(project, entity)
-        for project in reversed(scope)
-        for entity in found
-        if project.index.catalogue.entity_key(entity.id) is not None
-    }
+    verdicts: dict[str, str | None] = {}
+    for project in reversed(scope):
+        checkout, held = (
+            Checkout(project),
+            project.index.catalogue.knowledge_crcs(e.id for e in found),
+        )
+        verdicts |= {entity.id: checkout.why_stale(entity) for entity in found if entity.id in held}
+    return verdicts
 
 
 def why_stale(project: Project, entity: Entity) -> str | None:
-    """Worked out on each reading and never stored, since checkouts differ."""
+    return Checkout(project).why_stale(entity)
 
-    def read(path: str) -> str | None:
-        if (found := in_checkout(project, path)) is None:
+
+class Checkout:
+    """The files that knowledge is about, for one reading of it."""
+
+    def __init__(self, project: Project) -> None:
+        self._top, self._is_here = project.worktree, not project.binding.clone_of
+        self._text = lru_cache(maxsize=256)(self._read)
+
+    def why_stale(self, entity: Entity) -> str | None:
+        """It is never stored, since checkouts differ."""
+        return insights.why_stale(entity, self._text) if self._is_here else None
+
+    def find(self, path: str) -> Path | None:
+        """People and agents often give only the end of a path."""
+        if not os.path.isfile(self._top / path):
+            end = self._listed.find(b"/%b\0" % path.encode(errors="replace"))
+            if end < 0:
+                return None
+            path = os.fsdecode(self._listed[self._listed.rfind(b"\0", 0, end) + 1 : end + 1]) + path
+        return self._top / path if os.path.isfile(self._top / path) else None
+
+    @cached_property
+    def _listed(self) -> bytes:
+        return Git(self._top / ".git", self._top).run("ls-files", "-z", check=False).out
+
+    def _read(self, path: str) -> str | None:
+        if (found := self.find(path)) is None:
             return None
         with open(found, errors="replace") as file:
             return file.read(2**21)
-
-    return None if project.binding.clone_of else insights.why_stale(entity, read)
-
-
-def in_checkout(project: Project, path: str) -> Path | None:
-    """People and agents often give only the end of a path."""
-    top = project.worktree
-    if not os.path.isfile(top / path):
-        git, globs = Git(top / ".git", top), {"GIT_LITERAL_PATHSPECS": "0"}
-        listed = git.run("ls-files", "-z", "--", f"*/{path}", env=globs, check=False)
-        path = listed.text.partition("\0")[0]
-    return top / path if os.path.isfile(top / path) else None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from functools import partial
 from itertools import dropwhile
 from typing import NamedTuple
@@ -56,9 +56,14 @@ def observations(
     page: slice,
 ) -> tuple[list[Observed], int]:
     """One for each of a person's prompts, newest first, and how many there are in all."""
-    found = _openings(scope, filters, phrase, content_free)
+    # Some must be read or compared before they can be counted.
+    needs_all = content_free is not None or len({project.id for project in scope}) < len(scope)
+    found = _openings(scope, filters, phrase, content_free, -1 if needs_all else page.stop)
+    count = partial(prompts.count, filters=filters, phrase=phrase)
+    is_all = needs_all or len(found) < page.stop
+    total = len(found) if is_all else sum(upkeep.read(project, count) for project in scope)
     rows = [upkeep.read(each.project, partial(_observed, *each)) for each in found[page]]
-    return [row for row in rows if row], len(found)
+    return [row for row in rows if row], total
 
 
 def spans(scope: Sequence[Project], filters: Filters, limit: int) -> tuple[list[Session], int]:
@@ -73,9 +78,16 @@ def digests(
     scope: Sequence[Project], filters: Filters, phrase: str, page: slice
 ) -> tuple[list[Day], int]:
     """One for each project and day with a prompt that passes, newest first. Each is whole."""
-    passing = _by_day(_openings(scope, filters, phrase))
-    days = passing if filters == Filters() and not phrase else _by_day(_openings(scope, Filters()))
-    shown = sorted(passing, reverse=True)[page]
+    look = partial(prompts.days, filters=filters, phrase=phrase)
+    passing = {(day, project.id) for project in scope for day in upkeep.read(project, look)}
+    if not (shown := sorted(passing, reverse=True)[page]):
+        return [], len(passing)
+    span = Filters(
+        since=datetime.combine(shown[-1][0], time.min),
+        until=datetime.combine(shown[0][0], time.max),
+    )
+    days = _by_day(_openings(scope, span))
+    shown = [day for day in shown if day in days]  # One may have been forgotten meanwhile.
     turns: dict[tuple[date, str], dict[str, Observed]] = {day: {} for day in shown}
     for project in scope:
         ids = {
@@ -94,10 +106,14 @@ def digests(
 
 
 def _openings(
-    scope: Sequence[Project], filters: Filters, phrase: str = "", content_free: bool | None = None
+    scope: Sequence[Project],
+    filters: Filters,
+    phrase: str = "",
+    content_free: bool | None = None,
+    limit: int = -1,
 ) -> list[_Opening]:
     def look(project: Project, index: Index) -> list[Prompt]:
-        found = prompts.listed(index, filters, phrase)
+        found = prompts.listed(index, filters, phrase, limit)
         if content_free is None:
             return found
         places = index.catalogue.locate([prompt.key for prompt in found])

@@ -12,7 +12,8 @@ from backstory.services import mending, set_aside, upkeep
 from backstory.services.progress import Progress
 from backstory.services.project import Project
 from backstory.services.pulling import Pulled
-from backstory.store import knowledge, privacy, sync_state
+from backstory.store import privacy, sync_state
+from backstory.store.knowledge import GraphFiles, Merged
 
 Files = Iterable[tuple[str, bytes]]
 
@@ -53,12 +54,11 @@ class Uniting:
             count += 1
         return count
 
-    def take_graph(self, ours: Graph, theirs: Graph, forgotten: Forgotten) -> Graph:
+    def take_graph(self, ours: GraphFiles, theirs: Graph) -> Merged:
         """Raises BadRecord if it would be too large."""
-        whole = graph.merge(ours, forgotten.graph(theirs))
-        knowledge.save(self.store, whole)
-        self.pulled.knowledge += len(graph.changed(ours, whole).entities)
-        return whole
+        merged = ours.merge(theirs)
+        self.pulled.knowledge += len(graph.changed(merged.before, merged.after).entities)
+        return merged
 
     def place_of(self, path: str, private: set[str]) -> str:
         return privacy.placed(self.store, path, private) if self.store.is_own(path) else path
@@ -95,8 +95,8 @@ class Uniting:
     def note_shortfall(self, path: str, theirs: bytes, forgotten: Forgotten) -> None:
         """The remote's copy of a teammate's file is damaged, or has less than ours."""
 
-    def index(self, written: list[str], whole: Graph | None) -> None:
-        if not written and whole is None:
+    def index(self, written: list[str], merged: Merged | None) -> None:
+        if not written and not merged:
             return
         self.progress.start(
             "Indexing", sum(os.path.getsize(self.store.root / path) for path in written)
@@ -104,8 +104,8 @@ class Uniting:
         try:
             with damage_detected(), upkeep.indexing(self.project) as indexer:
                 indexer.catch_up(written, self.progress.advance)
-                if whole is not None:
-                    indexer.set_knowledge(whole)
+                if merged:
+                    indexer.set_knowledge(merged.after, merged.is_whole)
                 indexer.commit()
         except IndexDamaged:
             mending.mend(self.project, True, self.progress)

@@ -164,7 +164,9 @@ class Store:
         for top in (self.backup, self.root) if backed_up else (self.root,):
             if not data:
                 (top / path).unlink(missing_ok=True)
-            elif files.read(top / path) != data:
+            elif (files.stamp_of(top / path) or (0,))[0] != len(data) or files.read(
+                top / path
+            ) != data:
                 files.replace(top / path, data, durable=backed_up)
 
     def flush(self, paths: Iterable[str]) -> None:

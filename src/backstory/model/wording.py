@@ -1,0 +1,27 @@
+"""When two texts say nearly the same."""
+
+import re
+
+_ALIKE = 0.7
+_GLUE = frozenset("a an and as because is it its of please s since so that the this we".split())
+_NEGATIONS = frozenset(("not", "never", "no", "don", "doesn", "without", "stop", "drop", "avoid"))
+
+
+def words_of(text: str) -> list[str]:
+    return [word for word in dict.fromkeys(re.findall(r"\w+", text.lower())) if word not in _GLUE]
+
+
+def most_missing(words: list[str]) -> int:
+    """How many of these a text can lack, and still say the same."""
+    return int(len(words) * (1 - _ALIKE))
+
+
+def say_the_same(one: list[str], other: list[str]) -> bool:
+    """One may add a little. Swapping or reordering words, or adding a "not", makes another fact."""
+    short, long = sorted((one, other), key=len)
+    added = set(long).difference(short)
+    return (
+        len(short) >= _ALIKE * len(long)
+        and [word for word in long if word not in added] == short
+        and not any(word in _NEGATIONS or word.isdigit() for word in added)
+    )
