@@ -47,7 +47,7 @@ bench: postgres .venv/installed-dev
 	"$(BIN)/python" bench/blame.py
 	"$(BIN)/python" bench/hooks.py
 	"$(BIN)/python" bench/web_search.py --agentsview .venv/peer/bin/agentsview
-	"$(BIN)/python" bench/web_routes.py
+	"$(BIN)/python" bench/scaling.py
 	"$(BIN)/python" bench/hub.py --model .venv/model
 	"$(BIN)/python" bench/switching.py
 

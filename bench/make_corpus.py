@@ -39,6 +39,7 @@ Json = dict[str, Any]
 
 MB = 1_000_000
 START = datetime(2026, 1, 5, 9, tzinfo=UTC)
+DAYS = 180
 REPO_NAMES = ("atlas", "beacon", "cinder", "delta", "ember", "fjord", "garnet", "harbor")
 FILES_PER_REPO = 60
 CODEX_SHARE = 0.3
@@ -519,7 +520,9 @@ def diff(old: list[str], new: list[str]) -> list[str]:
     return [f"-{line}" for line in old] + [f"+{line}" for line in new]
 
 
-def generate(out: Path, megabytes: float, seed: int, repo_count: int, sessions: int = 0) -> Truth:
+def generate(
+    out: Path, megabytes: float, seed: int, repo_count: int, sessions: int = 0, days: int = DAYS
+) -> Truth:
     rng = random.Random(seed)
     text, truth = Text(rng), Truth()
     names = [REPO_NAMES[i] if i < len(REPO_NAMES) else f"project{i}" for i in range(repo_count)]
@@ -530,7 +533,7 @@ def generate(out: Path, megabytes: float, seed: int, repo_count: int, sessions: 
     written = 0
     while written < sessions if sessions else remaining > 0:
         kind = CodexSession if rng.random() < CODEX_SHARE else ClaudeSession
-        start = START + timedelta(seconds=rng.randrange(180 * 86_400))
+        start = START + timedelta(days=DAYS - days, seconds=rng.randrange(days * 86_400))
         session = kind(rng.choices(repos, weights)[0], text, truth, start)
         if sessions:
             size = max(1, remaining // (sessions - written))

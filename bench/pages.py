@@ -9,7 +9,6 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import random
 import shutil
 import subprocess
 import tempfile
@@ -19,21 +18,18 @@ from pathlib import Path
 from statistics import median
 
 import chromium
+import make_knowledge
 import tui
 from machine import Machine
 from playwright.sync_api import Browser, Page
 
 from backstory.index.catalogue import Filters
-from backstory.learning.insights import KINDS
-from backstory.learning.observations import component_of
-from backstory.model import graph, graph_edits
 from backstory.services import knowledge, sessions
 from backstory.services.project import project_at
 from backstory.web.pages import addresses
 
 ENTITIES = 20_000
 WAYS = ("Cold cache", "Warm cache", "By a link", "Cold cache, CPU")
-PEOPLE = "alice bob carol dmitri eun-ji farah gus hana".split()
 
 
 def prepare(machine: Machine, work: Path, corpus: Path | None) -> Path:
@@ -44,7 +40,7 @@ def prepare(machine: Machine, work: Path, corpus: Path | None) -> Path:
         shutil.copytree(code, repo, ignore=shutil.ignore_patterns(".git"), dirs_exist_ok=True)
         machine.run(repo, "git", "add", ".")
         machine.run(repo, "git", "commit", "-qm", "Add the code")
-        add_knowledge(repo)
+        make_knowledge.add(repo, ENTITIES, 10)
         add_long_session(machine, repo)
         machine.ask(repo, "push", "--yes")
     return repo
@@ -56,38 +52,6 @@ def add_long_session(machine: Machine, repo: Path) -> None:
     )
     turns = [["user", "Carry on with the next part."], ["assistant", answer]] * 2500
     machine.ask(repo, "import", machine.write_chat(repo, "long", "2026-02-01T09:00", turns))
-
-
-def add_knowledge(repo: Path) -> None:
-    """Insights with the relations that extraction gives them, and some to each other."""
-    project, chance = project_at(repo), random.Random(10)
-    found = sessions.recent([project], Filters(), False, 0)
-    parts, ids = [], []
-    for _ in range(ENTITIES):
-        session, actor = chance.choice(found), chance.choice(PEOPLE)
-        now = round(session.ended.timestamp() * 1000)
-        common = {"project": project.id, "sources": [session.id], "actor": actor}
-        common |= {"now_ms": now, "by_person": False}
-        id_, paths = graph.new_id(now, chance.randbytes(10)), session.files[:1]
-        text = f"{chance.choice(found).title} {session.title}"
-        part = graph_edits.put_entity(
-            graph.Graph(),
-            id_,
-            text=text,
-            kind=chance.choice(KINDS),
-            details={"files": paths, "origin": "rules"},
-            **common,
-        )
-        ends = [("derived_from", f"session:{session.id}"), ("captured_by", f"person:{actor}")]
-        ends += [("mentions", f"file:{path}") for path in paths]
-        ends += [("about", f"component:{component_of(path)}") for path in paths]
-        ends += [("related_to", chance.choice(ids))] if ids and chance.random() < 0.2 else []
-        for type_, end in ends:
-            part = graph_edits.link(part, (id_, type_, end), **common)
-        parts.append(part)
-        ids.append(id_)
-    knowledge.change(project, lambda old: graph.merge_all([old, *parts]))
-    project.close_index()
 
 
 def places(repo: Path) -> dict[str, tuple[str, str]]:

@@ -1,15 +1,12 @@
 #!/usr/bin/env python3
-"""Time pushes and pulls with the `backstory` on PATH, through a bare repository on disk."""
+"""Have twelve people push at once, to a bare repository on disk."""
 
 from __future__ import annotations
 
-import argparse
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
-from statistics import median
 
 from machine import Machine
 
@@ -38,12 +35,6 @@ class Teammate(Machine):
         return len(self.ask(self.repo, "sessions", "--limit", "0")["sessions"])
 
 
-def milliseconds(action: Callable[..., object], *arguments: object) -> float:
-    began = time.perf_counter()
-    action(*arguments)
-    return 1000 * (time.perf_counter() - began)
-
-
 def simultaneous_pushes(folder: Path, people: int) -> str:
     team = [Teammate(folder, f"writer{number}") for number in range(people)]
     for person in team:
@@ -64,41 +55,9 @@ def simultaneous_pushes(folder: Path, people: int) -> str:
     )
 
 
-def pulls(folder: Path, sessions: int, runs: int) -> str:
-    alice = Teammate(folder, "alice")
-    alice.work(sessions)
-    alice.do("push", "--yes")
-    began = time.perf_counter()
-    bob = Teammate(folder, "bob")
-    joining = time.perf_counter() - began
-    rows = []
-    for _ in range(runs):
-        alice.work(1)
-        rows.append((
-            milliseconds(alice.do, "push", "--yes"),
-            milliseconds(bob.do, "pull"),
-            milliseconds(bob.do, "pull"),
-            milliseconds(bob.run, bob.repo / ".backstory", "git", "fetch"),
-            milliseconds(bob.do, "pull", "--help"),
-        ))  # fmt: skip
-    if bob.count() != sessions + runs:
-        raise SystemExit("Sessions went missing, so the times mean nothing.")
-    cells = " | ".join(f"{median(column):.0f} ms" for column in zip(*rows, strict=True))
-    return f"| {sessions:,} | {joining:.1f} s | {cells} |"
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sessions", type=int, nargs="+", default=[100, 10_000])
-    parser.add_argument("--runs", type=int, default=9)
-    args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name).resolve()
-        print(simultaneous_pushes(folder / "twelve", 12), end="\n\n")
-        print("| Sessions | Join | Push one | Pull one | Pull nothing | `git fetch` | Start-up |")
-        print("|--:" * 7 + "|")
-        for sessions in args.sessions:
-            print(pulls(folder / str(sessions), sessions, args.runs), flush=True)
+        print(simultaneous_pushes(Path(name).resolve(), 12))
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ class Terminal:
         used = self.cpu()
         began = last = time.perf_counter()
         os.write(self.ours, keys.encode())
-        while select.select([self.ours], [], [], QUIET)[0]:
+        while select.select([self.ours], [], [], 10 if keys and last == began else QUIET)[0]:
             os.read(self.ours, 2**16)
             last = time.perf_counter()
         if keys and last == began:

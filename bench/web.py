@@ -15,7 +15,8 @@ from machine import Json, Machine
 
 
 class Client:
-    def __init__(self, port: int, token: str = "") -> None:
+    def __init__(self, port: int, token: str = "", pid: int = 0) -> None:
+        self.pid = pid
         self.connection = HTTPConnection("127.0.0.1", port, timeout=120)
         self.headers = {"Content-Type": "application/json"}
         self.headers |= {"Authorization": f"Bearer {token}"} if token else {}
@@ -27,7 +28,8 @@ class Client:
         data, seconds = answer.read(), time.perf_counter() - began
         if answer.status >= 300:
             raise SystemExit(f"{method} {path} gave {answer.status}: {data[:300]!r}")
-        return seconds, json.loads(data)
+        is_page = "html" in answer.getheader("Content-Type", "")
+        return seconds, {"page": data} if is_page else json.loads(data)
 
 
 @contextmanager
@@ -36,7 +38,7 @@ def serving(machine: Machine, cwd: Path) -> Iterator[Client]:
     with subprocess.Popen(command, cwd=cwd, env=machine.env, stdout=subprocess.PIPE) as server:
         try:
             printed = json.loads(server.stdout.readline())
-            client = Client(urlsplit(printed["url"]).port, printed["token"])
+            client = Client(urlsplit(printed["url"]).port, printed["token"], server.pid)
             client.timed("GET", "/health")
             yield client
         finally:
