@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from support import on_terminal
 from test_blame import commit, write
 from test_mcp import agent_in
+from test_usage import spend, total
 
 from backstory.attribution.checks import checks_in
 from backstory.attribution.unfinished import open_tasks
@@ -110,6 +111,14 @@ def test_review_is_safe_to_paste_and_leaves_out_what_is_not_shared(alice, chat):
     alice.init("--share", "knowledge")
     assert alice.ask("review")["steps"] == []
     assert "no commits" in alice.ask("review", "work", code=2)["error"]["message"]
+
+
+def test_a_review_costs_what_usage_says(alice, chat):
+    hour = {"cache_creation": {"ephemeral_1h_input_tokens": 10**4}}
+    spend(chat, 10**4, cache_creation_input_tokens=10**4, **hour)
+    commit(alice, "2026-03-03T10:00:00", "--allow-empty")
+    alice.init()
+    assert alice.ask("review")["cost_usd"] == pytest.approx(total(alice)["cost_usd"])
 
 
 def test_a_handoff_fits_the_checkout_that_gets_it(alice, bob, remote, chat):

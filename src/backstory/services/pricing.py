@@ -15,8 +15,8 @@ import msgspec
 from backstory.config import settings
 from backstory.config.home import home
 from backstory.model import prices
-from backstory.model.calls import DAY, digest
-from backstory.model.events import EPOCH, Tokens
+from backstory.model.calls import DAY, Call, digest
+from backstory.model.events import EPOCH
 from backstory.model.prices import Rates, Tariff
 from backstory.system import files
 
@@ -45,6 +45,12 @@ class Prices:
         if model not in self._tariffs:
             self._tariffs[model] = self._overridden(model) or self._listed(model)
         return prices.rates(self._tariffs[model], prompt, at)
+
+    def for_call(self, call: Call) -> Rates | None:
+        """A run's totals are no one long prompt, and so have the lowest tier's rates."""
+        if not call.tokens:
+            return None
+        return self.rates(call.model, 0 if call.whole_run else call.tokens.prompt, call.ts)
 
     def _overridden(self, model: str) -> list[Tariff]:
         """The model's own name wins, and then the longest pattern."""
@@ -109,9 +115,3 @@ def _tiers(price: "ModelPrice") -> Iterator[tuple[int, Rates]]:
 def _rate(value: Any, above: int) -> float:
     reached = [tier.price for tier in getattr(value, "tiers", ()) if tier.start <= above]
     return float(reached[-1] if reached else getattr(value, "base", value))
-
-
-def cost(model: str, tokens: Tokens, at: datetime) -> float | None:
-    """US dollars for one call, or None if the price is unknown. For many, make one `Prices`."""
-    rates = Prices().rates(model, tokens.prompt, at)
-    return rates.cost(tokens) if rates else None

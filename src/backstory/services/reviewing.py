@@ -17,15 +17,17 @@ from backstory.attribution.lines import spans
 from backstory.index.index import Index
 from backstory.learning.evidence_words import rejects
 from backstory.learning.observations import is_content_free
+from backstory.model import calls
 from backstory.model import events as ev
 from backstory.model.errors import BadUsage, NotFound
-from backstory.model.events import Event
+from backstory.model.events import Event, Header
 from backstory.model.sanitise import capped
 from backstory.model.sessions import Session
-from backstory.services import pricing, upkeep
+from backstory.services import upkeep
 from backstory.services.blaming import Origin
 from backstory.services.change_sets import ChangedFile, changed_files
 from backstory.services.evidence import History
+from backstory.services.pricing import Prices
 from backstory.services.project import Project
 
 Places = dict[str, list[tuple[int, int]]]
@@ -103,6 +105,7 @@ def _range(code: Code, revisions: str | None) -> tuple[Commit, Commit, int]:
 class _Reviewer:
     def __init__(self, history: History, review: Review, base: Commit, head: Commit) -> None:
         self.history, self.review, self.base, self.head = history, review, base, head
+        self.prices = Prices()
         self.withheld: set[str] = set()
         self.lines: dict[str, dict[str, list[int]]] = {}
         """By edit, then by file."""
@@ -123,7 +126,7 @@ class _Reviewer:
                 steps = list(self._steps(session, events, paths))
                 review.steps += steps
                 worked += [event for event in events if steps and event.ts >= steps[0].ts]
-                self._charge(events)
+                self._charge(session, events)
         review.steps.sort(key=lambda step: step.ts)
         review.checks = checks_in(sorted(worked, key=lambda event: event.ts))
         review.last_edit = max(filter(None, (o.ts for o in self.origins.values())), default=None)
@@ -202,12 +205,15 @@ class _Reviewer:
                 numbers.setdefault(path, []).extend(lines)
         return {path: spans(sorted(numbers[path]), self.texts[path]) for path in sorted(numbers)}
 
-    def _charge(self, events: list[Event]) -> None:
-        review, calls = self.review, [event for event in events if event.tokens]
-        calls.sort(key=lambda call: call.tokens.total if call.tokens else 0)
-        # A response that was captured while it streamed is recorded again as it grows.
-        largest = {call.response or call.id: call for call in calls}.values()
-        prices = [pricing.cost(c.model, c.tokens, c.ts) for c in largest if c.tokens]
-        review.cost_is_partial |= not prices or None in prices
-        if known := [price for price in prices if price is not None]:
-            review.cost_usd = (review.cost_usd or 0) + sum(known)
+    def _charge(self, session: Session, events: list[Event]) -> None:
+        """Counted and priced as `usage` does."""
+        header = Header(ev.FORMAT, session.project, session.id, session.agent, "")
+        review, made = self.review, calls.counted(calls.in_events(header, events))
+        costs = [
+            rates.cost(call.tokens, min(call.long_cache, call.tokens.cache_write))
+            for call in made
+            if call.tokens and (rates := self.prices.for_call(call))
+        ]
+        review.cost_is_partial |= not made or len(costs) < len(made)
+        if costs:
+            review.cost_usd = (review.cost_usd or 0) + sum(costs)

@@ -138,9 +138,7 @@ def _summed(share: list[Call], prices: Prices) -> Lines:
     """Calls at the same rates are added up first, and priced together."""
     alike = defaultdict[tuple[tuple[str, ...], Rates | None], list[Call]](list)
     for c in share:
-        rates = None
-        if c.tokens and c.source != INJECTED:
-            rates = prices.rates(c.model, 0 if c.whole_run else c.tokens.prompt, c.ts)
+        rates = None if c.source == INJECTED else prices.for_call(c)
         alike[(c.source, c.actor, c.agent, c.model, c.session, c.branch), rates].append(c)
     return _grouped(
         (Labels(*names), _sums(group, rates)) for (names, rates), group in alike.items()
