@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from backstory.agents.base import Identity, Json, Reader
 from backstory.agents.registry import AGENTS
+from backstory.model import loose_json
 from backstory.model.errors import BadRecord, NotFound
 from backstory.model.events import SUBAGENT, UNREADABLE
 from backstory.model.names import MAX_NAME, escape
@@ -24,6 +25,7 @@ MAX_RECORD = 64 * 2**20
 _BUFFER = 2**17
 # This many unreadable lines in a row are not a transcript.
 _GIVE_UP = 1000
+_decode = msgspec.json.Decoder(Json).decode
 
 
 class Source(Struct, gc=False):
@@ -154,14 +156,6 @@ def lines(file: IO[bytes]) -> Iterator[tuple[bytes | None, int]]:
         yield None, length
 
 
-def repaired(record: bytes) -> bytes:
-    """The record without bad UTF-8, lone surrogates or a byte-order mark, which msgspec refuses."""
-    import json
-
-    value = json.loads(record.decode("utf-8-sig", "replace"), parse_constant=lambda _: None)
-    return json.dumps(value, ensure_ascii=False).encode(errors="replace")
-
-
 def identify(source: Source) -> tuple[str, Identity] | None:
     """The agent and session of a transcript, judged by its content."""
     records = partial(_records, source)
@@ -209,9 +203,6 @@ def _records(source: Source) -> Iterator[Json]:
 
 def decoded(line: bytes) -> Json | None:
     try:
-        return msgspec.json.decode(line, type=Json)
+        return loose_json.decoded(_decode, line)
     except UNREADABLE:
-        try:
-            return msgspec.json.decode(repaired(line), type=Json)
-        except UNREADABLE:
-            return None
+        return None

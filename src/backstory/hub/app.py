@@ -17,11 +17,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 
-from backstory.hub import limits, tokens
+from backstory.hub import tokens
 from backstory.hub.database import Db, Pool, one
 from backstory.hub.limits import Refused
 from backstory.hub.routes import ROUTES, Call, Hub, JobRequest, Route
 from backstory.hub.tokens import METRICS, READ, WRITE, Caller
+from backstory.model import loose_json
 from backstory.model import mubit_wire as wire
 from backstory.model.errors import BadRecord
 from backstory.model.events import UNREADABLE
@@ -160,7 +161,7 @@ def _asked(route: Route, request: Request, body: bytes) -> object:
         id_ = request.path_params.get("job_id")
         return id_ and JobRequest(id_, request.query_params.get("run_id", ""))
     try:
-        return limits.decoded(partial(msgspec.json.decode, type=kind), body)
+        return loose_json.decoded(partial(msgspec.json.decode, type=kind), body)
     except UNREADABLE as error:
         raise Refused(400, f"The request cannot be read: {str(error)[:200]}.") from None
 

@@ -2,11 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
-from typing import TypeVar
-
-from backstory.agents.transcripts import repaired
-from backstory.model.events import UNREADABLE
+from collections.abc import Mapping
 
 ITEM_BYTES = 8 * 2**20
 REPLY_BYTES = 16 * 2**20
@@ -17,8 +13,6 @@ EVIDENCE = 100
 SEARCHED_CHARACTERS = 200_000
 JOB_HOURS = 24
 
-T = TypeVar("T")
-
 
 class Refused(Exception):
     def __init__(self, status: int, message: str, headers: Mapping[str, str] = {}) -> None:
@@ -28,14 +22,6 @@ class Refused(Exception):
 
 def is_name(text: str) -> bool:
     return text.isprintable() and len(text.encode()) <= ID_BYTES
-
-
-def decoded(decode: Callable[[bytes], T], data: bytes) -> T:
-    """JavaScript clients cut text in the middle of a character, and msgspec refuses that."""
-    try:
-        return decode(data)
-    except UNREADABLE:
-        return decode(repaired(data))
 
 
 class Rate:

@@ -27,7 +27,7 @@ from backstory.hub.records import (
 from backstory.hub.tokens import Place
 from backstory.index import passages
 from backstory.model import events as ev
-from backstory.model import graph, mubit_activity
+from backstory.model import graph, loose_json, mubit_activity
 from backstory.model import mubit_records as ours
 from backstory.model import mubit_wire as wire
 from backstory.model.errors import BadRecord
@@ -206,7 +206,7 @@ class Preparer:
 
 def _json(data: bytes, field: str) -> Any:
     try:
-        return limits.decoded(graph.decode, data)
+        return loose_json.decoded(graph.decode, data)
     except UNREADABLE:
         raise BadRecord(f"`{field}` is not JSON.") from None
 

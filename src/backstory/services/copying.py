@@ -16,7 +16,14 @@ from backstory.agents.copies.reading import Files
 from backstory.agents.transcripts import Source
 from backstory.config import redaction, settings
 from backstory.index.index import damage_detected
-from backstory.model import coding_knowledge, coding_usage, graph, graph_file, graph_rewrites
+from backstory.model import (
+    coding_knowledge,
+    coding_usage,
+    graph,
+    graph_file,
+    graph_rewrites,
+    loose_json,
+)
 from backstory.model import events as ev
 from backstory.model.errors import BadRecord, NewerFormat
 from backstory.model.graph import Graph
@@ -163,7 +170,7 @@ class _Copying:
     def _graph_in(self, copy: Copy) -> Graph:
         data = self.files.text(copy).encode()
         if copy.kind == layout.ROWS:
-            rows = mappings(msgspec.json.decode(transcripts.repaired(data)))
+            rows = mappings(msgspec.json.decode(loose_json.repaired(data)))
             return coding_knowledge.from_rows(coding_knowledge.TIERS[Path(copy.path).stem], rows)
         whole, left_out = graph_file.parse(data, None)
         if left_out:

@@ -15,6 +15,7 @@ from backstory.agents.transcripts import Source
 from backstory.config import redaction
 from backstory.config.places import Owner, Places, absolute
 from backstory.model import events as ev
+from backstory.model import loose_json
 from backstory.model.errors import BadRecord
 from backstory.model.events import Event
 from backstory.model.sanitise import sanitise
@@ -142,7 +143,7 @@ class Reading:
     def _understood(self, record: bytes) -> bool:
         try:
             # A crash can leave zeros before a record.
-            self.reader.feed(transcripts.repaired(record.lstrip(b"\0")))
+            self.reader.feed(loose_json.repaired(record.lstrip(b"\0")))
         except _DAMAGED:
             return False
         return True
