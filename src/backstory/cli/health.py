@@ -11,8 +11,6 @@ from backstory.model.display import counted, stamp
 from backstory.services import health, syncing
 from backstory.services.project import project_at
 
-_MARKS = {health.OK: ("✓", "green"), health.WARNING: ("!", "yellow"), health.FAULT: ("✗", "red")}
-
 
 def identity_fields(status: health.Status) -> list[Field]:
     return [
@@ -100,14 +98,17 @@ def projects_command(former_path: Path | None, as_json: bool) -> None:
 @click.option("--fix", is_flag=True, help="Repair what can be repaired, then check.")
 def doctor_command(fix: bool, as_json: bool) -> int:
     """Check the store, its backup, the index and the hooks."""
+    from backstory.services import doctor
+
+    marks = {doctor.OK: ("✓", "green"), doctor.WARNING: ("!", "yellow"), doctor.FAULT: ("✗", "red")}
     with bars.progress() as progress:
-        checks = health.doctor(project_at(Path.cwd()), fix, progress)
-    healthy = all(check.state != health.FAULT for check in checks)
+        checks = doctor.checks(project_at(Path.cwd()), fix, progress)
+    healthy = all(check.state != doctor.FAULT for check in checks)
     if as_json:
         output.report(ok=healthy, checks=checks)
     else:
         for check in checks:
-            mark, colour = _MARKS[check.state]
+            mark, colour = marks[check.state]
             hint = f"\n  {line(check.hint)}" if check.hint else ""
             output.say(f"{styled(mark, fg=colour)} {line(check.message)}{hint}")
     return 0 if healthy else 1
