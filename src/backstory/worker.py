@@ -48,7 +48,7 @@ class Chore:
         if self.due and time.monotonic() >= self.not_before:
             self.due = False
             self.child = subprocess.Popen(
-                [sys.executable, "-P", "-m", "backstory.chores", self.flag],
+                wire.command(self.flag, module="backstory.chores"),
                 cwd="/",
                 stdin=subprocess.DEVNULL,
                 env=wire.unattended(),

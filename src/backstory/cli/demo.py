@@ -5,7 +5,6 @@ import os
 import shlex
 import signal
 import subprocess
-import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ import click
 from backstory.cli import options, output
 from backstory.cli.output import styled
 from backstory.model.errors import BackstoryError
+from backstory.system import wire
 from backstory.system.git import Git
 
 SAMPLE = Path(__file__).with_name("sample")
@@ -62,7 +62,7 @@ class Teammate:
     def run(self, remark: str, *arguments: str) -> None:
         output.say(styled(f"\n# {remark}", dim=True) if remark else "")
         output.say(styled(f"{self.name}$ backstory {shlex.join(arguments)}", fg="cyan", bold=True))
-        command = [sys.executable, "-P", "-m", "backstory", *arguments]
+        command = wire.command(*arguments)
         with subprocess.Popen(
             command, cwd=self.checkout, env=self.env, stdin=subprocess.DEVNULL
         ) as process:

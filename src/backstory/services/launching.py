@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -65,7 +64,7 @@ def launch(
 def _start_pulling(project: Project) -> "subprocess.Popen[bytes]":
     """Away from the terminal, which is the agent's."""
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", "backstory", "sync", "--trigger", automation.LAUNCH],
+        wire.command("sync", "--trigger", automation.LAUNCH),
         cwd=project.root,
         env=wire.unattended(),
         stdin=subprocess.DEVNULL,

@@ -4,7 +4,6 @@ import os
 import shlex
 import shutil
 import subprocess
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,13 +16,11 @@ from backstory.config.home import home
 from backstory.config.installed import Installed
 from backstory.model.errors import BackstoryError, BadUsage
 from backstory.model.sessions import one_line
-from backstory.system import files, jsonc
+from backstory.system import files, jsonc, wire
 
 NAME = "backstory"
 """Import knows our tools' results by this name, and leaves them out of history."""
 
-# -P keeps a repository's own `backstory` folder, or its `json.py`, from being imported.
-_ARGUMENTS = ["-P", "-m", "backstory", "mcp"]
 _PATIENCE = 60
 
 
@@ -97,11 +94,12 @@ def calling_session(meta: Mapping[str, object], env: Mapping[str, str]) -> str |
 def _filled(template: str) -> list[str]:
     # Not every agent hands its own environment on to a server.
     moved = os.environ.get("BACKSTORY_HOME")
+    program, *arguments = wire.command("mcp")
     values = {
         "{name}": [NAME],
         "{env}": ["--env", f"BACKSTORY_HOME={home().absolute()}"] if moved else [],
-        "{program}": [sys.executable],
-        "{arguments}": _ARGUMENTS,
+        "{program}": [program],
+        "{arguments}": arguments,
     }
     return [part for word in template.split() for part in values.get(word, [word])]
 

@@ -6,14 +6,13 @@ to be pushed is their difference, and no old local commit exists that could carr
 
 import os
 import shlex
-import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from backstory.model import layout
 from backstory.store.store import ATTRIBUTES, Store
-from backstory.system import files
+from backstory.system import files, wire
 from backstory.system.git import Git
 
 BRANCH = "refs/heads/main"
@@ -55,8 +54,7 @@ class Repository:
 
     def configure(self, remote: str | None = None) -> None:
         """Make git safe and conflict-free when it is run by hand. Quick if it already is."""
-        # -P, because Python would otherwise import from the store, where anyone can put a file.
-        driver = f"{shlex.quote(sys.executable)} -P -m backstory merge-driver %A %B %P"
+        driver = f"{shlex.join(wire.command('merge-driver'))} %A %B %P"
         wanted = {
             "core.logAllRefUpdates": "false",
             "core.symlinks": "false",

@@ -79,6 +79,11 @@ def environment() -> dict[str, str | None]:
     return {name: os.environ.get(name) for name in _FORWARDED}
 
 
+def command(*arguments: str, module: str = "backstory") -> list[str]:
+    """-P keeps a repository's own `backstory` folder, or its `json.py`, from being imported."""
+    return [sys.executable, "-P", "-m", module, *arguments]
+
+
 def unattended() -> dict[str, str]:
     """An environment in which git asks nobody for a password, in a window either."""
     quiet = {"GCM_INTERACTIVE": "never", "SSH_ASKPASS_REQUIRE": "never", "GIT_ASKPASS": ""}
@@ -103,7 +108,7 @@ def wake(flag: str | None = None, warm: str = "") -> None:
             return
         os.posix_spawn(
             sys.executable,
-            [sys.executable, "-P", "-m", "backstory.worker", warm],
+            command(warm, module="backstory.worker"),
             unattended(),
             file_actions=[
                 (os.POSIX_SPAWN_DUP2, lock, 0),

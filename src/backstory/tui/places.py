@@ -1,7 +1,6 @@
 """Choosing a project or a team, and setting up another repository."""
 
 import subprocess
-import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ from textual.widget import Widget
 from backstory.model.errors import NotFound
 from backstory.services import scoping, teams
 from backstory.services.project import all_projects, checkout_of
+from backstory.system import wire
 from backstory.tui.jobs import Job, Place
 from backstory.tui.keys import key
 from backstory.tui.pane import Pane
@@ -91,7 +91,7 @@ async def add_project(app: "Backstory") -> None:
         if not is_set_up:
             # The command itself, so that its questions about remotes and hooks are asked.
             with app.suspend(), suppress(KeyboardInterrupt, EOFError):
-                command = [sys.executable, "-P", "-m", "backstory", "init"]
+                command = wire.command("init")
                 subprocess.run(command, cwd=folder, env=app.environment)
                 input("\nPress Enter to go back. ")
         app.go_to(Place(folder))
