@@ -62,6 +62,10 @@ def waiting(project: Project) -> dict[str, Trigger]:
     return {file: Trigger(**facts) for file, facts in found.items()}
 
 
+def waiting_names(project: Project) -> list[str]:
+    return sorted({each.name for each in waiting(project).values()})
+
+
 def sync(project: Project, name: str | None = MANUAL, progress: Progress = SILENT) -> Synced:
     """The work of the trigger `name`, if any, and of all that wait."""
     synced = Synced(capture_queued(project, also=name, progress=progress))

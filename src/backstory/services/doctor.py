@@ -62,7 +62,7 @@ def _mubit(project: Project) -> Iterator[Check]:
     if not mubit_linking.service_of(project):
         return
     link = mubit_linking.link_of(project)
-    facts = link.health(sorted({each.name for each in automation.waiting(project).values()}))
+    facts = link.health(automation.waiting_names(project))
     state = f"Mubit runtime: enabled, at {link.label}, in the run {facts['runId']}"
     try:
         link.check()

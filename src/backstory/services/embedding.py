@@ -86,7 +86,7 @@ def _opened(project: Project) -> Iterator[Meaning]:
 def _index_some(project: Project, model: str | None) -> bool:
     """Returns whether more is left."""
     project.close_index()
-    upkeep.read(project, lambda _: None)
+    upkeep.mend_if_due(project)
     with _opened(project) as index:
         project.close_index()  # A purge may have replaced it before we got the lock.
         catalogue = project.index.catalogue

@@ -60,7 +60,7 @@ def read(project: Project, report: Imported, typed: str, full: bool, progress: P
                 f"{source.label} holds nothing of `coding`'s or SpecStory's.",
                 hint="To share through it, run `backstory init --remote` with it.",
             )
-        upkeep.read(project, lambda _: None)
+        upkeep.mend_if_due(project)
         copying.take(project, report, copies, copies, progress)
     for problem in report.problems:
         problem.path = problem.path.replace(str(top), source.label)

@@ -48,7 +48,7 @@ def set_private(project: Project, prefix: str, private: bool) -> Privacy:
                 mending.mend(holder)
     # Only once no store has the mark, or one would put it back for the rest.
     for holder in () if private else holders.values():
-        upkeep.read(holder, lambda _: None)
+        upkeep.mend_if_due(holder)
     return Privacy(ids, private, pushed)
 
 

@@ -57,7 +57,7 @@ def status(project: Project) -> SyncStatus:
     def look(index: Index) -> SyncStatus:
         state, forgotten = sync_state.load(store), records.load(store)
         waiting = outbox.combined(link.waiting(forgotten) for link in linked) if linked else None
-        pending = sorted({each.name for each in automation.waiting(project).values()})
+        pending = automation.waiting_names(project)
         return SyncStatus(
             project=project.id,
             root=str(project.root),

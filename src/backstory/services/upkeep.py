@@ -39,6 +39,10 @@ def read(project: Project, look: Callable[[Index], T]) -> T:
         return look(project.index)  # Mending can wait for room.
 
 
+def mend_if_due(project: Project) -> None:
+    read(project, lambda _: None)
+
+
 @contextmanager
 def changing(
     project: Project,
