@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, field
 
+import backstory
 from backstory.agents.base import Reader
 from backstory.agents.registry import AGENTS
 from backstory.config import bindings, installed, settings
@@ -197,7 +198,7 @@ def _script() -> bytes:
     """Isolated from the project's own Python, and spared the search for packages at start-up."""
     packages = [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE) + site.getsitepackages()
     folders = list(
-        filter(os.path.isdir, dict.fromkeys([str(Path(__file__).parents[2]), *packages]))
+        filter(os.path.isdir, dict.fromkeys([str(Path(backstory.__file__).parents[1]), *packages]))
     )
     code = (
         f"import sys; sys.path += {folders!a}; from backstory.hook import main; main(sys.argv[1:])"
