@@ -102,6 +102,13 @@ def test_help_names_every_command_on_one_screen(alice):
     assert max(map(len, shown.splitlines())) <= 80
 
 
+def test_words_from_other_tools_lead_to_the_right_command(alice):
+    assert "`backstory init`" in alice.run("install", code=2).stderr
+    assert "`backstory push`" in alice.run("pusj", code=2).stderr
+    assert "Every day" in alice.run("help").stdout
+    assert "--cooldown" in alice.run("help", "sync", "setup").stdout
+
+
 def test_a_search_loads_no_heavy_library(alice):
     alice.init()
     loaded = alice.run("search", "x", "--keyword", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr

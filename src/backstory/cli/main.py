@@ -65,6 +65,17 @@ SECTIONS = {
     "Health": {"status": "health", "doctor": "health", "index": "importing"},
 }
 MODULES = EVERY_DAY | {name: to for section in SECTIONS.values() for name, to in section.items()}
+_MEANT = {
+    "install": "init",
+    "join": "init --remote URL",
+    "link": "init --remote URL",
+    "remote": "init --remote URL",
+    "log": "sessions",
+    "list": "sessions",
+    "config": "setup",
+    "version": "--version",
+}
+"""Words from other tools. By spelling alone, `install` would get `uninstall`."""
 _HIDDEN = {"merge-driver": "sharing", "sync-setup": "automation"}
 
 
@@ -84,6 +95,10 @@ class Commands(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[:2] == ["sync", "setup"]:
             return "sync setup", self.get_command(ctx, "sync-setup"), args[2:]
+        if args[0] == "help" and not ctx.resilient_parsing:
+            if len(args) == 1:
+                raise click.exceptions.NoArgsIsHelpError(ctx)
+            return self.resolve_command(ctx, [*args[1:], "--help"])
         if (
             args[0] not in MODULES | _HIDDEN
             and not ctx.resilient_parsing
@@ -91,10 +106,10 @@ class Commands(click.Group):
         ):
             from difflib import get_close_matches
 
-            close = get_close_matches(args[0], MODULES, 1)
+            close = get_close_matches(args[0], [*MODULES, *_MEANT], 1, 0.7)
             raise BadUsage(
                 f"There is no command {args[0]!r}.",
-                hint=f"Did you mean `backstory {close[0]}`?"
+                hint=f"Did you mean `backstory {_MEANT.get(close[0], close[0])}`?"
                 if close
                 else "See `backstory --help`.",
             )
@@ -153,6 +168,8 @@ def run(arguments: list[str]) -> int:
         command = error.ctx.command_path if error.ctx else "backstory"
         failure: BackstoryError = BadUsage(error.format_message(), f"See `{command} --help`.")
     except click.Abort:
+        if sys.stderr.isatty():
+            click.echo(err=True)  # The terminal has echoed ^C, and stayed on that line.
         failure = BackstoryError("Stopped. Nothing is lost.")
     except BackstoryError as error:
         failure = error
