@@ -83,10 +83,11 @@ def test_model_from_a_folder_replaces_the_vectors(shop, model_cache):
 
 def test_offline_search_is_by_keyword_and_says_so(alice):
     del alice.env["BACKSTORY_EMBEDDING_MODEL"]
-    alice.env["HF_HUB_OFFLINE"] = "1"
+    alice.env["HF_ENDPOINT"] = "http://127.0.0.1:9"
     alice.chat("s1").prompt("The cookie expires")
     alice.init()
-    assert "cannot be downloaded" in alice.ask("index")["note"]
+    # The first failure's own name: after a round of retries it would be the cache's.
+    assert "cannot be downloaded (ConnectError)" in alice.ask("index")["note"]
     answer = alice.ask("search", "cookies")
     assert (answer["mode"], len(answer["hits"])) == ("keyword", 1)
     assert "by keyword" in alice.run("search", "cookies").stdout

@@ -75,6 +75,10 @@ def _download(name: str, show_progress: bool) -> Path:
     if not show_progress:
         disable_progress_bars()
     try:
+        if not huggingface_hub.try_to_load_from_cache(name, _TOKENIZER):
+            # One try: offline, a download goes on trying for half a minute, or for six.
+            address = huggingface_hub.hf_hub_url(name, _TOKENIZER)
+            huggingface_hub.get_hf_file_metadata(address)
         first = Path(huggingface_hub.hf_hub_download(name, _TOKENIZER))
         for path in _WEIGHTS:
             try:
