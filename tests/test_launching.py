@@ -40,7 +40,7 @@ def test_first_launch_asks_once_and_only_on_a_terminal(bob, remote, agent):
     agent("echo started")
     assert bob.run("run", "claude").stdout == "started\n"
     assert "live" in bob.sessions()
-    assert "Where should" in on_terminal(bob, "run", "claude", typed=f"{remote}\n")
+    assert "Where should" in on_terminal(bob, "run", "claude", typed=f"{remote}\ny\n")
     assert bob.ask("status")["sync"]["remote"] == str(remote)
     assert on_terminal(bob, "run", "claude").strip() == "started"
 

@@ -70,7 +70,7 @@ def test_the_codes_own_repositories_are_refused(alice, tmp_path):
         ".",
         "skpi",
     ):
-        assert "where the code lives" in alice.link(address, code=1)["error"]["message"]
+        assert "a repository of its own" in alice.link(address, code=1)["error"]["message"]
     other = alice.checkout("other")
     (other / "app.py").write_text("x")
     alice.git("add", "-A", cwd=other)
@@ -106,6 +106,16 @@ def test_unattended_stays_local_and_asks_next_time(alice, remote):
     assert "Where should" not in on_terminal(alice, "init")
 
 
+def test_mistyped_remote_is_not_created_unasked(alice, bob, remote):
+    alice.link(remote)
+    alice.note("hello")
+    alice.push()
+    typo = remote.with_name("shop-histroy.git")
+    assert "Create it?" in on_terminal(bob, "init", "--remote", str(typo), typed="n\n")
+    on_terminal(bob, "init", typed=f"{typo}\nn\n{remote}\n")
+    assert (typo.exists(), bob.notes()) == (False, ["hello"])
+
+
 def test_cloned_project_file_only_suggests(alice, bob, team, remote):
     carol = Person(bob.home.parent / "carol", "carol")
     suggestion = {"project": "acme/shop", "remote": str(remote), "auto_push": True}
@@ -114,7 +124,8 @@ def test_cloned_project_file_only_suggests(alice, bob, team, remote):
     status = carol.ask("init", "--yes", env={"LSL_HISTORY_AUTO": "yes"})
     assert (status["project"], status["linked"]) == ("acme/shop", None)
     assert "Pulled 1 session" in on_terminal(carol, "init", typed="\n")
-    alice.run("init", "--project-file")
+    shown = alice.run("init", "--project-file").stdout
+    assert ("only has to confirm" in shown, f"init --remote {remote}" in shown) == (False, True)
     assert json.loads((alice.repo / ".backstory.json").read_text()) == {"project": "acme/shop"}
 
 

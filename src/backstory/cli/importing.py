@@ -62,12 +62,12 @@ def import_command(paths: tuple[str, ...], everywhere: bool, full: bool, as_json
         show_import(report, f"{report.root}: " if everywhere else "")
 
 
-def show_import(report: Imported, prefix: str = "") -> None:
+def show_import(report: Imported, prefix: str = "", nothing: str = "Nothing new.") -> None:
     for problem in report.problems[:_MOST_WARNINGS]:
         output.warn(f"{problem.path}: {problem.message}")
     if (more := len(report.problems) - _MOST_WARNINGS) > 0:
         output.warn(f"{counted(more, 'more file')} had problems; --json names them.")
-    parts = ["Nothing new."]
+    parts = [nothing]
     if report.events:
         parts = [
             f"Imported {counted(report.events, 'event')} in {counted(report.sessions, 'session')}."

@@ -48,9 +48,9 @@ def settle(
         linking.keep_local(project)
     elif remote is not None:
         # --yes speaks only for a destination that the person typed.
-        return _link(
-            project, remote, {linking.Unverified.kind, linking.OtherProject.kind} if yes else set()
-        )
+        confirmed = {linking.Unverified.kind, linking.OtherProject.kind} if yes else set()
+        unasked = yes or not (ask and output.can_ask())
+        return _link(project, remote, confirmed | ({linking.Missing.kind} if unasked else set()))
     elif not linking.is_undecided(project):
         return None
     elif ask and not yes and output.can_ask():
@@ -82,11 +82,14 @@ def _ask(project: Project) -> Linked | None:
         if typed.lower() in ("", "skip", "n", "no", "local"):
             linking.keep_local(project)
             return None
+        accepted = offer is not None and typed == offer.value
         try:
-            return _link(project, typed, set())
+            return _link(project, typed, {linking.Missing.kind} if accepted else set())
+        except click.exceptions.Exit:
+            continue  # The person said no to a doubt.
         except BackstoryError as error:
             output.failure(error, as_json=False)
-            if offer and typed == offer.value and isinstance(error, linking.CodingsRemote):
+            if offer and accepted and isinstance(error, linking.CodingsRemote):
                 offer = linking.instead_of(offer)
                 output.say(line(f"Suggested instead: {addresses.label(offer.value)}"), error=True)
 

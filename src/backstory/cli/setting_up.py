@@ -12,6 +12,7 @@ from backstory.cli.health import identity_fields
 from backstory.cli.importing import show_import
 from backstory.cli.output import field_lines, line, styled
 from backstory.config import models
+from backstory.config.project_file import NAME as PROJECT_FILE
 from backstory.model.display import counted
 from backstory.model.errors import BadUsage, ModelUnavailable
 from backstory.services import (
@@ -95,12 +96,10 @@ def init_command(
             )
     if imported:
         switching.read_remote(project, imported, former.remote, local)
-    if output.can_ask() and not as_json:
-        _fetch_model()
-    background.wake()
-    written = linking.write_project_file(project) if project_file else None
+    in_file = project_file and linking.write_project_file(project)
     status, words = health.status(project), search.suggestion(project)
     if as_json:
+        background.wake()
         output.report(
             status,
             imported=imported,
@@ -114,28 +113,43 @@ def init_command(
     output.say(styled(f"Backstory {state} in {project.root}", bold=True))
     output.say("\n".join(field_lines(identity_fields(status))) + "\n")
     if imported:
-        show_import(imported)
+        show_import(imported, nothing="No sessions of yours to import.")
     linking_questions.show_links(linked, service, status.sync.auto_push)
     show_hooks(hooks)
-    if written:
-        output.say(line(f"Commit {written.name}, and a teammate's `init` only has to confirm."))
+    if in_file:
+        output.say(f"Commit {PROJECT_FILE}, and a teammate's `init` only has to confirm.")
+    elif status.sync.remote and (project_file or (linked and not linked.pulled.sessions)):
+        joining = f"backstory init --remote {shlex.quote(status.sync.remote)}"
+        output.say(line(f"Teammates join with: {joining}"))
+    elif linking.is_undecided(project):
+        output.say("To share with your team, run `backstory init --remote URL`.")
+    if project_file and not in_file:
+        output.say(f"{PROJECT_FILE} has only the project's id, for want of a remote with a URL.")
     if imported and imported.events and "claude" in imported.agents:
         output.say("Claude Code deletes its transcripts after 30 days. These copies stay.")
+    if output.can_ask():
+        _fetch_model()
+    background.wake()
     if words:
         output.say(f"\nTry: {line('backstory search ' + shlex.quote(words), bold=True)}")
     elif not status.sessions:
-        after = "is captured by itself" if hooks else "needs `backstory import`"
+        captures = status.sync.automation.enabled
+        after = "is captured by itself" if captures else "needs `backstory import`"
         output.say(f"Your next agent session here {after}.")
 
 
 def _fetch_model() -> None:
     """Now, so that the person sees the one download. Otherwise the worker makes it."""
     if wire.worker_allowed() and (name := models.chosen()) and not models.present(name):
-        output.say(line(f"Downloading {name}, to search by meaning."), error=True)
+        output.say(
+            line(f"Downloading {name}, to search by meaning. Ctrl-C skips the wait."), error=True
+        )
         try:
             models.fetched(name, show_progress=True)
         except ModelUnavailable as error:
-            output.warn(f"{error.message} {error.hint}")
+            output.warn(f"Search is by keyword for now. {error.message} {error.hint}")
+        except KeyboardInterrupt:
+            output.say("\nIt will be downloaded in the background.", error=True)
 
 
 @options.command("completion", reports=False, catches_up=False)

@@ -31,6 +31,5 @@ def load(root: Path) -> Suggestion:
         ) from None
 
 
-def save(root: Path, suggestion: Suggestion) -> Path:
+def save(root: Path, suggestion: Suggestion) -> None:
     files.replace(root / NAME, msgspec.json.format(msgspec.json.encode(suggestion)) + b"\n", 0o644)
-    return root / NAME

@@ -12,7 +12,7 @@ from backstory.config.bindings import JOINED, Choice
 from backstory.config.repos import Answer
 from backstory.config.variables import variable
 from backstory.model import addresses, layout
-from backstory.model.errors import RemoteRefused, Unconfirmed
+from backstory.model.errors import RemoteFailed, RemoteRefused, Unconfirmed
 from backstory.remotes.git_remote import BRANCH, GitRemote
 from backstory.remotes.visibility import Visibility, visibility
 from backstory.services import former_settings, intake, pulling, upkeep
@@ -57,9 +57,9 @@ def instead_of(offer: Choice) -> Choice:
 
 def link_suggested(project: Project, offer: Choice, progress: Progress) -> Linked:
     try:
-        return link(project, offer.value, set(), progress)
+        return link(project, offer.value, {Missing.kind}, progress)
     except CodingsRemote:
-        return link(project, instead_of(offer).value, set(), progress)
+        return link(project, instead_of(offer).value, {Missing.kind}, progress)
 
 
 def _is_codings(project: Project, address: str) -> bool:
@@ -95,8 +95,17 @@ def link(project: Project, typed: str, confirmed: set[str], progress: Progress =
         _refuse_code_remotes(project, remote)
         if not same and _is_codings(project, address):
             raise _codings(remote)
-        refs = remote.refs()
+        try:
+            refs = remote.refs()
+        except RemoteFailed as error:
+            error.hint = "Check the address, and that git itself can reach it. Then try again."
+            raise
         if refs is None:
+            if Missing.kind not in confirmed:
+                raise Missing(
+                    f"There is no {remote.label}, or it is hidden from you. Create it?",
+                    hint="Check the address, or pass --yes to create it.",
+                )
             remote.create()
         elif refs and BRANCH not in refs:
             raise _not_a_store(remote, "has branches, but none called main")
@@ -127,6 +136,12 @@ class CodingsRemote(RemoteRefused):
     pass
 
 
+class Missing(Unconfirmed):
+    """A mistyped address would otherwise start a second history, apart from the team's."""
+
+    kind = "missing_remote"
+
+
 class Unverified(Unconfirmed):
     kind = "unverified_remote"
 
@@ -151,14 +166,15 @@ def vouch(project: Project) -> None:
         repos.remember(project.binding, msgspec.structs.replace(answer, vouched=True))
 
 
-def write_project_file(project: Project) -> Path:
-    """It names no credential and no path of this machine."""
+def write_project_file(project: Project) -> bool:
+    """Returns whether it names somewhere to share: it holds no credential, and no local path."""
     address = pulling.address_of(project)
     shareable = address and addresses.local_path(address) is None
     remote = addresses.label(address) if address and shareable else None
     answer = repos.answer_for(project.binding)
     mubit = answer.mubit.endpoint if answer and answer.mubit else None
-    return project_file.save(project.root, project_file.Suggestion(project.id, remote, mubit))
+    project_file.save(project.root, project_file.Suggestion(project.id, remote, mubit))
+    return bool(remote or mubit)
 
 
 def _check_visibility(remote: GitRemote, vouched: bool) -> bool:
@@ -190,8 +206,9 @@ def _refuse_code_remotes(project: Project, remote: GitRemote) -> None:
     }
     inside = remote.path and Path(remote.path).resolve().is_relative_to(project.root)
     if inside or taken & set(map(place, {remote.address, *remote.destinations()})):
+        what = "inside this checkout" if inside else "where the code lives"
         raise RemoteRefused(
-            f"{remote.label} is where the code lives. History needs a repository of its own.",
+            f"{remote.label} is {what}. History needs a repository of its own.",
             hint=f"Try {addresses.beside(str(project.root) if inside else remote.address)}.",
         )
 
