@@ -11,7 +11,6 @@ from backstory.index.catalogue import Filters, Location
 from backstory.index.index import Index
 from backstory.index.keywords import Keywords
 from backstory.model import events as ev
-from backstory.model.errors import IndexBehind
 from backstory.model.events import Event
 from backstory.services.project import Project
 
@@ -110,19 +109,13 @@ class Lookup:
             return self._events.get(key or 0)
         catalogue = self.index.catalogue
         if place := self.places.get(key) or catalogue.locate([key]).get(key):
-            self._events[key] = self._read(key, place)
+            self._events[key] = self.project.event_at(key, place)
         elif entity := catalogue.entities([key]).get(key):
             when = ev.EPOCH + timedelta(milliseconds=entity.written)
             self._events[key] = Event(
                 entity.id, ev.KNOWLEDGE, when, entity.actor, about=entity.kind, text=entity.text
             )
         return self._events.get(key)
-
-    def _read(self, key: int, place: Location) -> Event:
-        event = ev.parse_event(self.project.store.read_part(place.path, place.offset, place.length))
-        if event is None or ev.key_of(event.id) != key:
-            raise IndexBehind(f"{place.path} changed after it was indexed.")
-        return event
 
     def best_text(self, candidate: Candidate) -> tuple[Event, str] | None:
         """For a passage: its part with most of the query's words, or failing any, a neighbour's."""

@@ -9,7 +9,6 @@ from backstory.index.catalogue import Location
 from backstory.index.index import Index
 from backstory.model import events as ev
 from backstory.model import layout
-from backstory.model.errors import IndexBehind
 from backstory.model.events import Event
 from backstory.model.sessions import Session
 from backstory.services.project import Project
@@ -37,11 +36,7 @@ class History:
         keys = list(keys)
         missing = [key for key in keys if key not in self._records]
         for key, place in self.catalogue.locate(missing).items() if missing else ():
-            line = self.project.store.read_part(place.path, place.offset, place.length)
-            event = ev.parse_event(line)
-            if event is None or ev.key_of(event.id) != key:
-                raise IndexBehind(f"{place.path} changed after it was indexed.")
-            self._records[key] = Record(event, place)
+            self._records[key] = Record(self.project.event_at(key, place), place)
         return {key: self._records[key] for key in keys if key in self._records}
 
     def record(self, event_id: str) -> Record:

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING
 from backstory.config import bindings
 from backstory.config.bindings import Binding
 from backstory.model import layout
-from backstory.model.errors import NotSetUp
+from backstory.model.errors import IndexBehind, NotSetUp
+from backstory.model.events import Event, key_of, parse_event
 from backstory.store.store import Store
 from backstory.system.checkouts import Checkout, checkout_around, checkout_at
 
 if TYPE_CHECKING:
+    from backstory.index.catalogue import Location
     from backstory.index.index import Index
 
 
@@ -58,6 +60,13 @@ class Project:
         from backstory.index.index import Index
 
         return Index(self.state / "index")
+
+    def event_at(self, key: int, place: "Location") -> Event:
+        """Read from the store, where the index says that it is."""
+        event = parse_event(self.store.read_part(place.path, place.offset, place.length))
+        if event is None or key_of(event.id) != key:
+            raise IndexBehind(f"{place.path} changed after it was indexed.")
+        return event
 
     def close_index(self) -> None:
         if index := self.__dict__.pop("index", None):

@@ -21,7 +21,6 @@ from backstory.learning.observations import (
     observations_in,
 )
 from backstory.model import events as ev
-from backstory.model.errors import IndexBehind
 from backstory.model.sessions import Session
 from backstory.services import listing, sessions, standing, upkeep
 from backstory.services.project import Project
@@ -121,7 +120,8 @@ def _openings(
             prompt
             for prompt in found
             if prompt.key in places
-            and is_content_free(_read(project, prompt.key, places[prompt.key]).text) == content_free
+            and is_content_free(project.event_at(prompt.key, places[prompt.key]).text)
+            == content_free
         ]
 
     # Two checkouts of one project can both hold a turn.
@@ -145,7 +145,7 @@ def _observed(prompt: Prompt, project: Project, index: Index) -> Observed | None
     place = index.catalogue.locate([prompt.key]).get(prompt.key)
     if place is None or (session := index.catalogue.session(place.session)) is None:
         return None
-    first = _read(project, prompt.key, place)
+    first = project.event_at(prompt.key, place)
     turn = next(observations_in(session.id, _told(project, index, session.id, place)), None)
     if turn is None or turn.id != first.id:  # It has no words, and no answer.
         turn = Observation(first.id, session.id, first.actor, first.ts, "")
@@ -171,10 +171,3 @@ def _told(
         offset = start.offset - 1 if start and path == start.path else 0
         lines = _TELLING.finditer(project.store.read(path), offset)
         yield from filter(None, (ev.parse_event(line[1]) for line in lines))
-
-
-def _read(project: Project, key: int, place: Location) -> ev.Event:
-    event = ev.parse_event(project.store.read_part(place.path, place.offset, place.length))
-    if event is None or ev.key_of(event.id) != key:
-        raise IndexBehind(f"{place.path} changed after it was indexed.")
-    return event
