@@ -234,10 +234,9 @@ class Indexer:
             labels = event.kind, event.actor, event.branch
             if labels not in tags:
                 tags[labels] = _tags(entry.id, entry.header, *labels)
-            field = text.PROSE if event.kind in text.PROSE_KINDS else text.CODE
             add(
                 text.document(
-                    field,
+                    text.field_of(event.kind),
                     text.prepared(capped(body, _MAX_TEXT)),
                     tags[labels],
                     key,
