@@ -29,6 +29,6 @@ def attempt(data):
 
 
 if __name__ == "__main__":
-    flags = [sys.argv[0], "-max_len=8192", "-timeout=10", *sys.argv[1:]]
+    flags = [sys.argv[0], "-max_len=32768", "-timeout=10", *sys.argv[1:]]
     atheris.Setup(flags, attempt, custom_mutator=mutate)
     atheris.Fuzz()

@@ -4,22 +4,32 @@ import json
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
+import msgspec
+
+from backstory.agents import transcripts
+from backstory.config.bindings import Binding, Choice
+from backstory.config.places import Places
 from backstory.model import (
+    calls,
     codaph,
     cues,
     diffs,
     edits,
     graph,
     graph_file,
+    history,
     replies,
+    sessions,
     writes,
 )
 from backstory.model import mubit_records as mubit
 from backstory.model.errors import BackstoryError
-from backstory.model.events import CALL, EPOCH, Event
+from backstory.model.events import CALL, EPOCH, Event, Header
 from backstory.model.mubit_activity import in_activity
 from backstory.model.redact import Redactor
+from backstory.services.reading import Reading, Rules
 from backstory.system import jsonc
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -105,11 +115,45 @@ def question(data):
     cues.cues_in(data.decode(errors="replace"), date(2026, 3, 31), ["alice"]).rest()
 
 
+def transcript(data):
+    """Whatever a reader makes of it can be stored, and read back the same."""
+    with NamedTemporaryFile(suffix=".jsonl", buffering=0) as file:
+        file.write(data)
+        source = transcripts.Source(file.name, len(data), 0)
+        if not (found := transcripts.identify(source)):
+            return
+        source.agent, identity = found
+        places = Places(Binding("", "/shop", "/shop/.git", Choice("shop", ""), Choice("a", "")))
+        reading = Reading(source, identity, places, Rules("alice", (), 1000, True), True, None)
+        events = [event for batch in reading.batches() for _, some in batch for event in some]
+    lines = b"\n" + msgspec.json.Encoder().encode_lines(events)
+    assert [event.id for event, _ in history.events_in(lines)] == [event.id for event in events]
+    history_file(lines)
+
+
+def history_file(data):
+    events = [event for event, _ in history.events_in(data)]
+    header, tally = Header(1, "shop", "s1", "claude", "0" * 32), sessions.Tally()
+    tally.add(events)
+    msgspec.msgpack.encode(sessions.summarise([(header, tally)]))
+    list(calls.in_events(header, events))
+    for event in events:
+        event.searchable_text().encode()
+        writes.writes_of(event)
+
+
+def _short_lines(data):
+    """The long ones are system prompts, in which a change would show nothing."""
+    return b"".join(line for line in data.splitlines(True) if len(line) < 2500)[:30_000]
+
+
 def _sample(pattern):
     return [path.read_bytes() for path in sorted(SAMPLES.glob(pattern))]
 
 
 PARSERS = {
+    transcript: [_short_lines(data) for data in _sample("*/*/home/**/*.jsonl")],
+    history_file: _sample("format-1/history/**/*.jsonl"),
     graph_round_trip: _sample("switching/**/knowledge-graph/*"),
     codaph_events: _sample("switching/**/segment-*"),
     mubit_activity: [
