@@ -13,7 +13,7 @@ def folder(env: Mapping[str, str], home: Path) -> Path:
     return Path(env.get("CODEX_HOME") or home / ".codex")
 
 
-def _obstacle(path: Path, _settings: dict[str, Any], ours: dict[str, int]) -> Obstacle | None:
+def _obstacle(path: Path, settings: dict[str, Any], ours: dict[str, int]) -> Obstacle | None:
     """Codex keeps the person's answer under the hook's file, event and position."""
     import tomllib
 
@@ -26,12 +26,24 @@ def _obstacle(path: Path, _settings: dict[str, Any], ours: dict[str, int]) -> Ob
         name = re.sub(r"(?<=.)(?=[A-Z])", "_", event).lower()
         keys = (f"{file}:{name}:{at}:0" for file in (path, path.resolve()))
         answer: dict[str, Any] = next(filter(None, map(answers.get, keys)), {})
-        if not answer.get("trusted_hash") or answer.get("enabled") is False:
+        current = _fingerprint(name, settings["hooks"][event][at])
+        if answer.get("trusted_hash") != current or answer.get("enabled") is False:
             return Obstacle(
                 "Codex skips hooks that you have not trusted.",
                 "Start `codex` and trust Backstory's hooks when it asks, or under /hooks.",
             )
     return None
+
+
+def _fingerprint(event: str, group: dict[str, Any]) -> str:
+    """As Codex makes it. An answer about another hook that was once in this place is no trust."""
+    import json
+    from hashlib import sha256
+
+    hooks = [hook | {"async": False} for hook in group["hooks"]]
+    whole = group | {"event_name": event, "hooks": hooks}
+    text = json.dumps(whole, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return f"sha256:{sha256(text.encode(errors='replace')).hexdigest()}"
 
 
 HOOKS = SettingsHooks(
