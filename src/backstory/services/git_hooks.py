@@ -36,6 +36,9 @@ $refs
 END
 fi
 """
+_LFS_OWN = rb"#!/bin/sh\n(command -v git-lfs .*\n)?git lfs [\w-]+ .*\n"
+# `git lfs install` fails on a hook whose first 1,024 bytes hold more than its own lines and space.
+_AFTER_LFS = b" " * 1024 + b"[ $? = 0 ] || exit 1; "
 _CHAIN = f"""earlier="$(dirname "$0")/../{_ASIDE}/{{name}}"; \
 if [ -x "$earlier" ]; then exec "$earlier" "$@"; fi\n"""
 
@@ -106,6 +109,8 @@ class GitHooks:
             record.write(path, line + content, 0o644)
         elif not exists:
             record.write(path, _HEADER + line + _lfs(name), 0o755)
+        elif re.fullmatch(_LFS_OWN, content) and _is_plain(path):
+            record.write(path, content + _AFTER_LFS + line)
         elif (head := re.match(re.escape(_HEADER) + b"|" + _SHELL, content)) and _is_plain(path):
             record.write(path, head[0] + line + content[head.end() :])
         else:
