@@ -266,6 +266,45 @@ def test_git_lfs_that_came_later_gets_its_input_and_outlasts_us(alice):
     assert (alice.home / "lfs-post-commit").exists()
 
 
+def test_git_lfs_that_came_first_still_knows_its_hook_and_can_stop_a_push(alice):
+    theirs = b'#!/bin/sh\ncommand -v git-lfs >/dev/null || exit 2\ngit lfs pre-push "$@"\n'
+    hook = write(alice.repo / ".git/hooks/pre-push", theirs)
+    write(alice.home / "bin/git-lfs", "#!/bin/sh\n[ ! -e ~/offline ]\n")
+    alice.env["PATH"] = f"{alice.home}/bin:{alice.env['PATH']}"
+    alice.run("init", "--local")
+    assert hook.read_bytes()[:1024].strip() == theirs.strip()  # All that it compares.
+    assert commit_and_push(alice) == ["post-commit", "pre-push"]
+    (alice.home / "offline").touch()
+    assert subprocess.run([hook], cwd=alice.repo, env=alice.env).returncode == 1
+    alice.run("uninstall")
+    assert hook.read_bytes() == theirs
+
+
+def test_codex_trust_in_another_hook_is_not_trust_in_ours(alice):
+    alice.run("init", "--local")
+    events = "session_start", "user_prompt_submit", "post_tool_use", "stop", "session_end"
+    answer = '[hooks.state."{}/.codex/hooks.json:{}:0:0"]\ntrusted_hash = "sha256:0f82"\n'
+    write(alice.home / ".codex/config.toml", "".join(answer.format(alice.home, e) for e in events))
+    assert not check(alice, "codex")["hook"]["trusted"]
+
+
+def test_hooks_and_mcp_entries_outlive_a_moved_installation(alice):
+    write(alice.home / "bin/claude", '#!/bin/sh\necho "$*" > ~/called\n')
+    write(alice.home / "bin/backstory", f'#!/bin/sh\nexec {sys.executable} -m backstory "$@"\n')
+    alice.env["PATH"] = f"{alice.home}/bin:{alice.env['PATH']}"
+    alice.run("init", "--local")
+    alice.run("mcp", "setup", "claude")
+    for name in ("bin/backstory-hook", "installed.json"):
+        path = alice.home / ".backstory" / name
+        path.write_text(path.read_text().replace(sys.executable, "/moved/python"))
+    fire(alice, "stop")
+    assert queued_names(alice) == ["agent-complete"]
+    (alice.home / "called").unlink()
+    assert check(alice, "mcp")["state"] == "fault"
+    alice.run("doctor", "--fix")
+    assert sys.executable in (alice.home / "called").read_text()
+
+
 def test_second_home_adds_its_hooks_and_takes_only_its_own(alice):
     alice.run("init", "--local")
     blog, other = alice.checkout("blog"), {"BACKSTORY_HOME": str(alice.home / "x/.backstory")}

@@ -30,7 +30,8 @@ class Installed(Struct):
     """Files of ours in a checkout, which its git directory's `exclude` lists."""
     programs: set[str] = field(default_factory=set)
     """What our entries run, under each path that this folder has had."""
-    mcp: set[str] = field(default_factory=set)
+    mcp: dict[str, str] = field(default_factory=dict)
+    """The Python that each agent's entry starts."""
     left: set[str] = field(default_factory=set)
     """The writers of repositories that no longer want the MCP entries."""
 

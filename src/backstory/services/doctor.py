@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from backstory.agents.registry import AGENTS
 from backstory.config import settings
 from backstory.index.catalogue import Filters
 from backstory.index.index import damage_detected
@@ -13,7 +14,7 @@ from backstory.index.keywords import Keywords
 from backstory.model.display import counted, stamp
 from backstory.model.errors import BackstoryError, IndexDamaged
 from backstory.model.redact import Redactor
-from backstory.services import automation, health, installing, mubit_linking
+from backstory.services import automation, health, installing, mubit_linking, registering
 from backstory.services.installing import Hook
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
@@ -50,7 +51,7 @@ def checks(project: Project, fix: bool, progress: Progress = SILENT) -> list[Che
     with project.store.lock.held():
         project.close_index()
         found = [_settings(), _store(project), _git(project), _hidden(project), *_index(project)]
-    found += _hooks(project, fix)
+    found += (*_hooks(project, fix), *_mcp_entries(fix))
     for path, problem in health.transcript_problems(project):
         found.append(Check("transcript", WARNING, f"{path}: {problem}"))
     for path, problem in sync_state.load(project.store).problems.items():
@@ -92,6 +93,18 @@ def _hooks(project: Project, fix: bool) -> Iterator[Check]:
     for hook in hooks:
         facts = {"installed": hook.installed, "trusted": hook.trusted, "fired": bool(hook.fired)}
         yield Check(hook.name, *_verdict(hook), hook=facts)
+
+
+def _mcp_entries(fix: bool) -> Iterator[Check]:
+    for name in registering.stranded():
+        cause = f"{AGENTS[name].label}'s MCP entry starts an installation that is gone"
+        if not fix:
+            yield Check("mcp", FAULT, cause, _FIX)
+            continue
+        try:
+            registering.register(name)
+        except BackstoryError as error:
+            yield Check("mcp", WARNING, f"{cause}. {error.message}", error.hint)
 
 
 def _verdict(hook: Hook) -> tuple[str, str, str]:

@@ -124,7 +124,7 @@ def uninstall(project: Project | None) -> Removed:
 
 def _unregister(record: Installed, removed: Removed) -> None:
     for name in sorted(record.mcp):
-        record.mcp.remove(name)
+        del record.mcp[name]
         try:
             registering.unregister(name, record)
             removed.mcp.append(name)
@@ -203,11 +203,14 @@ def _script() -> bytes:
     code = (
         f"import sys; sys.path += {folders!a}; from backstory.hook import main; main(sys.argv[1:])"
     )
+    python, package = map(shlex.quote, (sys.executable, str(Path(__file__).parents[1])))
     lines = [
         "#!/bin/sh",
         "# Agents and git run this. `backstory sync setup` writes it again.",
         "unset PYTHONPATH PYTHONHOME",
         f"export BACKSTORY_HOME={shlex.quote(str(home()))}",
+        "# Installed again elsewhere, or under another Python, it is still on the PATH.",
+        f'[ -x {python} ] && [ -d {package} ] || exec backstory hook "$@"',
         f'exec {shlex.join([sys.executable, "-IS", "-c", code])} "$@"',
     ]
     return os.fsencode("\n".join(lines) + "\n")

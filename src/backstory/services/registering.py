@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -57,9 +58,16 @@ def register(name: str) -> Registration:
             hint=f"Put that right and try again, or run: {shlex.join(add)}",
         )
     with installed.edited() as record:
-        record.mcp.add(agent.name)
+        record.mcp[agent.name] = sys.executable
         record.left.clear()
     return Registration(agent.name, agent.label, add)
+
+
+def stranded() -> list[str]:
+    """Agents whose entry starts an installation that has since moved or gone."""
+    return sorted(
+        name for name, python in installed.load().mcp.items() if not os.path.exists(python)
+    )
 
 
 def unregister(name: str, record: Installed) -> None:
