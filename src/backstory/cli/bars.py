@@ -6,14 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from backstory.services import background
 from backstory.services.progress import SILENT, Progress
 
 if TYPE_CHECKING:
     import rich.progress
 
 _DELAY = 0.3
-_BRIEF_BYTES = 2**21
 
 
 class _Bar(Progress):
@@ -47,21 +45,10 @@ class _Bar(Progress):
         )
 
 
-class _Brief(Progress):
-    """In the worker. Work that has begun is not handed back, or its count would be lost."""
-
-    begun = False
-
-    def start(self, task: str, total: int) -> None:
-        if total > _BRIEF_BYTES and not self.begun:
-            background.not_in_worker()
-        self.begun = True
-
-
 @contextmanager
 def progress() -> Iterator[Progress]:
     if not sys.stderr.isatty():
-        yield _Brief() if background.answering.get() else SILENT
+        yield SILENT
         return
     bar = _Bar()
     try:

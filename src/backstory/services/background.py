@@ -18,7 +18,7 @@ class LeftToCaller(BaseException):
 
 
 def not_in_worker() -> None:
-    """Call before work that would hold up the worker, and so every agent's prompt."""
+    """For work that would hold up every agent's prompt. Call it before changing anything."""
     if answering.get():
         raise LeftToCaller
 

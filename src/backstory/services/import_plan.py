@@ -15,12 +15,15 @@ from backstory.config.bindings import Binding
 from backstory.config.places import Owner, Places, absolute
 from backstory.model.errors import BadRecord
 from backstory.model.names import project_of_origin
+from backstory.services import background
 from backstory.services.importing import Imported, Problem
 from backstory.services.project import Project
 from backstory.services.reading import Reading, Rules
 from backstory.store.cursors import Cursor, Cursors, Position
 from backstory.system.checkouts import checkout_around
 from backstory.system.git import Git
+
+_QUICK_BYTES = 2**21
 
 
 class Plan:
@@ -39,6 +42,9 @@ class Plan:
             if (cursor := saved.get(source.path)) and cursor.version == AGENTS[source.agent].version
         }
         self.advanced: dict[str, Cursor] = {}
+        seen = {path: cursor.size for path, cursor in self.saved.items()}
+        if sum(abs(source.size - seen.get(source.path, 0)) for source in sources) > _QUICK_BYTES:
+            background.not_in_worker()
 
     def reading(self, source: Source, identity: Identity, places: Places | None) -> Reading:
         """`places` is None for a session that began elsewhere."""

@@ -13,6 +13,7 @@ from backstory.agents import plugins, transcripts
 from backstory.agents.copies import layout as copies
 from backstory.agents.registry import AGENTS
 from backstory.model import layout
+from backstory.services import background
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
 from backstory.system import files
@@ -60,6 +61,8 @@ def import_sessions(
         receipt = seen + ascii((copies.VERSION, there)).encode()
         if full or files.read(project.state / layout.RECEIPT) != receipt + _fingerprint(project):
             behind.append((project, report, there, receipt))
+    if any(there for _, _, there, _ in behind):
+        background.not_in_worker()
     if behind:
         # Loaded late, so that an import with nothing new ends sooner.
         from backstory.services.capture import Capture

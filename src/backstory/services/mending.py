@@ -14,7 +14,7 @@ from backstory.model import history, layout
 from backstory.model.errors import BadRecord, IndexDamaged
 from backstory.model.forgetting import Forgotten
 from backstory.model.graph import Graph
-from backstory.services import purging, upkeep, usage_files
+from backstory.services import background, purging, upkeep, usage_files
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
 from backstory.store import forgotten as records
@@ -48,6 +48,7 @@ def _mend(project: Project, rebuild: bool, progress: Progress) -> list[str]:
     if not doubtful and not changed:
         return []
 
+    background.not_in_worker()
     if store.was_interrupted:
         repository.clear_leftovers()
     store.begin()
