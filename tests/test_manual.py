@@ -22,14 +22,14 @@ def test_readme_examples_run_on_the_sample(tmp_path, remote):
     alice.env["USER"], shown = "alice", {}
     # `mcp setup` runs an agent, so it is tried in the rig.
     for line in re.findall(r"(?m)^backstory (?!mcp setup)(.*)", PAGES[0].read_text()):
-        arguments = shlex.split(line, comments=True)
-        arguments += {"init": ["--remote", remote], "push": ["--yes"]}.get(arguments[0], [])
+        arguments = shlex.split(re.sub(r"git@\S+", str(remote), line), comments=True)
+        arguments += ["--yes"] * (arguments[0] == "push")
         shown[arguments[0]] = subprocess.check_output(
             [*COMMAND, *arguments], cwd=alice.checkout, env=alice.env, input="", text=True
         )
     assert "Drop the Redis lock" in shown["why"]
     assert "rate limit resets" in " ".join(shown["ask"].split())
-    assert all(shown.values())
+    assert "Pushed." in shown["push"]
 
 
 def anchors(page):
