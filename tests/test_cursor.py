@@ -2,6 +2,8 @@
 
 import json
 import re
+import sqlite3
+from contextlib import closing
 
 import pytest
 from copies import lines, write
@@ -73,3 +75,21 @@ def test_a_prompt_reworded_or_an_answer_regenerated_within_the_minute_is_kept(al
     alice.run("import")
     texts = {event["text"] for event in alice.events(CHAT)}
     assert texts == {"Add tea", "Tea", "Add coffee", "Coffee", "Mocha"}
+
+
+def test_chats_in_forms_that_are_not_read_are_reported(alice):
+    repo = alice.checkout("café shop")
+    path = write(transcript(alice, repo), lines([asked("Read")]))
+    for name in (CHAT, "older"):
+        write(path.parent.with_name(f"{name}.txt"), "user:\nHello\n")
+    folder = alice.home / ".config/Cursor/User/workspaceStorage/1f"
+    write(folder / "workspace.json", json.dumps({"folder": repo.as_uri()}))
+    chats = [{"composerId": id_, "name": "Chat"} for id_ in (CHAT, "older", "a", "b")]
+    listing = json.dumps({"allComposers": [*chats, {"composerId": "draft"}]})
+    with closing(sqlite3.connect(folder / "state.vscdb")) as db, db:
+        db.execute("CREATE TABLE ItemTable (key TEXT, value BLOB)")
+        db.execute("INSERT INTO ItemTable VALUES ('composer.composerData', ?)", [listing])
+    warned = alice.run("init", "--no-auto-sync", cwd=repo).stderr
+    found = re.findall(r"Cursor keeps (\d).*/(.*)", warned)
+    assert sorted(found) == [("1", "agent-transcripts"), ("2", "state.vscdb")]
+    assert alice.run("doctor", cwd=repo).stdout.count("Cursor keeps") == 2

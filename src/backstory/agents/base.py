@@ -1,7 +1,7 @@
 """The contract between an agent's module and the rest of the product."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, ClassVar
@@ -129,6 +129,13 @@ class Reader:
         `path` is where the agent says that the transcript is. It may be empty, or wrong.
         """
         raise NotImplementedError
+
+    @classmethod
+    def unread(
+        cls, _env: Mapping[str, str], _home: Path, _roots: Collection[str], /
+    ) -> dict[str, Path]:
+        """Where each session is that ran in `roots`, and is only in a form that is not read."""
+        return {}
 
     @staticmethod
     def is_archive(_path: str, /) -> bool:

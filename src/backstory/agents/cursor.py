@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import islice
@@ -58,6 +58,19 @@ class Cursor(Reader):
         for folder in cls.folders(env, home):
             yield folder / f"{session}.jsonl"
             yield from (folder / session).rglob("*.jsonl")
+
+    @classmethod
+    def unread(cls, env: Mapping[str, str], home: Path, roots: Collection[str]) -> dict[str, Path]:
+        from backstory.agents import cursor_editor
+
+        slugs = set(map(_slug, roots))
+        folders = [
+            folder for folder in cls.folders(env, home) if _slug(folder.parent.name) in slugs
+        ]
+        places = {id_: path for path, id_ in cursor_editor.chats(env, home, roots)}
+        places |= {path.stem: folder for folder in folders for path in folder.rglob("*.txt")}
+        read = {path.stem for folder in folders for path in folder.rglob("*.jsonl")}
+        return {id_: place for id_, place in places.items() if id_ not in read}
 
     @staticmethod
     def is_transcript(path: str) -> bool:

@@ -21,7 +21,14 @@ FAULTS: dict[str, str] = {}
 """What went wrong with a reader in this process, by its entry point."""
 
 # What stands in for the answer of a method that is asked about everyone's files, and fails.
-_ASKED = {"find": (), "near": (), "is_transcript": False, "is_archive": False, "identify": None}
+_ASKED = {
+    "find": (),
+    "near": (),
+    "is_transcript": False,
+    "is_archive": False,
+    "identify": None,
+    "unread": {},
+}
 
 
 def add_to(agents: dict[str, type[Reader]]) -> None:

@@ -114,6 +114,8 @@ def init_command(
     output.say("\n".join(field_lines(identity_fields(status))) + "\n")
     if imported:
         show_import(imported, nothing="No sessions of yours to import.")
+        for unread in health.unread_sessions(project):
+            output.warn(unread)
     linking_questions.show_links(linked, service, status.sync.auto_push)
     show_hooks(hooks)
     if in_file:

@@ -54,6 +54,7 @@ def checks(project: Project, fix: bool, progress: Progress = SILENT) -> list[Che
     found += (*_hooks(project, fix), *_mcp_entries(fix))
     for path, problem in health.transcript_problems(project):
         found.append(Check("transcript", WARNING, f"{path}: {problem}"))
+    found += (Check("transcript", WARNING, unread) for unread in health.unread_sessions(project))
     for path, problem in sync_state.load(project.store).problems.items():
         found.append(Check("remote", WARNING, f"On the remote, {path} {problem}"))
     return found + list(_mubit(project))

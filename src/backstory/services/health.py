@@ -1,8 +1,10 @@
 """`status`, `projects` and `index`: what is set up, and what is stored."""
 
 import os
+from collections import Counter
 from contextlib import closing, suppress
 from datetime import datetime
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -10,6 +12,7 @@ from backstory.config import bindings, models
 from backstory.index import meaning
 from backstory.index.index import Index, damage_detected
 from backstory.index.meaning import Meaning
+from backstory.model.display import counted
 from backstory.model.errors import IndexDamaged
 from backstory.services import background, syncing, upkeep
 from backstory.services.progress import SILENT, Progress
@@ -104,6 +107,19 @@ def reindex(project: Project, rebuild: bool, progress: Progress = SILENT) -> int
     """Returns the number of events indexed."""
     with upkeep.changing(project, rebuild, progress, thorough=True):
         return project.index.catalogue.event_count()
+
+
+def unread_sessions(project: Project) -> list[str]:
+    """A sentence for each place where an agent keeps sessions in a form that is not read."""
+    from backstory.agents.registry import AGENTS
+
+    roots = {project.binding.root, *project.binding.other_roots}
+    return [
+        f"{agent.label} keeps {counted(number, 'session')} of this repository in a form that "
+        f"Backstory does not read: {place}"
+        for agent in AGENTS.values()
+        for place, number in Counter(agent.unread(os.environ, Path.home(), roots).values()).items()
+    ]
 
 
 def transcript_problems(project: Project) -> list[tuple[str, str]]:
