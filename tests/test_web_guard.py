@@ -5,15 +5,18 @@ import re
 import signal
 import socket
 import subprocess
+import sys
 from types import SimpleNamespace
 
 import httpx
 import pytest
+from starlette.responses import PlainTextResponse
 from starlette.testclient import TestClient
 from starlette.websockets import WebSocket, WebSocketDisconnect
 from support import COMMAND, Person
 from web_support import serving
 
+from backstory.system import ports
 from backstory.web.guard import MAX_BODY, Guard
 
 PATHS = ["/", "/health", "/api/v1/entities", "/docs", "/docs/files/swagger-ui.css", "/nothing"]
@@ -125,6 +128,24 @@ def test_sockets_pass_the_same_guard():
     assert not opens({})
     assert not opens({"Origin": "http://127.0.0.1:8001"})
     assert not opens({"Host": "rebound.example", "Origin": "http://rebound.example"})
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "::ffff:127.0.0.1"])
+def test_the_cookie_is_no_good_from_another_account(host, monkeypatch):
+    guard, account = Guard(PlainTextResponse("hello"), "secret"), os.geteuid()
+    with ports.listen(0) as listener:
+        os.seteuid(account or 65534)  # Root's connections are always let in.
+        try:
+            caller = socket.create_connection((host, listener.getsockname()[1]))
+        finally:
+            os.seteuid(account)
+        with caller:
+            end = "127.0.0.1", caller.getsockname()[1]
+            client = TestClient(guard, ports.address(listener), client=end)
+            monkeypatch.setattr(os, "getuid", lambda: account or 65534)
+            assert client.get("/?token=secret").text == "hello"
+            monkeypatch.setattr(os, "getuid", lambda: -1)
+            assert client.get("/").status_code == (401 if sys.platform == "linux" else 200)
 
 
 def test_large_requests_are_refused_before_they_end(served):

@@ -2,6 +2,7 @@
 
 Browsers send a host's cookies to all of its ports, and count those ports as one site. So the
 cookie is named after the port and is not the token, and requests are judged by origin, not site.
+Another user's server on one of those ports is sent the cookie, so it is no good from their account.
 """
 
 import re
@@ -13,6 +14,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from backstory.system import ports
 from backstory.web import errors
 
 MAX_BODY, MAX_HEAD = 2**20, 2**16
@@ -85,7 +87,9 @@ class Guard:
         # A browser names the origin of every write and socket.
         is_ours = method in ("GET", "HEAD") or "origin" in headers
         if is_ours and _same(request.cookies.get(cookie, ""), self._pass):
-            return None
+            client = request.scope["client"]
+            if client and not ports.is_anothers(client, request.scope["server"]):
+                return None
         why = "The token is missing or out of date."
         hint = "Open the address that `backstory serve` printed"
         refusal = (
