@@ -8,6 +8,9 @@ import make_corpus
 import pytest
 import truth
 
+from backstory.services import upkeep
+from backstory.services.project import project_at
+
 
 def fill(person, sessions=6, turns=30, size=30_000):
     """Enough to use worker processes and to roll files over."""
@@ -173,3 +176,11 @@ def test_long_session_is_split_and_a_new_turn_changes_only_its_last_file(alice):
     alice.run("import")
     changes = alice.git("diff", "--numstat", before, "HEAD", "--", "history", cwd=alice.store)
     assert changes.split() == ["1", "0", str(last.relative_to(alice.store))]
+
+
+def test_a_bug_is_not_taken_for_damage(alice):
+    alice.init()
+    before = (alice.state / "index").stat().st_ino
+    with pytest.raises(ValueError, match="invalid literal"):
+        upkeep.read(project_at(alice.repo), lambda _: int("x"))
+    assert (alice.state / "index").stat().st_ino == before

@@ -51,10 +51,19 @@ def damage_detected() -> Iterator[None]:
     try:
         yield
     except (sqlite3.DatabaseError, msgspec.DecodeError, ValueError, FileNotFoundError) as error:
-        if files.lacks_room(error) or isinstance(error, UnicodeEncodeError):
+        if files.lacks_room(error) or isinstance(error, UnicodeEncodeError) or _is_bug(error):
             raise
         raise IndexDamaged(f"The index is damaged: {error}") from None
     except BaseException as error:
         if type(error).__name__ != "PanicException":
             raise
         raise IndexDamaged(f"The index is damaged: {error}") from None
+
+
+def _is_bug(error: Exception) -> bool:
+    """Tantivy has no error of its own, so only the place tells its ValueError from any other."""
+    from traceback import walk_tb
+
+    modules = [frame.f_globals["__name__"] for frame, _ in walk_tb(error.__traceback__)]
+    deepest = next((name for name in modules[:0:-1] if name.startswith("backstory.")), "")
+    return type(error) is ValueError and not deepest.startswith(f"{__package__}.")
