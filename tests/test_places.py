@@ -156,6 +156,16 @@ def test_a_variable_cannot_silently_join_unrelated_checkouts(alice):
     )
 
 
+def test_two_servers_on_one_host_are_not_silently_one(alice):
+    first = alice.checkout("first", "https://git.test:8443/acme/api.git")
+    alice.init(cwd=first)
+    second = alice.checkout("second", "https://git.test:9443/acme/api.git")
+    assert "unrelated" in alice.init(cwd=second, code=2)["error"]["message"]
+    alice.git("clone", first, clone := alice.home / "clone")
+    alice.git("remote", "set-url", "origin", "ssh://git@git.test:2222/acme/api", cwd=clone)
+    assert alice.init(cwd=clone)["project"] == "git.test/acme/api"
+
+
 @pytest.mark.parametrize("seen_since", [False, True])
 def test_folder_that_two_projects_have_had_mixes_nothing(alice, seen_since):
     old = alice.checkout("api", "git@example.com:first/api.git")

@@ -11,7 +11,7 @@ from backstory.config.bindings import Binding, Choice
 from backstory.config.settings import Settings
 from backstory.config.variables import variable
 from backstory.model.errors import BadUsage
-from backstory.model.names import checked_label, project_of_origin
+from backstory.model.names import checked_label, port_of, project_of_origin
 from backstory.system.git import Git
 
 FLAG = "flag"
@@ -72,7 +72,7 @@ def _github_login() -> str | None:
 
 
 def stranger_with_same_id(binding: Binding) -> str | None:
-    """A checkout with this project id, and with neither this origin nor this first commit."""
+    """A checkout that has this id by accident: it has neither this origin nor this first commit."""
 
     def first_commits(of: Binding) -> set[bytes]:
         roots = Git(Path(of.git_dir)).run("rev-list", "--max-parents=0", "HEAD", check=False)
@@ -83,7 +83,13 @@ def stranger_with_same_id(binding: Binding) -> str | None:
             continue
         if other.writer == binding.writer or other.clone_of:
             continue
-        if other.origin and binding.origin:
+        # An id has no port, since ssh and https use different ones for one repository.
+        ports = {port_of(each.origin_address) for each in (other, binding)} - {""}
+        if other.origin == binding.origin and len(ports) == 2:
+            related = bool(first_commits(other) & first_commits(binding))
+        elif not binding.project.source.startswith((ENVIRONMENT, project_file.NAME)):
+            continue
+        elif other.origin and binding.origin:
             related = other.origin == binding.origin
         else:
             related = bool(first_commits(other) & first_commits(binding))

@@ -36,6 +36,11 @@ def host_and_path(url: str) -> tuple[str, str] | None:
     return match[1].lower(), match[2].strip("/").removesuffix(".git")
 
 
+def port_of(url: str) -> str:
+    found = re.match(r"[\w+]+://[^/]*:(\d+)/", url)
+    return found[1] if found else ""
+
+
 def project_of_origin(url: str) -> str | None:
     """`owner/repo` on GitHub and `host/owner/repo` elsewhere, in lower case."""
     if not (parts := host_and_path(url)):

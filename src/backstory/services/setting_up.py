@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from backstory.config import bindings, identity, models, project_file, repos, settings
+from backstory.config import bindings, identity, models, repos, settings
 from backstory.config.bindings import JOINED, Binding, Choice
 from backstory.config.home import made_home
 from backstory.config.settings import Settings
@@ -73,9 +73,9 @@ def plan_init(
         shares_sessions=share == "sessions" if share else shared_before,
         other_roots=sorted({earlier.root, *earlier.other_roots} - {str(root)}) if earlier else [],
     )
-    inherited = project.source.startswith((identity.ENVIRONMENT, project_file.NAME))
+    chosen_here = project.source in (identity.FLAG, identity.SETTINGS, JOINED)
     is_new_id = not known or known.project.value != project.value
-    stranger = identity.stranger_with_same_id(binding) if inherited and is_new_id else None
+    stranger = identity.stranger_with_same_id(binding) if is_new_id and not chosen_here else None
     return InitPlan(checkout, binding, known is None, stranger)
 
 
