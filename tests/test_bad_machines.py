@@ -97,7 +97,9 @@ def test_huge_session_and_line_fit_in_little_memory(alice):
     for turn in range(turns):
         chat.prompt(f"turn {turn}").shell("cat log", text).answer(text)
     alice.chat("wide").prompt("needle " + text * 480).answer("done")
-    command = [sys.executable, "-c", timing.LAUNCHER, *COMMAND, "import"]
+    # Linux refuses to allocate past the cap, which leaves out only the files that are mapped.
+    capped = ["sh", "-c", 'ulimit -d 488281 && exec "$@"', "-", *COMMAND]
+    command = [sys.executable, "-c", timing.LAUNCHER, *capped, "import"]
     assert int(subprocess.check_output(command, cwd=alice.repo).split()[-1]) < 500e6
     assert {s["id"]: s["prompts"] for s in alice.sessions().values()} == {"huge": turns, "wide": 1}
     assert alice.found("needle") == ["wide"]
