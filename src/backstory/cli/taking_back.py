@@ -88,7 +88,8 @@ def scrub_command(yes: bool, as_json: bool) -> int:
     """Remove one string, such as a leaked secret, everywhere.
 
     It is read from standard input, so that it stays out of your shell's history. Your own
-    sessions and the knowledge are rewritten, here and on the remote. Nothing else is pushed.
+    sessions and the knowledge are rewritten, here and on the remote. Nothing else is pushed. It is
+    also removed from whatever this machine captures later.
     """
     project = project_at(Path.cwd())
     if sys.stdin.isatty():
@@ -99,12 +100,12 @@ def scrub_command(yes: bool, as_json: bool) -> int:
     with bars.progress() as progress:
         forgetting.catch_up(project, progress)
     switching.read_remote_again(project)
-    target = scrubbing.plan_scrub(project, secret)
-    if target.sessions or target.knowledge:
-        _confirm("Remove the string from these for good?", [target], yes)
+    plans = scrubbing.plan_scrub(project, secret)
+    if found := [target for _, target in plans if target.sessions or target.knowledge]:
+        _confirm("Remove the string from these for good?", found, yes)
     with bars.progress() as progress:
-        receipt = scrubbing.scrub(project, secret, target, progress)
-    return _finish([receipt], as_json)
+        receipts = [scrubbing.scrub(holder, secret, target, progress) for holder, target in plans]
+    return _finish(receipts, as_json)
 
 
 def _confirm(question: str, targets: list[Target], yes: bool) -> None:

@@ -95,10 +95,8 @@ def _concerning(db: Db, project: int, knowledge: Sequence[Metadata]) -> Forgotte
     named = [ours.names(metadata) for metadata in knowledge]
     sessions = {SESSION + id_: id_ for it in named for id_ in it.sources if limits.is_name(id_)}
     entities = {owner_of_entity(it.entity): it.entity for it in named if it.entity}
-    relations = (
-        slot for metadata in knowledge for slot in ours.graph_in(metadata).relations.items()
-    )
-    labels = {RELATION + label: label for label in starmap(graph_rewrites.label, relations)}
+    slots = (slot for metadata in knowledge for slot in ours.slots(ours.graph_in(metadata)))
+    labels = {RELATION + label: label for label in starmap(graph_rewrites.label, slots)}
     stamps = _stamps(db, project, [*sessions, *entities, *labels])
     record = Record(ev.FORMAT, "", "", "", ev.EPOCH)
     record.sessions = [id_ for name, id_ in sessions.items() if name in stamps]

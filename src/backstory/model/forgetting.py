@@ -30,7 +30,7 @@ class Record(Struct, omit_defaults=True):
     entities: dict[str, int] = field(default_factory=dict)
     """Scrubbed knowledge: versions stamped up to this time, in milliseconds, are gone."""
     relations: list[str] = field(default_factory=list)
-    """Scrubbed versions, by `graph_rewrites.label`."""
+    """Scrubbed relations, and entities with the string in their id, by `graph_rewrites.label`."""
 
 
 class Card(Struct):
@@ -136,7 +136,8 @@ class Forgotten:
             for id_, stamp in self.entities.items()
             if (entity := graph.entity(kept, id_)) and entity.updated <= stamp
         }
+        scrubbed |= graph_rewrites.labelled(kept.entities, self.relations)
         entities = {id_: kept.entities[id_] for id_ in kept.entities if id_ not in scrubbed}
-        gone = graph_rewrites.labelled(kept, self.relations)
+        gone = graph_rewrites.labelled(kept.relations, self.relations)
         relations = {key: kept.relations[key] for key in kept.relations if key not in gone}
         return graph.Graph(entities, relations, kept.extras)

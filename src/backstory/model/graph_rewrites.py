@@ -1,7 +1,7 @@
 """Rewriting a whole graph: to forget, to withhold what is private, to rekey and to scrub."""
 
 import re
-from collections.abc import Callable, Set
+from collections.abc import Callable, Mapping, Set
 from itertools import chain
 from typing import Any
 
@@ -12,6 +12,7 @@ from backstory.model.graph import (
     MAX_NAME_LENGTH,
     OWN_METADATA,
     Graph,
+    Json,
     Key,
     Triple,
     Version,
@@ -129,38 +130,50 @@ def scrub(graph: Graph, rewrite: Callable[[str], str], *, now_ms: int) -> Graph:
     return Graph(entities, relations, extras)
 
 
-def label(triple: Triple, version: Version) -> str:
-    """Names a relation's version with no text, since its type or a file at its end may be secret.
+def label(key: str | Triple, version: Version) -> str:
+    """Names a version with no text, since a type, a file or an id that is no UUID may be secret.
 
     Others made at the same time can have the same label. See `relabelled`.
     """
-    return f"{_ends(triple)} {rank(triple, version)[1]}"
+    return f"{_ends(key)} {rank(key, version)[1]}"
 
 
-def _ends(triple: Triple) -> str:
-    return " ".join(end if _UUID.fullmatch(end) else "-" for end in (triple[0], triple[2]))
+def _ends(key: str | Triple) -> str:
+    ends = [key] if isinstance(key, str) else key[::2]
+    return " ".join(end if _UUID.fullmatch(end) else "-" for end in ends)
 
 
-def labelled(graph: Graph, labels: Set[str]) -> set[Triple]:
+def labelled(slots: Mapping[Key, Version], labels: Set[str]) -> set[Key]:
     ends = {each.rpartition(" ")[0] for each in labels}
     return {
-        triple
-        for triple, version in (graph.relations.items() if labels else ())
-        if _ends(triple) in ends and label(triple, version) in labels
+        key
+        for key, version in (slots.items() if labels else ())
+        if _ends(key) in ends and label(key, version) in labels
     }
 
 
 def relabelled(graph: Graph, labels: Set[str]) -> Graph:
-    """Stamps the relations that have these labels a moment later, so that they stay."""
-    relations = dict(graph.relations)
-    for triple in labelled(graph, labels):
-        stamp = next_stamp(triple, version := relations[triple], 0)
-        while f"{_ends(triple)} {stamp}" in labels:
-            stamp += 1
-        record, _, meta = opened(version)
-        (record if version.deleted else meta)["at" if version.deleted else "updatedAt"] = iso(stamp)
-        relations[triple] = seal(record, version.deleted)
-    return Graph(graph.entities, relations, graph.extras)
+    """Stamps the records that have these labels a moment later, so that they stay."""
+
+    def later(slots: Mapping[Key, Version]) -> dict[Key, Version]:
+        result = dict(slots)
+        for key in labelled(slots, labels):
+            stamp = next_stamp(key, version := slots[key], 0)
+            while f"{_ends(key)} {stamp}" in labels:
+                stamp += 1
+            result[key] = seal(_stamped(key, opened(version)[0], version, stamp), version.deleted)
+        return result
+
+    return Graph(later(graph.entities), later(graph.relations), graph.extras)
+
+
+def _stamped(key: str | Triple, record: Json, version: Version, stamp: int) -> Json:
+    attributes, meta = parts_of(record, version.deleted)
+    if version.deleted:
+        record["at"] = iso(stamp)
+    else:
+        (attributes if isinstance(key, str) else meta)["updatedAt"] = iso(stamp)
+    return record
 
 
 def rewritten(value: Any, rewrite: Callable[[str], str]) -> Any:
@@ -191,11 +204,7 @@ def _scrubbed(
     if record == old:
         return version
 
-    stamp = next_stamp(key, version, now_ms)
-    if version.deleted:
-        record["at"] = iso(stamp)
-    else:
-        (attributes if isinstance(key, str) else meta)["updatedAt"] = iso(stamp)
+    record = _stamped(key, record, version, next_stamp(key, version, now_ms))
     try:
         clean = seal(record, version.deleted)
         if rank(key, clean) > rank(key, version):

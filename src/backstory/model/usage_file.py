@@ -54,6 +54,12 @@ def dump(project: str, writer: str, days: Iterable[bytes]) -> bytes:
     return empty.removesuffix(b"]}") + b"\n" + b",\n".join(days) + b"\n]}\n"
 
 
+def still_true(old: bytes, current: bytes, project: str, writer: str) -> bytes:
+    """The rows that both files have."""
+    rows = ({line.rstrip(b",") for line in data.splitlines()[1:-1]} for data in (old, current))
+    return dump(project, writer, sorted(set.intersection(*rows)))
+
+
 def check(path: str, data: bytes, project: str) -> None:
     try:
         parsed = msgspec.json.decode(data, type=UsageFile)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from backstory.attribution import turns, unfinished
 from backstory.attribution.checks import results_of_checks
 from backstory.attribution.code import Code
-from backstory.config import settings
+from backstory.config import redaction
 from backstory.index import provenance
 from backstory.index.index import Index
 from backstory.learning import insights
@@ -20,7 +20,6 @@ from backstory.model import events as ev
 from backstory.model.display import counted, stamp
 from backstory.model.events import Event
 from backstory.model.quoting import quoted
-from backstory.model.redact import Redactor
 from backstory.model.sanitise import capped
 from backstory.model.secret_keys import FENCE
 from backstory.model.sessions import Session, one_line
@@ -75,7 +74,7 @@ class _Briefing:
         self, history: History, code: Code, session: Session, is_muted: Callable[[str, str], bool]
     ) -> None:
         self.history, self.code, self.session, self.is_muted = history, code, session, is_muted
-        self.redactor = Redactor(settings.load().redact)
+        self.redactor = redaction.redactor()
         # A session that was itself handed over, or forked, goes on with its parent's goal.
         self.chain = [s for s in history.lineage(session.id) if history.is_within(s, session)][::-1]
         self.said = self._heard(lambda each: history.events(each.id))

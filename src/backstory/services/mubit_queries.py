@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import msgspec
 from msgspec import Struct
 
-from backstory.config import settings
+from backstory.config import redaction
 from backstory.model import codaph, graph, mubit_activity
 from backstory.model import events as ev
 from backstory.model import mubit_records as records
@@ -14,7 +14,6 @@ from backstory.model.errors import BadUsage, NotFound
 from backstory.model.forgetting import Forgotten
 from backstory.model.mubit_records import Metadata
 from backstory.model.mubit_wire import Run
-from backstory.model.redact import Redactor
 from backstory.remotes import mubit_reading
 from backstory.services import mubit_linking, sessions, upkeep
 from backstory.services.project import Project
@@ -122,7 +121,7 @@ class _Reader:
     def __init__(self, project: Project) -> None:
         self.project = project.id
         self.forgotten: Forgotten = forget_records.load(project.store)
-        self.redactor = Redactor(settings.load().redact)
+        self.redactor = redaction.redactor()
         self.clean = self.redactor.text
 
     def summary(self, summary: wire.Summary) -> wire.Summary:

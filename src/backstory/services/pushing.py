@@ -7,7 +7,15 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct, field
 
-from backstory.model import graph, graph_file, graph_lines, graph_rewrites, history, layout
+from backstory.model import (
+    graph,
+    graph_file,
+    graph_lines,
+    graph_rewrites,
+    history,
+    layout,
+    usage_file,
+)
 from backstory.model.errors import BackstoryError, BadRecord, RemoteFailed
 from backstory.model.events import FORMAT
 from backstory.model.forgetting import Card, Forgotten
@@ -136,6 +144,11 @@ def _cleaned_tip(current: Exchange, forgotten: Forgotten, tip: str | None) -> di
             blobs[entry.path] = repository.write_blob(
                 purging.cleaned(forgotten, data or b"", new_versions)
             )
+    # Totals name no event, so any that no longer hold may be of what was taken back.
+    path = layout.usage_path(store.writer)
+    if totals := repository.file_at(tip, path):
+        kept = usage_file.still_true(totals, store.read(path), store.project, store.writer)
+        blobs[path] = repository.write_blob(kept)
     return blobs
 
 

@@ -7,6 +7,7 @@ from itertools import chain
 
 import msgspec
 
+from backstory.config import redaction
 from backstory.index.index import Index
 from backstory.learning import extraction_prose
 from backstory.model import graph, graph_rewrites, history, layout
@@ -18,10 +19,18 @@ from backstory.services import (
     links,
     mending,
     outbox,
+    sessions,
     set_aside,
     upkeep,
 )
-from backstory.services.forgetting import Receipt, Target, new_record, new_target, tell_remotes
+from backstory.services.forgetting import (
+    Receipt,
+    Target,
+    catch_up,
+    new_record,
+    new_target,
+    tell_remotes,
+)
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
 from backstory.store import forgotten as records
@@ -32,11 +41,25 @@ _TELLING = 20
 _KEPT = ("id", "kind", "ts", "call", "change", "about", "tokens")
 
 
-def plan_scrub(project: Project, secret: str) -> Target:
+def plan_scrub(project: Project, secret: str) -> list[tuple[Project, Target]]:
+    """For this project, and any other that holds part of a session with the string."""
+    here = _plan(project, secret)
+    others = {p.store.writer: p for s in here.sessions for p in sessions.other_holders(project, s)}
+    for other in others.values():
+        catch_up(other)
+    return [(project, here), *((other, _plan(other, secret)) for other in others.values())]
+
+
+def _plan(project: Project, secret: str) -> Target:
     if not SHORTEST <= len(secret) <= LONGEST:
         raise BadUsage(
             f"The string to scrub must have {SHORTEST} to {LONGEST:,} characters.",
             hint="Give it on standard input: backstory scrub --yes < file",
+        )
+    if secret in project.actor:
+        raise BadUsage(
+            "Your name here holds that string, and the record of the scrub would repeat it.",
+            hint="Take another first: backstory setup --actor NAME",
         )
     store, rewrite = project.store, _rewriter(secret)
 
@@ -44,7 +67,9 @@ def plan_scrub(project: Project, secret: str) -> Target:
         target = new_target(project, {}, 0)
         for path in store.history():
             entry = index.catalogue.entry(path)
-            if entry and entry.header and _scrubbed(store.read(path), secret, rewrite)[1]:
+            if not entry or not entry.header or layout.is_ledger(path):
+                continue
+            if _scrubbed(store.read(path), secret, rewrite)[1]:
                 session = index.catalogue.session(entry.header.session)
                 if _is_ours(project, path):
                     target.sessions[entry.header.session] = (
@@ -61,6 +86,7 @@ def plan_scrub(project: Project, secret: str) -> Target:
 def scrub(project: Project, secret: str, target: Target, progress: Progress = SILENT) -> Receipt:
     store, rewrite = project.store, _rewriter(secret)
     with upkeep.changing(project, progress=progress):
+        redaction.add_scrubbed(_forms(secret))
         replaced: dict[str, str] = {}
         rewritten, changed = {}, set[str]()
         ours = [path for path in store.history() if _is_ours(project, path)]
@@ -159,10 +185,14 @@ def _as_quoted(secret: str) -> list[str]:
     ]
 
 
-def _rewriter(secret: str, *also: str) -> Callable[[str], str]:
+def _forms(secret: str) -> set[str]:
     """Inside a diff, each line of the string begins with a sign."""
     plain = secret.replace("\r\n", "\n")
-    forms = {secret, *also, *(plain.replace("\n", f"\n{sign}") for sign in ("", "+", "-", " "))}
+    return {secret, *(plain.replace("\n", f"\n{sign}") for sign in ("", "+", "-", " "))}
+
+
+def _rewriter(secret: str, *also: str) -> Callable[[str], str]:
+    forms = {*_forms(secret), *also}
     redactor = Redactor(literals=sorted(forms))
     return lambda text: redactor.text(text) if any(form in text for form in forms) else text
 
@@ -172,7 +202,7 @@ def _may_hold(data: bytes, secret: str) -> bool:
 
 
 def _versions_holding(project: Project, secret: str) -> tuple[dict[str, int], set[str]]:
-    """Here or on a remote: the stamp of each entity's last such version, and relations' labels."""
+    """Here or on a remote: the stamp of each entity's last such version, and others' labels."""
     store = project.store
     past = (data for link in links.of(project) for data in link.past_knowledge())
     stamps: dict[str, int] = {}
@@ -182,10 +212,12 @@ def _versions_holding(project: Project, secret: str) -> tuple[dict[str, int], se
     for data in chain(map(store.read, store.graph_paths()), past):
         if b'"nodes"' in data and any(_may_hold(data, form) for form in forms):
             old = outbox.graph_in(project, Forgotten({}), data)
-            changes = graph.changed(old, graph_rewrites.scrub(old, rewrite, now_ms=0))
+            changes = graph.changed(old, clean := graph_rewrites.scrub(old, rewrite, now_ms=0))
             for triple in old.relations.keys() & changes.relations:
                 labels.add(graph_rewrites.label(triple, old.relations[triple]))
             for id_ in changes.entities:
-                if entity := graph.entity(old, id_):
+                if id_ in old.entities and id_ not in clean.entities:  # Its id holds the string.
+                    labels.add(graph_rewrites.label(id_, old.entities[id_]))
+                elif entity := graph.entity(old, id_):
                     stamps[id_] = max(entity.updated, stamps.get(id_, 0))
     return stamps, labels
