@@ -66,6 +66,16 @@ def test_prompt_brings_a_lesson_once_until_the_context_is_compacted(alice, hooke
     assert LESSON in fire(alice, "prompt", prompt=RELATED)
 
 
+def test_a_compaction_that_fires_no_hook_counts_once_it_is_captured(alice, hooked):
+    assert LESSON in fire(alice, "prompt", prompt=RELATED)
+    for start, is_told in (("2020-01-01T10:00:00", False), ("2100-01-01T10:00:00", True)):
+        chat = alice.chat("now", start=start)
+        chat.count = int(start[:4])
+        chat.prompt("hello").prompt("So far, nothing.", isCompactSummary=True)
+        alice.run("import")
+        assert (LESSON in fire(alice, "prompt", prompt=RELATED)) == is_told
+
+
 def test_what_a_program_put_in_the_prompt_recalls_nothing(alice, hooked):
     for tag in ("hook_context", "task-notification", "backstory-context"):
         assert fire(alice, "prompt", prompt=f"<{tag}>{RELATED}</{tag}>\ngo on") == ""

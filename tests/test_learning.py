@@ -5,7 +5,7 @@ import pytest
 from support import reachable
 
 from backstory.model.quoting import tokens_in
-from backstory.services import learning
+from backstory.services import knowledge, learning
 from backstory.services.project import project_at
 
 LESSON = "Drop the Redis lock, because it expires on failover. Use an idempotency key instead."
@@ -339,3 +339,33 @@ def test_failing_model_is_left_alone_for_a_while_and_one_session_holds_up_no_oth
     monkeypatch.setattr(learning, "_RETRY_SECONDS", 0)
     learning.with_model(project_at(alice.repo), None, unasked=True)
     assert sorted("invoices of s1" in request["body"] for request in llm.requests) == [False, True]
+
+
+@pytest.mark.parametrize("command", [["private"], ["forget", "--yes"]])
+@pytest.mark.parametrize("is_first", [False, True])
+def test_a_lesson_follows_a_session_that_did_not_name_itself(alice, remote, command, is_first):
+    chat = alice.chat("s1").prompt("hello")
+    alice.link(remote)
+    if is_first:
+        alice.run(*command, "s1")
+    for text in (LESSON, "Invoices round half even."):
+        knowledge.remember(project_at(alice.repo), text, "gotcha", None)
+    chat.call("mcp_backstory_remember", text=LESSON, kind="gotcha").result("Remembered.")
+    if not is_first:
+        alice.run(*command, "s1")
+    alice.run("push", "--yes")
+    assert (LESSON in alice.notes()) == (command == ["private"])
+    assert ["failover" in reachable(remote), "Invoices" in reachable(remote)] == [False, True]
+
+
+def test_a_session_that_asks_to_continue_a_private_one_is_private(alice, remote):
+    alice.chat("hidden").prompt("the zebra deal")
+    chat = alice.chat("next").prompt("go on")
+    alice.link(remote)
+    alice.run("private", "hidden")
+    chat.call("mcp__backstory__handoff", session="hid").result("…").answer("On the zebra deal.")
+    alice.run("push", "--yes")
+    assert "zebra" not in reachable(remote)
+    alice.run("private", "next", "--undo")
+    alice.run("import", "--full")
+    assert alice.ask("private")["sessions"] == ["hidden"]

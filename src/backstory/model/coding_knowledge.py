@@ -100,9 +100,8 @@ def brought(
 def _with_sources(known: Graph, id_: str, sources: set[str], project: str) -> Mapping[str, Version]:
     if not (held := graph.entity(known, id_)):
         return {}
-    signed: Json = {"now_ms": 0, "actor": held.actor, "by_person": held.by_person}
     one = Graph({id_: known.entities[id_]})
-    return graph_edits.put_entity(one, id_, project=project, sources=sources, **signed).entities
+    return graph_edits.add_sources(one, held, sources, project).entities
 
 
 def drawn_from(

@@ -10,6 +10,7 @@ from backstory.model.errors import BadRecord, NotFound
 from backstory.model.graph import (
     MAX_RECORD_BYTES,
     OWN_METADATA,
+    Entity,
     Graph,
     Json,
     Key,
@@ -89,6 +90,11 @@ def put_entity(
     attributes["updatedAt"] = stamp
     entities = _written(graph.entities, id_, _seal_own(record), by_person)
     return Graph(entities, graph.relations, graph.extras)
+
+
+def add_sources(graph: Graph, entity: Entity, sources: Iterable[str], project: str) -> Graph:
+    signed: Json = {"now_ms": 0, "actor": entity.actor, "by_person": entity.by_person}
+    return put_entity(graph, entity.id, project=project, sources=sources, **signed)
 
 
 def name_for(text: str) -> str:

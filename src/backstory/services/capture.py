@@ -34,6 +34,7 @@ class Capture:
         self.identities: dict[str, Identity | str] = {}
         self.outside: dict[str, set[str]] = {}
         """For a transcript read whole in this run: where else it worked. Spares a scan."""
+        self._noticed: dict[Plan, list[tuple[str, ev.Event]]] = {}
 
     def catch_up(
         self, projects: Sequence[tuple[Project, Imported]], sources: list[Source], full: bool
@@ -110,6 +111,10 @@ class Capture:
                 if readings:
                     self._record(plan, sorted(readings, key=_originals_first), background)
         for plan in work:
+            if noticed := self._noticed.pop(plan, None):
+                from backstory.services import aftermath
+
+                aftermath.follow(plan.project, noticed)
             # Last of all: a crash before this only repeats work, which ids make harmless.
             if plan.advanced:
                 Cursors(plan.project.state).save(plan.advanced)
@@ -126,6 +131,7 @@ class Capture:
                 for reading in readings:
                     self._read(plan, reading, recorder)
                     background.run(recorder.secure, recorder.take_unsecured())
+            self._noticed[plan] = recorder.noticed
             report.sessions += len(recorder.sessions)
             report.events += recorder.events
             report.redactions += recorder.redactions

@@ -40,9 +40,10 @@ def told(session: str | None) -> set[str]:
     )
 
 
-def forget_told(session: str | None) -> None:
-    """For when the agent has lost its context."""
-    if session:
+def forget_told(session: str | None, before: datetime | None = None) -> None:
+    """For when the agent has lost its context. With a time, only if it was told nothing since."""
+    stamp = files.stamp_of(_told_path(session)) if session else None
+    if session and stamp and not (before and stamp[1] > before.timestamp() * 1e9):
         _told_path(session).unlink(missing_ok=True)
 
 

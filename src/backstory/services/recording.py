@@ -34,10 +34,12 @@ class Recorder:
         self.written: set[str] = set()
         self._unsecured: set[str] = set()
         self._blobs: dict[str, str | None] = {}
-        self._failed = False
+        self._failed = self._must_move = False
         self.sessions: set[str] = set()
         self.events = self.redactions = 0
         self._copying: set[str] = set()
+        self.noticed: list[tuple[str, Event]] = []
+        """Calls to our own tools and compactions, each with its session."""
 
     def record(self, agent: str, identity: Identity, events: list[Event]) -> None:
         """Keep the events that no file holds yet."""
@@ -50,6 +52,8 @@ class Recorder:
             ev.FORMAT, self.project.id, session, agent, "", identity.parent, identity.relation
         )
         header = msgspec.structs.replace(header, writer=self.store.writer)
+        noticed = [e for e in events if e.about == "summary" or "backstory" in e.tool]
+        self.noticed += [(session, event) for event in noticed]
         continued = _take_handoffs(events)
         if continued and not known and not header.parent:
             header.parent, header.relation = continued, ev.HANDOFF
@@ -86,16 +90,21 @@ class Recorder:
             new.insert(0, (note, ev.key_of(note.id)))
         if header.relation == ev.FORK or inherits_secrets:
             new = [pair for pair in new if pair[0].kind != ev.TITLE]  # It may be the parent's.
-        if not known and (
-            inherits_secrets
-            or header.parent in self.private
-            or header.parent in self.forgotten.sessions
-        ):
+        takes_over = any(self._continues_private(e) for e in noticed if ev.key_of(e.id) not in held)
+        self._must_move |= takes_over
+        hidden_parent = header.parent in self.private or header.parent in self.forgotten.sessions
+        if takes_over or (not known and (inherits_secrets or hidden_parent)):
             self.private.add(session)
             privacy.mark(self.store, [session], True)
         if new:
             self._write(header, entries, new)
             self.sessions.add(session)
+
+    def _continues_private(self, call: Event) -> bool:
+        prefix = call.args.get("session") if isinstance(call.args, dict) else None
+        return bool(prefix and call.tool.endswith("handoff")) and any(
+            session.startswith(str(prefix)) for session in self.private
+        )
 
     def record_copy(self, header: Header, events: list[Event], local: bool) -> None:
         """Events of another tool's copy that no file holds. `local` ones are never shared."""
@@ -206,7 +215,8 @@ class Recorder:
             with damage_detected():
                 self.indexer.commit()
             self.repository.commit(self._blobs | usage_files.refresh(self.project))
-            upkeep.finish(self.project)
+            if not self._must_move:  # Then mending finishes, by moving a session's files.
+                upkeep.finish(self.project)
 
 
 def _take_handoffs(events: list[Event]) -> str | None:
