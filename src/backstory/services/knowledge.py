@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from backstory.config import settings
+from backstory.config import redaction
 from backstory.index import entities as lists
 from backstory.index import relations, wordings
 from backstory.index.catalogue import Catalogue
@@ -18,11 +18,10 @@ from backstory.learning import insights
 from backstory.model import graph, graph_edits
 from backstory.model.errors import BadUsage, IndexDamaged, NotFound
 from backstory.model.graph import Entity, Graph, Relation
-from backstory.model.redact import Redactor
 from backstory.services import sessions, standing, upkeep
 from backstory.services.project import Project
 from backstory.store import forgotten as records
-from backstory.store import knowledge, privacy
+from backstory.store import knowledge, overruled, privacy
 from backstory.store.repository import Repository
 
 MAX_TEXT = 20_000
@@ -183,6 +182,11 @@ def remember(project: Project, text: str, kind: str, session: str | None) -> Ent
         if twin := known.find(text, session):
             found.append(twin)
             return old
+        if overruled.has(project.store, text):
+            raise BadUsage(
+                "A person has deleted or corrected this lesson, so it was not recorded again.",
+                hint="Go on without it.",
+            )
         found.append(graph.new_id(_now(), os.urandom(10)))
         fields: dict[str, Any] = _signed(project) | {"text": text, "kind": kind, "by_person": False}
         fields |= {"sources": [session] if session else [], "details": {"origin": "agent"}}
@@ -311,7 +315,7 @@ def _clean(text: str) -> str:
         raise BadUsage(
             f"Knowledge must have 1 to {MAX_TEXT:,} characters.", hint="Keep to one fact each."
         )
-    return Redactor(settings.load().redact).text(text)
+    return redaction.redactor().text(text)
 
 
 def _word(what: str, text: str) -> str:

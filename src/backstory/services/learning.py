@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from backstory.config import settings
+from backstory.config import redaction, settings
 from backstory.config.settings import LanguageModel
 from backstory.index import wordings
 from backstory.index.catalogue import Catalogue
@@ -19,12 +19,11 @@ from backstory.model import graph, graph_edits, layout
 from backstory.model.errors import ModelUnavailable
 from backstory.model.events import Event
 from backstory.model.graph import Graph
-from backstory.model.redact import Redactor
 from backstory.services import knowledge, language, sessions, upkeep
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
 from backstory.store import forgotten as records
-from backstory.store import privacy
+from backstory.store import overruled, privacy
 from backstory.system import files
 
 _REPLY_TOKENS = 1500
@@ -102,7 +101,7 @@ def with_model(
     if prefix is not None:
         due = [sessions.locate([project], prefix)[1].id]
     due = [s for s in due if _may_send(project, model, s, unasked)][:_SESSIONS_A_RUN]
-    learned, redactor = Learned(), Redactor(settings.load().redact)
+    learned, redactor = Learned(), redaction.redactor()
     progress.start("Asking the model", len(due))
     for session in due:
         events = [
@@ -176,6 +175,8 @@ def _keep(project: Project, found: Found, origin: str, withdrawn: Set[str] = fro
                 if id_ not in old.entities and _person_ruled_on(old, repeats.get(id_)):
                     continue
                 twin = None if id_ in old.entities else known.find(draft.text, session)
+                if twin is None and overruled.has(project.store, draft.text):
+                    continue
                 if twin is None:
                     known.add(id_, draft.text, (session,))
                     count += 1
