@@ -12,7 +12,7 @@ from backstory.services import mending, purging, upkeep, usage_files
 from backstory.services.progress import Progress
 from backstory.services.project import Project
 from backstory.services.pulling import Pulled
-from backstory.services.uniting import Uniting
+from backstory.services.uniting import FOREIGN, TOO_LARGE, Uniting
 from backstory.store import forgotten as records
 from backstory.store.knowledge import GraphFiles, Merged
 from backstory.store.repository import BRANCH, PULLED, Difference, Repository
@@ -104,7 +104,7 @@ class Intake(Uniting):
                 or layout.is_card(path)
                 or layout.is_usage_file(path)
             ):
-                self.problems[path] = "is not a file of this project's store"
+                self.problems[path] = FOREIGN
             elif not change.regular:
                 self.problems[path] = "is a link or a submodule"
             else:
@@ -118,7 +118,7 @@ class Intake(Uniting):
         for blob, data in self.repository.read_blobs(paths):
             for path in paths[blob]:
                 if data is None:
-                    self.problems[path] = f"is over {layout.MAX_FILE >> 20} MiB"
+                    self.problems[path] = TOO_LARGE
                 else:
                     yield path, data
 

@@ -22,7 +22,7 @@ from backstory.services import upkeep, usage_files
 from backstory.services.progress import Progress
 from backstory.services.project import Project
 from backstory.services.pulling import Pulled
-from backstory.services.uniting import Files, Uniting
+from backstory.services.uniting import FOREIGN, TOO_LARGE, Files, Uniting
 from backstory.store import forgotten as forget_records
 from backstory.store import privacy
 from backstory.store.knowledge import GraphFiles, Merged
@@ -101,7 +101,7 @@ class MubitIntake(Uniting):
 
     def _is_acceptable(self, path: str) -> bool:
         if path.startswith("var/") or not layout.history_name(path):
-            self.problems[path] = "is not a file of this project's store"
+            self.problems[path] = FOREIGN
             return False
         # Only we speak for what we used.
         return not (layout.is_ledger(path) and self.store.is_own(path))
@@ -183,7 +183,7 @@ class MubitIntake(Uniting):
     def _bounded(self, arrived: Files) -> Files:
         for path, data in arrived:
             if len(data) > layout.MAX_FILE:
-                self.problems[path] = f"is over {layout.MAX_FILE >> 20} MiB"
+                self.problems[path] = TOO_LARGE
             else:
                 yield path, data
 

@@ -15,8 +15,8 @@ from backstory.model import events as ev
 from backstory.model import mubit_records as records
 from backstory.model import mubit_wire as wire
 from backstory.model.errors import RemoteFailed
-from backstory.model.events import FORMAT, Event
-from backstory.model.forgetting import Card, Forgotten
+from backstory.model.events import Event
+from backstory.model.forgetting import Forgotten
 from backstory.model.graph import Graph
 from backstory.model.mubit_records import Metadata
 from backstory.model.mubit_wire import Item, Run
@@ -41,9 +41,7 @@ class Outgoing(NamedTuple):
 
 
 def card(box: MubitOutbox) -> tuple[str, Metadata]:
-    project = box.project
-    applied = Card(FORMAT, project.id, project.actor, box.forgotten.names)
-    return records.of_card(project.store.writer, applied)
+    return records.of_card(box.project.store.writer, pushing.card(box.project, box.forgotten))
 
 
 def has_news_of_forgetting(box: MubitOutbox) -> bool:

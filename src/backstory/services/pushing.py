@@ -73,7 +73,7 @@ def plan(project: Project, progress: Progress = SILENT) -> PushPlan:
         forgotten = records.load(project.store)
         waiting, preview = outbox.waiting(project, forgotten, tip)
         sent = project.store.read(layout.card_path(project.store.writer))
-        confirms = bool(forgotten) and sent != card(project, forgotten)
+        confirms = bool(forgotten) and sent != _card_file(project, forgotten)
         return PushPlan(
             address=current.remote.address,
             remote=current.remote.label,
@@ -158,7 +158,7 @@ def _additions(
     project, store, repository = current.project, current.store, current.repository
     check_still_shared(project, approved)
     blobs = repository.blobs_of([*layout.SKELETON, *forgotten.records])
-    blobs[layout.card_path(store.writer)] = repository.write_blob(card(project, forgotten))
+    blobs[layout.card_path(store.writer)] = repository.write_blob(_card_file(project, forgotten))
     if approved.usage_file:
         blobs[layout.usage_path(store.writer)] = approved.usage_file
 
@@ -206,8 +206,12 @@ def check_still_shared(project: Project, approved: Outbox) -> None:
         raise changed()
 
 
-def card(project: Project, forgotten: Forgotten) -> bytes:
-    return msgspec.json.encode(Card(FORMAT, project.id, project.actor, forgotten.names)) + b"\n"
+def card(project: Project, forgotten: Forgotten) -> Card:
+    return Card(FORMAT, project.id, project.actor, forgotten.names)
+
+
+def _card_file(project: Project, forgotten: Forgotten) -> bytes:
+    return msgspec.json.encode(card(project, forgotten)) + b"\n"
 
 
 def changed() -> BackstoryError:

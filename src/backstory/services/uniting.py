@@ -17,6 +17,8 @@ from backstory.store.knowledge import GraphFiles, Merged
 
 Files = Iterable[tuple[str, bytes]]
 
+FOREIGN = "is not a file of this project's store"
+TOO_LARGE = f"is over {layout.MAX_FILE >> 20} MiB"
 _MOST_PROBLEMS = 200
 
 
