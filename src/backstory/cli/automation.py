@@ -87,7 +87,7 @@ def watch_command(everywhere: bool, interval: float) -> None:
                     continue
                 except BackstoryError as error:
                     if error.message not in said:
-                        output.warn(f"{error.message} {error.hint}")
+                        output.warn(error.with_hint)
                     said.add(error.message)
                     continue
                 if synced.imported.events:

@@ -107,7 +107,7 @@ def index_command(rebuild: bool, teams: tuple[str, ...], as_json: bool) -> None:
             for project in (*scope, *scoping.for_agent(Path.cwd())[1:]):
                 embedded += embedding.catch_up(project, progress)
         except ModelUnavailable as error:
-            note = f"Search stays by keyword. {error.message} {error.hint}"
+            note = f"Search stays by keyword. {error.with_hint}"
     if as_json:
         output.report(events=events, embedded=embedded, note=note)
         return

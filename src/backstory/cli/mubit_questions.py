@@ -73,7 +73,7 @@ def settle(
         try:
             return _link(project, given, scope, yes, can_ask)
         except BackstoryError as error:
-            output.warn(f"Mubit is not linked. {error.message} {error.hint}")
+            output.warn(f"Mubit is not linked. {error.with_hint}")
     elif given.mubit_run_scope and not mubit_linking.service_of(project):
         output.warn(
             "--mubit-run-scope did nothing, since neither Mubit nor a hub is linked. "

@@ -149,7 +149,7 @@ def _fetch_model() -> None:
         try:
             models.fetched(name, show_progress=True)
         except ModelUnavailable as error:
-            output.warn(f"Search is by keyword for now. {error.message} {error.hint}")
+            output.warn(f"Search is by keyword for now. {error.with_hint}")
         except KeyboardInterrupt:
             output.say("\nIt will be downloaded in the background.", error=True)
 

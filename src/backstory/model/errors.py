@@ -15,6 +15,11 @@ class BackstoryError(Exception):
     def __str__(self) -> str:
         return self.message
 
+    @property
+    def with_hint(self) -> str:
+        """On one line, for a warning or a note."""
+        return f"{self.message} {self.hint}".strip()
+
 
 class BadUsage(BackstoryError):
     kind = "usage"

@@ -86,7 +86,7 @@ def ask(scope: Sequence[Project], question: str, session: str | None = None) -> 
         try:
             return _written(scope[0], model, question, evidence, notes)
         except ModelUnavailable as error:
-            notes.append(f"{error.message} {error.hint}".strip())
+            notes.append(error.with_hint)
     said = [found for found in evidence if found.hit.kind not in _NOT_SAID]
     return Answer(
         None,

@@ -129,7 +129,7 @@ def _unregister(record: Installed, removed: Removed) -> None:
             registering.unregister(name, record)
             removed.mcp.append(name)
         except BackstoryError as error:
-            removed.problems.append(f"{error.message} {error.hint}")
+            removed.problems.append(error.with_hint)
 
 
 def _act_here(project: Project, wanted: bool) -> None:

@@ -115,7 +115,7 @@ def with_model(
                 else ""
             )
         except ModelUnavailable as error:
-            learned.note = f"{error.message} {error.hint}"
+            learned.note = error.with_hint
             read.failed[session] = time.time()
             _save(project, read)
             break

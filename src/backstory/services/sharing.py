@@ -126,4 +126,4 @@ def _each(subjects: Sequence[S], do: Callable[[S], T]) -> tuple[list[T], list[st
         first, *others = failures
         first.message = " ".join([first.message, *(error.message for error in others)])
         raise first
-    return results, [f"{error.message} {error.hint}".strip() for error in failures]
+    return results, [error.with_hint for error in failures]

@@ -150,7 +150,7 @@ class Browse(Page):
 
     def _cannot(self, error: BackstoryError) -> None:
         more = "\n\nPress `a` to set up a repository, or `P` to choose one that is."
-        self._clear(f"{error.message} {error.hint}" + more * isinstance(error, NotSetUp))
+        self._clear(error.with_hint + more * isinstance(error, NotSetUp))
         self._tell_app()
 
     def _clear(self, why: str) -> None:

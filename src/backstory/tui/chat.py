@@ -118,7 +118,7 @@ class Chat(Typed):
         async with app.asking:
             found = await job.run(work)
         if isinstance(found, BackstoryError):
-            found = Answer(None, asking.NONE, [], [f"{found.message} {found.hint}"])
+            found = Answer(None, asking.NONE, [], [found.with_hint])
         exchange.answer = found
         for screen in app.screen_stack:
             if isinstance(screen, Chat):

@@ -66,7 +66,7 @@ class Editor(Dialog, Generic[T]):
 
         def refused(error: BackstoryError) -> None:
             self.saving = False
-            self.about.update(Content.styled(inert(f"{error.message} {error.hint}"), "$error"))
+            self.about.update(Content.styled(inert(error.with_hint), "$error"))
 
         if not self.saving:
             self.saving = True

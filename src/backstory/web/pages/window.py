@@ -78,7 +78,7 @@ class Window:
             done = await self.site.run(lambda visit: action(visit, at, fields))
         except Exception as error:
             failure = routes.explained(error)
-            self._tell(f"{failure.message} {failure.hint}", failed=True)
+            self._tell(failure.with_hint, failed=True)
             return
         self._tell(done.notice)
         await self.go(done.address if done.address and self.at is at else self.at.text)
