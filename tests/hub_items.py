@@ -11,6 +11,7 @@ from backstory.model import graph, graph_file
 from backstory.model import mubit_records as ours
 from backstory.model import mubit_wire as wire
 from backstory.model.forgetting import Record
+from backstory.model.stamps import iso
 
 SHOP = "acme/shop"
 RUN = f"codaph:{SHOP}"
@@ -30,7 +31,7 @@ def _version(records, actor):
 
 def note(text, id_="k1", actor="alice", stamp=1000, sources=(), **metadata):
     metadata |= {"actor": actor, "sources": list(sources), "project": SHOP}
-    attributes = {"id": id_, "description": text, "updatedAt": graph.iso(stamp)}
+    attributes = {"id": id_, "description": text, "updatedAt": iso(stamp)}
     return _version(
         {"nodes": [{"key": id_, "attributes": attributes | {"metadata": metadata}}]}, actor
     )

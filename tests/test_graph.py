@@ -11,6 +11,7 @@ from backstory.model import graph_edits, graph_rewrites
 from backstory.model.errors import BadRecord, NewerFormat, NotFound
 from backstory.model.graph import Graph, merge
 from backstory.model.graph_file import MAX_PROBLEMS, dump, parse
+from backstory.model.stamps import MAX_STAMP
 
 NOW = 1_800_000_000_000
 EARLY, LATE = "2026-10-04T10:00:00.000Z", "2026-10-04T10:00:00.001Z"
@@ -329,7 +330,7 @@ def test_absurd_stamps_can_be_corrected(stamp):
 
 def test_an_edit_that_cannot_win_says_so():
     last = load([node(metadata={"byPerson": True}, updatedAt=LAST, description="z")])
-    assert kb.entity(last, "a").updated == kb.MAX_STAMP
+    assert kb.entity(last, "a").updated == MAX_STAMP
     with pytest.raises(BadRecord, match="latest possible time"):
         put(last, person=True)
 

@@ -7,7 +7,6 @@ what a copy keeps: times, call ids and a few bits of checksum.
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping
-from datetime import timedelta
 from pathlib import Path
 from zlib import crc32
 
@@ -157,7 +156,7 @@ class OpenCode(Reader):
 
     def _at(self, milliseconds: float | None) -> None:
         if milliseconds:
-            self.at(ev.EPOCH + timedelta(milliseconds=milliseconds))
+            self.at(ev.moment_of(milliseconds))
 
     def _user(self, message: Message) -> None:
         self.prompts[message.id] = message

@@ -1,7 +1,7 @@
 """`recall`, `brief` and `digest`."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 import click
@@ -13,7 +13,7 @@ from backstory.learning.observations import Digest, gist
 from backstory.model.dates import boundary
 from backstory.model.display import counted, stamp
 from backstory.model.errors import BadUsage
-from backstory.model.events import EPOCH
+from backstory.model.events import moment_of
 from backstory.model.graph import Entity
 from backstory.services import background, digesting, injections, recall, scoping, sessions
 from backstory.services.project import Project, project_at
@@ -142,7 +142,7 @@ def _knowledge_lines(
     if entities:
         yield from _heading(heading, level)
         for entity in entities:
-            day = stamp(EPOCH + timedelta(milliseconds=entity.written))[:10]
+            day = stamp(moment_of(entity.written))[:10]
             source = [f"session {sessions.short_id(scope, s)}" for s in entity.sources[:1]]
             facts = [entity.actor, day, *source, f"knowledge {entity.id[-8:]}"]
             yield from _bullet(

@@ -10,10 +10,11 @@ from backstory.hub import limits, records
 from backstory.hub.database import Db, numbers, one, rows
 from backstory.hub.records import ENTITY, EVENT, RELATION, SESSION, Row, owner_of_entity
 from backstory.model import events as ev
-from backstory.model import graph, graph_rewrites
+from backstory.model import graph_rewrites
 from backstory.model import mubit_records as ours
 from backstory.model.forgetting import Forgotten, Record
 from backstory.model.mubit_records import Metadata
+from backstory.model.stamps import MAX_STAMP
 
 
 class Deleted(Struct):
@@ -23,8 +24,7 @@ class Deleted(Struct):
 
 def apply(db: Db, project: int, record: Record, gone: Deleted) -> None:
     stamps = {
-        owner_of_entity(id_): min(max(at, 0), graph.MAX_STAMP)
-        for id_, at in record.entities.items()
+        owner_of_entity(id_): min(max(at, 0), MAX_STAMP) for id_, at in record.entities.items()
     }
     stamps |= {SESSION + id_: 0 for id_ in record.sessions if limits.is_name(id_)}
     stamps |= {EVENT + id_: 0 for id_ in (*record.events, *record.replaced) if limits.is_name(id_)}

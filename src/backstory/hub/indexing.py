@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import timedelta
 from itertools import chain
 from typing import NamedTuple
 
@@ -107,7 +106,7 @@ def _passages(db: Db, project: int, owners: Sequence[str]) -> dict[str, list[Pas
            ORDER BY ts, seq""",
         *(project, owners, _KINDS),
     ):
-        metadata, when = records.metadata_of(data), ev.EPOCH + timedelta(milliseconds=ts)
+        metadata, when = records.metadata_of(data), ev.moment_of(ts)
         event = event_in(metadata) or Event(
             "", kind, when, text=records.searched_text(content, metadata)
         )

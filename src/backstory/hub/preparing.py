@@ -36,6 +36,7 @@ from backstory.model.graph import Graph
 from backstory.model.mubit_records import Metadata
 from backstory.model.redact import Redactor
 from backstory.model.sanitise import sanitise
+from backstory.model.stamps import read_stamp
 
 _CODAPH_KINDS = {"agent_message": ev.ANSWER, "reasoning": ev.REASONING, "file_change": ev.EDIT}
 _encode = msgspec.json.Encoder().encode
@@ -177,7 +178,7 @@ class Preparer:
             key=key,
             appended=False,
             in_timeline=bool(metadata.event_type or not metadata.backstory),
-            ts=graph.read_stamp(metadata.ts) or 1000 * seconds or self._written(metadata),
+            ts=read_stamp(metadata.ts) or 1000 * seconds or self._written(metadata),
             run=name(self.run),
             item=id_,
             author=self.author,

@@ -14,10 +14,11 @@ from backstory.hub.database import Db, numbers, rows
 from backstory.hub.limits import Refused
 from backstory.hub.tokens import Caller, Place
 from backstory.model import events as ev
-from backstory.model import graph, mubit_activity
+from backstory.model import mubit_activity
 from backstory.model import mubit_records as ours
 from backstory.model import mubit_wire as wire
 from backstory.model.events import UNREADABLE
+from backstory.model.stamps import iso
 
 _END = 2**62
 _COMPACT = 200
@@ -176,7 +177,7 @@ def _timeline_entry(held: Held) -> wire.TimelineEntry:
         activity = msgspec.json.decode(held.metadata, type=wire.Activity)
     elif not activity:
         text = msgspec.json.encode({"text": held.content.decode()}).decode()
-        activity = wire.Activity(held.entry_type, text, graph.iso(held.ts), output_ref=held.item)
+        activity = wire.Activity(held.entry_type, text, iso(held.ts), output_ref=held.item)
     payload = msgspec.json.encode(activity).decode()
     return wire.TimelineEntry(
         str(held.seq), activity.type, held.run, held.agent, held.created, payload

@@ -1,6 +1,6 @@
 """The records of a history file: one `Header`, then `Event`s. See docs/format.md."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, Final
 
 import msgspec
@@ -112,6 +112,10 @@ def key_of(event_id: str) -> int:
 
 def id_of(key: int) -> str:
     return key.to_bytes(8, signed=True).hex()
+
+
+def moment_of(milliseconds: float) -> datetime:
+    return EPOCH + timedelta(milliseconds=milliseconds)
 
 
 def strings_in(value: Any) -> list[str]:

@@ -3,14 +3,13 @@
 Every function returns a graph and leaves its arguments alone. `docs/graph-format.md` has the rules.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
 import msgspec
 
 from backstory.model.errors import BadRecord
+from backstory.model.stamps import MAX_STAMP, read_stamp
 
 Triple = tuple[str, str, str]  # from, type, to
 Json = dict[str, Any]
@@ -22,15 +21,7 @@ REPEATED_AS = "repeated_as"
 MAX_RECORD_BYTES = 256 * 1024
 MAX_NAME_LENGTH = 1024
 MAX_DEPTH = 32
-# In the year 6429. Later stamps count as missing, so "9999-12-31" cannot outrank every edit.
-MAX_STAMP = 2**47
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MILLISECOND = timedelta(milliseconds=1)
-# Stricter than `fromisoformat`, whose grammar varies by Python version; replicas must agree.
-_STAMP = re.compile(
-    r"\d{4}-\d\d-\d\dT([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?(Z|[+-]\d\d:[0-5]\d)", re.ASCII
-)
 BOOKKEEPING = ("project", "team", "sources", "session_id")
 OWN_METADATA = frozenset({*BOOKKEEPING, "actor", "byPerson", "kind"})
 
@@ -202,24 +193,7 @@ def identify(record: Json, key: str | Triple) -> None:
         record["attributes"].update({"from": key[0], "type": key[1], "to": key[2]})
 
 
-# Time
-
-
-def read_stamp(*candidates: object) -> int:
-    for text in candidates:
-        if isinstance(text, str) and _STAMP.fullmatch(text):
-            try:
-                stamp = (datetime.fromisoformat(text) - _EPOCH) // _MILLISECOND
-            except ValueError:
-                continue
-            if 0 <= stamp <= MAX_STAMP:
-                return stamp
-    return 0
-
-
-def iso(stamp: int) -> str:
-    moment = _EPOCH + stamp * _MILLISECOND
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+# Stamps and ids
 
 
 def _updated(key: str | Triple, deleted: bool, attributes: Json, meta: Json) -> int:

@@ -1,15 +1,14 @@
 """Wording for knowledge that every interface shares."""
 
 from collections.abc import Iterable
-from datetime import timedelta
 
 from backstory.model.display import stamp
-from backstory.model.events import EPOCH
+from backstory.model.events import moment_of
 from backstory.model.graph import Entity, Relation
 
 
 def updated(entity: Entity) -> str:
-    return stamp(EPOCH + timedelta(milliseconds=entity.updated)) if entity.updated else ""
+    return stamp(moment_of(entity.updated)) if entity.updated else ""
 
 
 def marks(entity: Entity, stale: str | None = None) -> list[str]:

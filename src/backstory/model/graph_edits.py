@@ -21,7 +21,6 @@ from backstory.model.graph import (
     decode,
     encode,
     identify,
-    iso,
     next_stamp,
     offer,
     opened,
@@ -29,6 +28,7 @@ from backstory.model.graph import (
     sources_in,
     union,
 )
+from backstory.model.stamps import iso
 
 _TITLE_LENGTH = 80
 

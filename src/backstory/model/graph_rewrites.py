@@ -21,16 +21,15 @@ from backstory.model.graph import (
     decode,
     encode,
     identify,
-    iso,
     next_stamp,
     offer,
     opened,
     parts_of,
     rank,
-    read_stamp,
     seal,
 )
 from backstory.model.graph_edits import tombstone
+from backstory.model.stamps import iso, read_stamp
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _STAMP_FIELDS = ("at", "createdAt", "updatedAt")

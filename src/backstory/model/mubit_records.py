@@ -20,6 +20,7 @@ from backstory.model.events import UNREADABLE, Event, Header
 from backstory.model.forgetting import Card, Forgotten, Record
 from backstory.model.graph import Graph, Triple, Version
 from backstory.model.mubit_wire import Item
+from backstory.model.stamps import read_stamp
 
 AGENT_ID: Final = "backstory"
 ID_PREFIX: Final = "backstory-"
@@ -187,7 +188,7 @@ def item(item_id: str, metadata: Metadata) -> Item:
         _encode(metadata).decode(),
         # Any intent spares the item Mubit's classifier, which is a language model.
         intent=FACT if entity_in(metadata) else "trace" if text else "log",
-        occurrence_time=graph.read_stamp(metadata.ts) // 1000,
+        occurrence_time=read_stamp(metadata.ts) // 1000,
     )
 
 

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import asdict, replace
 
-from backstory.model import graph, mubit_activity
+from backstory.model import mubit_activity
 from backstory.model import mubit_wire as wire
 from backstory.model.errors import RemoteFailed
 from backstory.model.events import UNREADABLE
 from backstory.model.mubit_records import Metadata
 from backstory.model.mubit_wire import Entry, ListRequest
+from backstory.model.stamps import iso, read_stamp
 from backstory.remotes.mubit_client import NO_ROUTE, Client, Refused, TooLong
 
 TIMELINE_LIMIT = 1200
@@ -49,22 +50,22 @@ def _pages(client: Client, request: ListRequest, project: str, is_hub: bool) -> 
 def _from_mubit(client: Client, request: ListRequest) -> Iterator[Page]:
     """A cursor is a `created_after`. Pages come from a capped pool, so the window moves up."""
     seen: set[str] = set()
-    began, latest = None, graph.read_stamp(request.created_after)
+    began, latest = None, read_stamp(request.created_after)
     while True:
         start, count = latest, 0
         for reply in _replies(client, request):
             began = began or client.server_time
-            stamps = [graph.read_stamp(entry.created_at) for entry in reply.entries]
+            stamps = [read_stamp(entry.created_at) for entry in reply.entries]
             latest, count = max([latest, *stamps]), count + len(stamps)
             yield [entry for entry in reply.entries if entry.id not in seen], None
             seen.update(entry.id for entry in reply.entries)
         if latest == start:
             break
-        request = replace(request, created_after=graph.iso(latest))
+        request = replace(request, created_after=iso(latest))
     if count >= _CROWD:  # More entries may share this one moment than the pool holds.
         yield [entry for entry in _exported(client, request) if entry.id not in seen], None
     until = int(began.timestamp() * 1000) if began else latest
-    yield [], graph.iso(max(0, until - OVERLAP_MS))
+    yield [], iso(max(0, until - OVERLAP_MS))
 
 
 def _replies(client: Client, request: ListRequest) -> Iterator[wire.ListReply]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -111,7 +111,7 @@ class Lookup:
         if place := self.places.get(key) or catalogue.locate([key]).get(key):
             self._events[key] = self.project.event_at(key, place)
         elif entity := catalogue.entities([key]).get(key):
-            when = ev.EPOCH + timedelta(milliseconds=entity.written)
+            when = ev.moment_of(entity.written)
             self._events[key] = Event(
                 entity.id, ev.KNOWLEDGE, when, entity.actor, about=entity.kind, text=entity.text
             )

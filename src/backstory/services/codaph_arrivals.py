@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from backstory.model import codaph, graph, mubit_activity
+from backstory.model import codaph, mubit_activity
 from backstory.model import mubit_records as records
 from backstory.model.codaph import Envelope
 from backstory.model.mubit_records import Metadata
 from backstory.model.mubit_wire import Entry
 from backstory.model.retelling import Retold
+from backstory.model.stamps import read_stamp
 from backstory.store.mubit_state import MubitState, Span
 
 _DERIVED = (codaph.SUMMARY, codaph.DIFF_PART)
@@ -37,7 +38,7 @@ class CodaphArrivals:
         if (envelope := codaph.envelope(mubit_activity.envelope(id_, metadata))) is None:
             return False
         key = f"codaph {entry.run_id} {entry.id}" if entry else f"codaph {id_}"
-        created = max(1, graph.read_stamp(entry.created_at)) if entry else 0
+        created = max(1, read_stamp(entry.created_at)) if entry else 0
         self._sessions.setdefault(envelope.session_id, {})[key] = _Arrival(envelope, created)
         if is_new := self.from_start or not self.state.held([key]):
             self._grown.add(envelope.session_id)

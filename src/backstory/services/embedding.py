@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from datetime import timedelta
 
 from backstory.config import models
 from backstory.index import meaning, meaning_writer, passages, text
@@ -126,7 +125,7 @@ def _put(project: Project, index: Index, writer: MeaningWriter, owner: str, stam
         return len(found)
     key = catalogue.entity_key(owner)
     for entity in catalogue.entities([key] if key else []).values():
-        when = ev.EPOCH + timedelta(milliseconds=entity.written)
+        when = ev.moment_of(entity.written)
         event = Event(ev.id_of(key or 0), ev.KNOWLEDGE, when, entity.actor, text=entity.text)
         tags = [text.tag("session", source) for source in entity.sources]
         writer.put(

@@ -13,6 +13,7 @@ from backstory.model.events import Event, Header
 from backstory.model.forgetting import Forgotten
 from backstory.model.graph import Graph, Triple, Version
 from backstory.model.redact import MARK
+from backstory.model.stamps import MAX_STAMP
 from backstory.services import outbox
 from backstory.services.outbox import Amount, Outbox, Preview
 from backstory.services.project import Project
@@ -167,7 +168,7 @@ class MubitOutbox:
         stamps: dict[str, int] = {}
         due = self.records_due()
         for path, record in self.forgotten.records.items():
-            at = graph.MAX_STAMP if path in due else math.ceil(record.at.timestamp() * 1000)
+            at = MAX_STAMP if path in due else math.ceil(record.at.timestamp() * 1000)
             for id_, cutoff in record.entities.items():
                 stamps[id_] = max(at, cutoff + 1, stamps.get(id_, 0))
         return stamps

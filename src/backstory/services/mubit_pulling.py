@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from backstory.model import graph, mubit_activity, mubit_keys
+from backstory.model import mubit_activity, mubit_keys
 from backstory.model import mubit_records as records
 from backstory.model import mubit_wire as wire
 from backstory.model.mubit_records import Copy, Line, Metadata
 from backstory.model.mubit_wire import Entry, ListRequest, Run
 from backstory.model.retelling import Retold
+from backstory.model.stamps import iso
 from backstory.remotes import mubit_reading as reading
 from backstory.remotes.mubit_client import Client
 from backstory.services.codaph_arrivals import CodaphArrivals
@@ -121,7 +122,7 @@ class MubitPull:
         if not self.hub:
             starts |= {str(main._replace(session=id_)): since for id_, since in continued.items()}
         for run, since in starts.items():
-            for entries, _ in self._pages(ListRequest(run, created_after=graph.iso(since - 1))):
+            for entries, _ in self._pages(ListRequest(run, created_after=iso(since - 1))):
                 for _, id_, metadata, entry in self._ours_in(entries):
                     if metadata.backstory is None:
                         self.codaph.add(id_, metadata, entry, earlier=True)

@@ -1,12 +1,12 @@
 """Asking a Mubit service about this project. Nothing that it says is written down."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 
 import msgspec
 from msgspec import Struct
 
 from backstory.config import redaction
-from backstory.model import codaph, graph, mubit_activity
+from backstory.model import codaph, mubit_activity
 from backstory.model import events as ev
 from backstory.model import mubit_records as records
 from backstory.model import mubit_wire as wire
@@ -14,6 +14,7 @@ from backstory.model.errors import BadUsage, NotFound
 from backstory.model.forgetting import Forgotten
 from backstory.model.mubit_records import Metadata
 from backstory.model.mubit_wire import Run
+from backstory.model.stamps import read_stamp
 from backstory.remotes import mubit_reading
 from backstory.services import mubit_linking, sessions, upkeep
 from backstory.services.project import Project
@@ -141,7 +142,7 @@ class _Reader:
         is_here = self.project in (metadata.repo_id, metadata.project_id)
         if not is_here or records.is_forgotten(metadata, self.forgotten):
             return None
-        ts = _moment(graph.read_stamp(metadata.ts))
+        ts = _moment(read_stamp(metadata.ts))
         found = Passage(
             "", metadata.event_type, metadata.actor_id or "", metadata.session_id, ts, ""
         )
@@ -157,7 +158,7 @@ class _Reader:
 
 
 def _moment(milliseconds: int) -> datetime | None:
-    return datetime.fromtimestamp(milliseconds / 1000, UTC) if milliseconds else None
+    return ev.moment_of(milliseconds) if milliseconds else None
 
 
 def _retold(id_: str, metadata: Metadata) -> ev.Event | None:

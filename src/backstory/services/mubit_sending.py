@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from backstory.model import codaph, graph, history, layout, mubit_activity, mubit_copies, mubit_keys
+from backstory.model import codaph, history, layout, mubit_activity, mubit_copies, mubit_keys
 from backstory.model import events as ev
 from backstory.model import mubit_records as records
 from backstory.model import mubit_wire as wire
@@ -21,6 +21,7 @@ from backstory.model.graph import Graph
 from backstory.model.mubit_records import Metadata
 from backstory.model.mubit_wire import Item, Run
 from backstory.model.sanitise import capped
+from backstory.model.stamps import read_stamp
 from backstory.remotes import mubit_delivery as delivery
 from backstory.remotes.mubit_client import NO_ROUTE, Client, Refused
 from backstory.services import pushing
@@ -203,7 +204,7 @@ class Sending:
         """Its users would see twice what Codaph itself has sent."""
         if outgoing.metadata.event_type:
             span = self.state.span(file.header.session)
-            told = span and graph.read_stamp(outgoing.metadata.ts) <= span.last
+            told = span and read_stamp(outgoing.metadata.ts) <= span.last
             if told or file.header.via == codaph.VIA:
                 outgoing.metadata.event_type = ""
         return outgoing

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence, Set
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime
 from itertools import chain
 from pathlib import Path
 
@@ -172,7 +172,7 @@ def _insights(
 
 
 def item_of(project: Project, entity: Entity, stale: str | None = None) -> Item:
-    day = (ev.EPOCH + timedelta(milliseconds=entity.written)).astimezone().date()
+    day = ev.moment_of(entity.written).astimezone().date()
     text, sources = observations.gist(entity.text, 600), list(entity.sources)
     return Item(entity.id, entity.kind, text, entity.actor, project.id, sources, day, stale)
 

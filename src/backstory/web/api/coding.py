@@ -10,8 +10,8 @@ from msgspec import Struct
 from pydantic import Field
 
 from backstory.learning.observations import gist
-from backstory.model import graph
 from backstory.model.quoting import tokens_in
+from backstory.model.stamps import iso
 from backstory.services import (
     background,
     entity_lists,
@@ -254,5 +254,5 @@ def _digest(found: timeline.Day) -> Digest:
 
 def _insight(row: Listed) -> Insight:
     e = row.entity
-    times = graph.iso(e.created), graph.iso(e.updated)
+    times = iso(e.created), iso(e.updated)
     return Insight(e.id, e.text, row.project, *times, e.name, e.kind, e.actor, e.sources, e.details)

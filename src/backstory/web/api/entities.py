@@ -6,9 +6,9 @@ from fastapi import Query
 from msgspec import Struct
 from pydantic import Field
 
-from backstory.model import graph
 from backstory.model.errors import BadUsage
 from backstory.model.graph import Entity, Relation
+from backstory.model.stamps import iso
 from backstory.services import background, entity_lists, knowledge, selection
 from backstory.services.entity_lists import Wanted
 from backstory.web.api import parameters as p
@@ -171,8 +171,8 @@ def _fields(entity: Entity, project: str) -> dict[str, Any]:
         "ontology_class": class_,
         "layer": "pattern" if class_ == entity_lists.INSIGHT else "evidence",
         "description": entity.text,
-        "created_at": graph.iso(entity.created),
-        "updated_at": graph.iso(entity.updated),
+        "created_at": iso(entity.created),
+        "updated_at": iso(entity.updated),
         "metadata": entity.details
         | own
         | {"sources": entity.sources, "byPerson": entity.by_person},
