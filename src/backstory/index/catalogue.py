@@ -4,23 +4,20 @@ import sqlite3
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 from zlib import crc32
 
 import msgspec
 from msgspec import Struct, field
 
-from backstory.index import calls, provenance, relations, wordings
-from backstory.index.database import Database
+from backstory.index import calls, entity_tables, provenance, relations, wordings
+from backstory.index.database import EACH, as_json
 from backstory.model.calls import stand_in
 from backstory.model.errors import IndexDamaged
 from backstory.model.events import SUBAGENT, Header
 from backstory.model.layout import OTHERS
 from backstory.model.sessions import Session, Tally, summarise
 from backstory.system.files import Stamp
-
-if TYPE_CHECKING:
-    from backstory.model.graph import Entity
 
 VERSION = 11
 
@@ -46,29 +43,19 @@ CREATE TABLE work (
 CREATE TABLE edited (session TEXT, actor TEXT, path TEXT, PRIMARY KEY (session, actor, path))
     WITHOUT ROWID;
 CREATE INDEX work_by_actor ON work (actor);
-CREATE TABLE knowledge (
-    key INTEGER PRIMARY KEY, id TEXT UNIQUE, crc INTEGER, source TEXT, flagged INTEGER, kind TEXT,
-    created INTEGER, updated INTEGER, pinned INTEGER, retired INTEGER, entity BLOB);
-CREATE INDEX knowledge_by_update ON knowledge (updated, id);
-CREATE INDEX knowledge_by_creation ON knowledge (created);
-CREATE INDEX knowledge_by_kind ON knowledge (kind, pinned, updated, id);
-CREATE INDEX knowledge_retired ON knowledge (key) WHERE retired;
-CREATE INDEX knowledge_flagged ON knowledge (key) WHERE flagged;
--- Entities that a person deleted, retired or corrected.
-CREATE TABLE overruled (id TEXT PRIMARY KEY) WITHOUT ROWID;
 -- Every prompt of every telling, for `retellings`.
 CREATE TABLE asked (session TEXT, via TEXT, time REAL, mark TEXT, file INTEGER);
 CREATE INDEX asked_by_session ON asked (session, via);
 CREATE INDEX asked_by_time ON asked (time);
 CREATE INDEX asked_in_copies ON asked (via) WHERE via != '';
 {calls.SCHEMA}
+{entity_tables.SCHEMA}
 {provenance.SCHEMA}
 {relations.SCHEMA}
 {wordings.SCHEMA}
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
-_EACH = "(SELECT value FROM json_each(?))"
 # For `sessions s`. A subagent with no known parent is listed, or nothing would lead to it.
 LISTED = "(NOT subagent OR ifnull(parent, '') NOT IN (SELECT id FROM sessions))"
 BY_ACTOR = "EXISTS (SELECT 1 FROM work WHERE session = s.id AND folded_actor = ?)"
@@ -118,10 +105,6 @@ class Contributor(Struct):
     last_active: datetime
 
 
-def _json(values: Iterable[object]) -> str:
-    return msgspec.json.encode(list(values)).decode()
-
-
 def _moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
@@ -134,7 +117,7 @@ def _session(blob: bytes) -> Session:
     return msgspec.msgpack.decode(blob, type=Session)
 
 
-class Catalogue(Database):
+class Catalogue(entity_tables.EntityTables):
     def __init__(self, path: Path, create: bool = False) -> None:
         if not create and not path.exists():
             raise IndexDamaged("There is no index yet.")
@@ -148,9 +131,6 @@ class Catalogue(Database):
             self.db.close()
             raise IndexDamaged("The index is from another version of Backstory.")
 
-    def _column(self, query: str, *values: object) -> list[Any]:
-        return [row[0] for row in self.db.execute(query, values)]
-
     def stamps(self) -> dict[str, tuple[int, int]]:
         return {
             row[0]: row[1:] for row in self.db.execute("SELECT path, size, mtime_ns FROM files")
@@ -162,11 +142,11 @@ class Catalogue(Database):
 
     def entries(self, session: str) -> list[Entry]:
         query = "SELECT entry FROM files WHERE session = ? ORDER BY path"
-        return [_entry(blob) for blob in self._column(query, session)]
+        return [_entry(blob) for blob in self.column(query, session)]
 
     def paths(self, session: str) -> list[str]:
         """Without a copy that stays on this machine, once shared files tell all that it does."""
-        paths = self._column("SELECT path FROM files WHERE session = ?", session)
+        paths = self.column("SELECT path FROM files WHERE session = ?", session)
         copies = filter(None, (self.entry(path) for path in paths if path.startswith(OTHERS)))
         idle = {entry.path for entry in copies if not entry.tally.started}
         return [path for path in paths if path not in idle] or paths
@@ -191,7 +171,7 @@ class Catalogue(Database):
         """The id, path and session of the file that holds each event that is already known."""
         rows = self.db.execute(
             f"SELECT events.key, files.id, files.path, session {_BY_KEY}",
-            (_json(keys),),
+            (as_json(keys),),
         )
         return {row[0]: row[1:] for row in rows}
 
@@ -209,21 +189,21 @@ class Catalogue(Database):
 
     def remove_files(self, ids: list[int]) -> list[str]:
         """Returns the paths of the files whose repeated events now have no holder."""
-        each = _json(ids)
+        each = as_json(ids)
         self.calls.remove(ids)
-        uncovered = self._column(
-            f"SELECT path FROM repeats JOIN files ON id = file WHERE holder IN {_EACH}", each
+        uncovered = self.column(
+            f"SELECT path FROM repeats JOIN files ON id = file WHERE holder IN {EACH}", each
         )
-        owned = {"events": "file", "asked": "file", "repeats": "holder", "files": "id"}
+        owned = dict.fromkeys(("events", "asked", "writes", "prompts"), "file")
+        owned |= {"repeats": "holder", "files": "id"}
         for table, column in owned.items():
-            self.db.execute(f"DELETE FROM {table} WHERE {column} IN {_EACH}", (each,))
-        provenance.remove_files(self, each)
+            self.db.execute(f"DELETE FROM {table} WHERE {column} IN {EACH}", (each,))
         return uncovered
 
     def locate(self, keys: list[int]) -> dict[int, Location]:
         rows = self.db.execute(
             f"SELECT events.key, session, files.path, offset, length {_BY_KEY}",
-            (_json(keys),),
+            (as_json(keys),),
         )
         return {row[0]: Location(*row[1:]) for row in rows}
 
@@ -263,7 +243,7 @@ class Catalogue(Database):
 
     def ids_starting(self, prefix: str, limit: int) -> list[str]:
         query = "SELECT id FROM sessions WHERE id >= ? AND id < ? ORDER BY id LIMIT ?"
-        return self._column(query, prefix, prefix + "\U0010ffff", limit)
+        return self.column(query, prefix, prefix + "\U0010ffff", limit)
 
     def neighbours(self, session_id: str) -> list[str]:
         """The ids that sort next to this one, and so share its longest prefix."""
@@ -273,7 +253,7 @@ class Catalogue(Database):
 
     def children(self, session_id: str) -> list[Session]:
         query = "SELECT summary FROM sessions WHERE parent = ? ORDER BY started, id"
-        return [_session(blob) for blob in self._column(query, session_id)]
+        return [_session(blob) for blob in self.column(query, session_id)]
 
     def sessions(self, filters: Filters, subagents: bool, limit: int) -> list[Session]:
         """Newest first."""
@@ -283,7 +263,7 @@ class Catalogue(Database):
         if filters.actor:
             conditions.append((BY_ACTOR, filters.actor.casefold()))
         if filters.file:
-            conditions.append((f"id IN {_EACH}", _json(self.sessions_that_edited(filters.file))))
+            conditions.append((f"id IN {EACH}", as_json(self.sessions_that_edited(filters.file))))
         if filters.since:
             conditions.append(("ended >= ?", filters.since.timestamp()))
         if filters.until:
@@ -292,14 +272,14 @@ class Catalogue(Database):
         query = (
             f"SELECT summary FROM sessions s WHERE {where} ORDER BY started DESC, id DESC LIMIT ?"
         )
-        blobs = self._column(query, *(value for _, value in conditions), limit or -1)
+        blobs = self.column(query, *(value for _, value in conditions), limit or -1)
         return [_session(blob) for blob in blobs]
 
     def sessions_that_edited(self, pattern: str) -> list[str]:
         from backstory.model.paths import path_matcher
 
         self.db.create_function("wanted", 1, path_matcher(pattern), deterministic=True)
-        return self._column("SELECT DISTINCT session FROM edited WHERE wanted(path)")
+        return self.column("SELECT DISTINCT session FROM edited WHERE wanted(path)")
 
     def contributors(self) -> list[Contributor]:
         rows = self.db.execute(
@@ -315,72 +295,6 @@ class Catalogue(Database):
     def sessions_by_agent(self) -> dict[str, int]:
         return dict(self.db.execute("SELECT agent, sum(NOT subagent) FROM sessions GROUP BY 1"))
 
-    def knowledge_crcs(self, ids: Iterable[str] | None = None) -> dict[str, tuple[int, int]]:
-        where, values = ("", ()) if ids is None else (f"WHERE id IN {_EACH}", (_json(ids),))
-        rows = self.db.execute(f"SELECT id, key, crc FROM knowledge {where}", values)
-        return {row[0]: row[1:] for row in rows}
-
-    def entities_ending(self, short: str) -> list[str]:
-        """Two of the ids that have it at either end, and any that it is the whole of."""
-        query = """SELECT id FROM knowledge WHERE id = ?1 UNION SELECT * FROM (
-                       SELECT id FROM knowledge
-                       WHERE ?1 IN (substr(id, 1, length(?1)), substr(id, -length(?1))) LIMIT 2)"""
-        return self._column(query, short.encode(errors="replace").decode()) if short else []
-
-    def put_entity(self, key: int, crc: int, entity: "Entity") -> None:
-        flagged = (entity.is_pinned or entity.kind == "dead-end") and not entity.is_retired
-        row = key, entity.id, crc, min(entity.sources, default=None), flagged
-        listed = entity.kind, entity.created, entity.updated, entity.is_pinned, entity.is_retired
-        query = "REPLACE INTO knowledge VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        self.db.execute(query, (*row, *listed, msgspec.json.encode(entity)))
-        wordings.put(self, key, entity.text)
-
-    def pinned_and_dead_ends(self, holding: str) -> list["Entity"]:
-        """Those whose record, with its text and its list of files, holds `holding`."""
-        query = "SELECT key FROM knowledge WHERE flagged AND instr(entity, ?)"
-        return list(self.entities(self._column(query, holding.encode(errors="replace"))).values())
-
-    def set_overruled(self, ids: list[str], overruled: bool) -> None:
-        change = (
-            "INSERT OR IGNORE INTO overruled VALUES (?)"
-            if overruled
-            else "DELETE FROM overruled WHERE id = ?"
-        )
-        self.db.executemany(change, ((id_,) for id_ in ids))
-
-    def follow_overruled(self, repeats: dict[str, str]) -> None:
-        """Each key is overruled exactly if its value is."""
-        query = f"SELECT id FROM overruled WHERE id IN {_EACH}"
-        overruled = set(self._column(query, _json(repeats.values())))
-        for wanted in (True, False):
-            self.set_overruled(
-                [a for a, b in repeats.items() if (b in overruled) == wanted], wanted
-            )
-
-    def has_overruled(self) -> bool:
-        return bool(self.one("SELECT 1 FROM overruled LIMIT 1"))
-
-    def any_overruled(self, ids: list[str]) -> bool:
-        return bool(self.one(f"SELECT 1 FROM overruled WHERE id IN {_EACH}", _json(ids)))
-
-    def remove_entity(self, key: int) -> None:
-        for table in ("knowledge", "wordings"):
-            self.db.execute(f"DELETE FROM {table} WHERE key = ?", (key,))
-
-    def entities(self, keys: list[int] | None = None) -> dict[int, "Entity"]:
-        query = f"SELECT key, entity FROM knowledge WHERE key IN {_EACH}"
-        rows = self.db.execute(query, (_json(keys),)) if keys is not None else None
-        found = (rows or self.db.execute("SELECT key, entity FROM knowledge")).fetchall()
-        if not found:
-            return {}
-        from backstory.model.graph import Entity
-
-        return {key: msgspec.json.decode(blob, type=Entity) for key, blob in found}
-
-    def entity_key(self, id_: str) -> int | None:
-        key: int | None = self.one("SELECT key FROM knowledge WHERE id = ?", id_)
-        return key
-
     def version(self) -> str:
         """Changes with every commit."""
         return f"{self.fact('built')} {self.fact('opstamp')}"
@@ -392,10 +306,6 @@ class Catalogue(Database):
     def session_stamps(self) -> dict[str, int]:
         return dict(self.db.execute("SELECT id, stamp FROM sessions ORDER BY ended"))
 
-    def entity(self, id_: str) -> "Entity | None":
-        key = self.entity_key(id_)
-        return None if key is None else self.entities([key]).get(key)
-
     def owner_stamp(self, owner: str) -> int | None:
         query = """SELECT stamp FROM sessions WHERE id = :id
                    UNION ALL SELECT crc FROM knowledge WHERE id = :id"""
@@ -403,9 +313,9 @@ class Catalogue(Database):
 
     def groups(self, owners: list[str]) -> dict[str, str]:
         """The session that each stands for: itself, or an entity's first source."""
-        query = f"""SELECT id, id FROM sessions WHERE id IN {_EACH}
-                    UNION ALL SELECT id, ifnull(source, id) FROM knowledge WHERE id IN {_EACH}"""
-        return dict(self.db.execute(query, [_json(owners)] * 2))
+        query = f"""SELECT id, id FROM sessions WHERE id IN {EACH}
+                    UNION ALL SELECT id, ifnull(source, id) FROM knowledge WHERE id IN {EACH}"""
+        return dict(self.db.execute(query, [as_json(owners)] * 2))
 
     def actors(self) -> list[str]:
         """One seek for each, however long the history."""
@@ -414,10 +324,7 @@ class Catalogue(Database):
                        SELECT (SELECT min(actor) FROM work WHERE actor > name)
                        FROM each WHERE name NOT NULL)
                    SELECT name FROM each WHERE name NOT NULL"""
-        return self._column(query)
-
-    def knowledge_count(self) -> int:
-        return int(self.one("SELECT count(*) FROM knowledge"))
+        return self.column(query)
 
     def last_activity(self) -> datetime | None:
         ended = self.one("SELECT max(ended) FROM sessions")

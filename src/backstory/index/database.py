@@ -1,7 +1,17 @@
 """What the index's SQLite files have in common. Each has a table of named facts."""
 
 import sqlite3
+from collections.abc import Iterable
 from typing import Any
+
+import msgspec
+
+EACH = "(SELECT value FROM json_each(?))"
+"""The values of a list that is bound as one parameter, by `as_json`."""
+
+
+def as_json(values: Iterable[object]) -> str:
+    return msgspec.json.encode(list(values)).decode()
 
 
 class Database:
@@ -10,6 +20,9 @@ class Database:
     def one(self, query: str, *values: object) -> Any:
         row = self.db.execute(query, values).fetchone()
         return row[0] if row else None
+
+    def column(self, query: str, *values: object) -> list[Any]:
+        return [row[0] for row in self.db.execute(query, values)]
 
     def fact(self, name: str) -> Any:
         return self.one("SELECT value FROM facts WHERE name = ?", name)

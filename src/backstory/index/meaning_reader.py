@@ -12,6 +12,7 @@ import tantivy
 from tantivy import Occur, Query
 
 from backstory.index import passages
+from backstory.index.database import EACH, as_json
 from backstory.index.embedder import Vector
 from backstory.index.keywords import RAREST, rarest
 from backstory.index.meaning import CONTEXTS, WORDINGS, Meaning
@@ -132,9 +133,9 @@ class MeaningReader:
         for start, end in cues.periods:
             dated |= (start <= self.times) & (self.times < end)
         named = np.isin(self.actor_numbers, [self.actors.get(actor, -1) for actor in cues.actors])
-        query = "SELECT row, key FROM parts WHERE key IN (SELECT value FROM json_each(?))"
+        query = f"SELECT row, key FROM parts WHERE key IN {EACH}"
         parts = sorted(
-            (events[key], row) for row, key in self.meaning.db.execute(query, (str(list(events)),))
+            (events[key], row) for row, key in self.meaning.db.execute(query, (as_json(events),))
         )
         event = _spread(
             self.rows, np.array([row for _, row in parts]), np.array([s for s, _ in parts])
@@ -183,8 +184,8 @@ class MeaningReader:
         return np.array(keys, np.int64), np.array([score for score, _ in hits])
 
     def owner_ids(self, numbers: Sequence[int]) -> dict[int, str]:
-        query = "SELECT number, id FROM owners WHERE number IN (SELECT value FROM json_each(?))"
-        return dict(self.meaning.db.execute(query, (str(list(numbers)),)))
+        query = f"SELECT number, id FROM owners WHERE number IN {EACH}"
+        return dict(self.meaning.db.execute(query, (as_json(numbers),)))
 
     def owner(self, id_: str) -> tuple[int, int | None] | None:
         """Its number and its stamp."""

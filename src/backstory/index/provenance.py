@@ -35,12 +35,6 @@ def add(
     catalogue.db.executemany("REPLACE INTO prompts VALUES (?, ?, ?, ?, ?)", prompts)
 
 
-def remove_files(catalogue: Database, ids_as_json: str) -> None:
-    for table in ("writes", "prompts"):
-        query = f"DELETE FROM {table} WHERE file IN (SELECT value FROM json_each(?))"
-        catalogue.db.execute(query, (ids_as_json,))
-
-
 def writes_to(catalogue: Database, path: str) -> list[tuple[str, int]]:
     """The recorded path and the key of each write to a path that ends, or ends with, this one.
 
@@ -68,10 +62,10 @@ def prompts_before(
     """Latest first. The place in the file orders events that have one time."""
     query = """SELECT key FROM prompts WHERE session = ? AND (time, offset) <= (?, ?)
                ORDER BY time DESC, offset DESC LIMIT ?"""
-    return [key for (key,) in catalogue.db.execute(query, (session, time, offset, limit))]
+    return catalogue.column(query, session, time, offset, limit)
 
 
 def knowledge_naming(catalogue: Database, *names: str) -> list[int]:
     """The keys of the entities whose record has one of these anywhere, as a source or a file."""
     query = f"SELECT key FROM knowledge WHERE {' OR '.join(['instr(entity, ?)'] * len(names))}"
-    return [key for (key,) in catalogue.db.execute(query, [name.encode() for name in names])]
+    return catalogue.column(query, *map(str.encode, names))

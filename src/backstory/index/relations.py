@@ -5,7 +5,7 @@ from zlib import crc32
 
 import msgspec
 
-from backstory.index.database import Database
+from backstory.index.database import Database, as_json
 
 if TYPE_CHECKING:
     from backstory.model.graph import Graph, Relation
@@ -50,5 +50,5 @@ def touching(catalogue: Database, ids: list[str], limit: int = -1) -> list["Rela
                SELECT json FROM relations WHERE target IN (SELECT value FROM json_each(?1))
                    AND source NOT IN (SELECT value FROM json_each(?1))
                LIMIT ?2"""
-    rows = catalogue.db.execute(query, (msgspec.json.encode(ids).decode(), limit))
+    rows = catalogue.db.execute(query, (as_json(ids), limit))
     return [msgspec.json.decode(json, type=Relation) for (json,) in rows]

@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from typing import TYPE_CHECKING
 
-import msgspec
-
+from backstory.index.database import as_json
 from backstory.model import retelling
 from backstory.model.events import Event, Header
 from backstory.model.retelling import WIDEST_SLACK, Asked, Switches
@@ -93,7 +92,7 @@ def copies_near(catalogue: "Catalogue", sessions: Iterable[str]) -> set[tuple[st
                 FROM json_each(?) CROSS JOIN asked a ON a.session = value
                 CROSS JOIN asked b ON b.via != ''
                 AND b.time BETWEEN a.time - {WIDEST_SLACK} AND a.time + {WIDEST_SLACK}"""
-    rows = catalogue.db.execute(query, (msgspec.json.encode(list(sessions)).decode(),))
+    rows = catalogue.db.execute(query, (as_json(sessions),))
     return {row[:2] for row in rows if Asked(*row[2:4]).is_like(Asked(*row[4:]))}
 
 

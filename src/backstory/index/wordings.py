@@ -1,8 +1,6 @@
 """The catalogue's table of each entity's words, in which near-duplicates are found."""
 
-import msgspec
-
-from backstory.index.database import Database
+from backstory.index.database import Database, as_json
 from backstory.model import wording
 
 SCHEMA = "CREATE TABLE wordings (key INTEGER PRIMARY KEY, words TEXT);"
@@ -21,6 +19,6 @@ def alike(catalogue: Database, text: str) -> list[str]:
     query = """SELECT id, words FROM knowledge JOIN wordings USING (key) WHERE key IN (
                    SELECT w.key FROM json_each(?) CROSS JOIN wordings w WHERE instr(words, value)
                    GROUP BY w.key HAVING count(*) >= ?)"""
-    wanted = msgspec.json.encode(longest).decode(), len(longest) - missing
+    wanted = as_json(longest), len(longest) - missing
     rows = catalogue.db.execute(query, wanted)
     return [id_ for id_, other in rows if wording.say_the_same(words, other.split())]
