@@ -30,6 +30,9 @@ KNOWLEDGE: Final = "knowledge"
 SEARCHABLE: Final = (PROMPT, ANSWER, REASONING, CALL, RESULT, EDIT, NOTE, TITLE)
 KINDS: Final = (*SEARCHABLE, USAGE, COPY)
 
+REDACTED: Final = "[REDACTED"
+"""The start of what stands in a secret's place."""
+
 SUBAGENT: Final = "subagent"
 FORK: Final = "fork"
 HANDOFF: Final = "handoff"

@@ -11,11 +11,10 @@ from typing import Any
 import re2
 
 from backstory.model.errors import BadSettings
+from backstory.model.events import REDACTED
 from backstory.model.fingerprints import Fingerprint
 from backstory.model.secret_rules import RULES, under_key
 from backstory.model.secret_values import Kind, Span
-
-MARK = "[REDACTED"
 
 # Only known kinds, so that a secret cannot hide inside something shaped like a marker.
 _MARKER = re.compile(rb"\[REDACTED:(?:%b)\]" % "|".join(Kind).encode())
@@ -137,7 +136,7 @@ def _replace(data: bytes, spans: list[Span]) -> bytes:
             if data[start] in b"+- " and (start == 0 or data[start - 1] == ord("\n")):
                 start += 1
             if start < end:
-                pieces += (data[done:start], f"{MARK}:{span.kind}]".encode())
+                pieces += (data[done:start], f"{REDACTED}:{span.kind}]".encode())
                 done = end
     pieces.append(data[done:])
     return b"".join(pieces)

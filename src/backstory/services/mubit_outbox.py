@@ -9,10 +9,9 @@ from typing import NamedTuple
 from backstory.model import graph, history, layout, mubit_copies, mubit_keys
 from backstory.model import mubit_records as records
 from backstory.model.errors import BadRecord
-from backstory.model.events import Event, Header
+from backstory.model.events import REDACTED, Event, Header
 from backstory.model.forgetting import Forgotten
 from backstory.model.graph import Graph, Triple, Version
-from backstory.model.redact import MARK
 from backstory.model.stamps import MAX_STAMP
 from backstory.services import outbox
 from backstory.services.outbox import Amount, Outbox, Preview
@@ -159,7 +158,9 @@ class MubitOutbox:
 
     def _is_due(self, entity: graph.Entity) -> bool:
         """As a scrub left it, and in place of a version of its author's that the hub had."""
-        is_scrubbed = MARK in entity.text and entity.updated <= self._scrubbed_at.get(entity.id, -1)
+        is_scrubbed = REDACTED in entity.text and entity.updated <= self._scrubbed_at.get(
+            entity.id, -1
+        )
         return is_scrubbed and bool(self.state.held([mubit_keys.authorship(entity)]))
 
     @cached_property

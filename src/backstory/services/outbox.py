@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from backstory.model import graph, graph_file, graph_lines, history, layout
 from backstory.model.errors import BadRecord
+from backstory.model.events import REDACTED
 from backstory.model.forgetting import Forgotten
 from backstory.model.graph import Graph
 from backstory.model.sessions import one_line
@@ -16,7 +17,7 @@ from backstory.store.repository import BRANCH, Difference, Repository
 Amount = tuple[int, int, int]
 """Lines, bytes and redactions."""
 
-_MARK = b"[REDACTED"
+_MARK = REDACTED.encode()
 _ONLY_A_HEADER = 1, 0, 0
 
 

@@ -12,13 +12,12 @@ from backstory.index.indexer import Indexer, Row
 from backstory.model import events as ev
 from backstory.model import handoff, history, layout
 from backstory.model.events import Event, Header
-from backstory.model.redact import MARK
 from backstory.services import set_aside, upkeep, usage_files
 from backstory.services.project import Project
 from backstory.store import forgotten, privacy
 from backstory.store.repository import Repository
 
-_MARK = MARK.encode()
+_MARK = ev.REDACTED.encode()
 _encode = msgspec.json.Encoder().encode
 
 
