@@ -15,6 +15,7 @@ from backstory.cli.output import line, styled
 from backstory.index.catalogue import Filters
 from backstory.model.display import counted, inert, rounded
 from backstory.model.errors import BadUsage
+from backstory.model.names import words_in
 from backstory.services import scoping, usage
 from backstory.services.project import Project
 from backstory.services.usage import DIMENSIONS, Figures, Report
@@ -37,8 +38,7 @@ _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
 def _dimensions(_ctx: click.Context, _param: click.Parameter, typed: tuple[str, ...]) -> list[str]:
-    words = " ".join(typed).replace(",", " ").lower().split()
-    names = list(dict.fromkeys(_ALIASES.get(word, word) for word in words))
+    names = list(dict.fromkeys(_ALIASES.get(word, word) for word in words_in(*typed)))
     if not set(names) <= set(DIMENSIONS):
         raise click.BadParameter(f"choose from {', '.join(DIMENSIONS)}.")
     return names or ["day"]

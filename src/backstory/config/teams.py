@@ -13,6 +13,7 @@ from backstory.config import yaml_files
 from backstory.config.home import home
 from backstory.model import addresses
 from backstory.model.errors import BadSettings, BadUsage
+from backstory.model.names import words_in
 from backstory.system import files
 
 _NAME = r"[a-z0-9][a-z0-9._-]{0,63}"
@@ -87,11 +88,7 @@ def checked_name(text: str) -> str:
 def selection(active: list[str]) -> list[str]:
     """The variable's teams if it is set, else those given."""
     typed = os.environ.get("BACKSTORY_TEAMS") or os.environ.get("CODING_TEAMS") or ""
-    return names_in(typed) or active
-
-
-def names_in(typed: str) -> list[str]:
-    return list(dict.fromkeys(typed.lower().replace(",", " ").split()))
+    return words_in(typed) or active
 
 
 @contextmanager
@@ -125,7 +122,7 @@ def _teams(document: Any) -> Teams:
                 raise _Wrong(where, _NAME_RULE)
             whole.teams[name] = _team(name, value, where)
     if "active" in top:
-        whole.active = names_in(" ".join(_texts(*top["active"])))
+        whole.active = words_in(*_texts(*top["active"]))
     if "discovery" in top:
         fields = _fields(*top["discovery"], "roots", "depth", "ignore", "ttlminutes")
         for name in fields.keys() & {"roots", "ignore"}:

@@ -28,6 +28,11 @@ def checked_label(what: str, text: str) -> str:
     return label
 
 
+def words_in(*typed: str) -> list[str]:
+    """A list as people type it, with commas or spaces: each word once, in lower case."""
+    return list(dict.fromkeys(" ".join(typed).lower().replace(",", " ").split()))
+
+
 def host_and_path(url: str) -> tuple[str, str] | None:
     """Where a git URL points, equally for its ssh and https spellings. None for a local path."""
     match = re.fullmatch(_URL, url.strip()) or re.fullmatch(_SCP, url.strip())

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from backstory.config import teams
 from backstory.model import scope
+from backstory.model.names import words_in
 from backstory.model.quoting import quoted, tokens_in
 from backstory.services import background, injections, recall, scoping, search, selection
 from backstory.services.project import Project, all_projects
@@ -25,7 +26,7 @@ def retrieve(
     """
     if cwd is None and project_id:
         cwd = next((p.root for p in selection.narrowed(all_projects(), project_id)), None)
-    names = teams.names_in(",".join(asked))
+    names = words_in(*asked)
     if cwd:
         allowed = _narrowed(scoping.for_agent(cwd), names)
     else:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from backstory.config import bindings, teams
 from backstory.model import scope
 from backstory.model.errors import BadUsage, NotFound
+from backstory.model.names import words_in
 from backstory.services.project import Project
 from backstory.services.scoping import World
 from backstory.system import wire
@@ -18,7 +19,7 @@ _IN_A_STORE = ("binding.json", "index/catalogue.db", "index/text/meta.json")
 def projects(asked: Sequence[str], first: Project | None = None) -> list[Project]:
     """The teams or projects asked for, else the active teams, else everything."""
     world = World(teams.load())
-    names = teams.names_in(",".join(asked))
+    names = words_in(*asked)
     world.check_known(names)
     active = teams.selection(world.file.active)
     members = scope.for_person(None, world.teams, world.repos, names, active)

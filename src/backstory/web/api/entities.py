@@ -8,6 +8,7 @@ from pydantic import Field
 
 from backstory.model.errors import BadUsage
 from backstory.model.graph import Entity, Relation
+from backstory.model.names import words_in
 from backstory.model.stamps import iso
 from backstory.services import background, entity_lists, knowledge, selection
 from backstory.services.entity_lists import Wanted
@@ -101,7 +102,7 @@ def list_entities(
     """List knowledge, newest first"""
     scope = selection.narrowed(visit.scope, project)
     background.learn_if_no_worker(*scope)
-    kinds = tuple(kind.lower().replace(",", " ").split())
+    kinds = tuple(words_in(kind))
     wanted = Wanted(kinds, q, actor, session, retired=retired, class_=ontology_class)
     page = entity_lists.page(scope, wanted, offset, limit)
     nodes = [Node(**_fields(row.entity, row.project)) for row in page.rows]

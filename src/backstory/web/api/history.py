@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 from backstory.index.catalogue import Contributor
 from backstory.model.errors import BadUsage
 from backstory.model.events import KNOWLEDGE, SEARCHABLE, Event
+from backstory.model.names import words_in
 from backstory.model.sessions import Session
 from backstory.services import background, blaming, code_files, search, selection, sessions, usage
 from backstory.services.candidates import Hit
@@ -163,7 +164,7 @@ def get_usage(
 
 
 def _chosen(name: str, typed: str, known: tuple[str, ...]) -> tuple[str, ...]:
-    words = tuple(dict.fromkeys(typed.lower().replace(",", " ").split()))
+    words = tuple(words_in(typed))
     if not set(words) <= set(known):
         raise BadUsage(f"{typed[:80]!r} cannot be `{name}`.", f"Choose from {', '.join(known)}.")
     return words
