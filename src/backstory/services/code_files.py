@@ -4,9 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from backstory.model.errors import BadUsage
 from backstory.services import scoping
-from backstory.services.project import Project, checkout_of
+from backstory.services.project import Project, checkout_of, not_checked_out
 from backstory.system.git import Git
 
 
@@ -17,10 +16,7 @@ def checkout_for(scope: Sequence[Project], project: str | None, cwd: Path) -> tu
             here = scoping.project_here(cwd)
             is_here = here is not None and here.binding.writer == each.binding.writer
             return each, checkout_of(cwd).top if is_here else each.root
-    raise BadUsage(
-        f"{project or 'That project'} is not checked out here, so its files cannot be read.",
-        hint="Clone it and run `backstory init` there.",
-    )
+    raise not_checked_out(project or "That project", "its files cannot be read")
 
 
 def listed(cwd: Path) -> list[str]:

@@ -19,7 +19,7 @@ from backstory.model import graph, graph_edits
 from backstory.model.errors import BadUsage, IndexDamaged, NotFound
 from backstory.model.graph import Entity, Graph, Relation
 from backstory.services import sessions, standing, upkeep
-from backstory.services.project import Project
+from backstory.services.project import Project, not_checked_out
 from backstory.store import forgotten as records
 from backstory.store import knowledge, overruled, privacy
 from backstory.store.repository import Repository
@@ -95,10 +95,7 @@ def holder(scope: Sequence[Project], id_: str) -> Project:
         raise _no_such(id_)
     if checkout := next((project for project in found if not project.binding.clone_of), None):
         return checkout
-    raise BadUsage(
-        f"{found[0].id} is not checked out here, so its knowledge is read-only.",
-        hint="Clone it and run `backstory init` there.",
-    )
+    raise not_checked_out(found[0].id, "its knowledge is read-only")
 
 
 def source_event(scope: Sequence[Project], entity: Entity) -> str:

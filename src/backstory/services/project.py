@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from backstory.config import bindings
 from backstory.config.bindings import Binding
 from backstory.model import layout
-from backstory.model.errors import IndexBehind, NotSetUp
+from backstory.model.errors import BadUsage, IndexBehind, NotSetUp
 from backstory.model.events import Event, key_of, parse_event
 from backstory.store.store import Store
 from backstory.system.checkouts import Checkout, checkout_around, checkout_at
@@ -90,6 +90,13 @@ def project_at(cwd: Path) -> Project:
     if binding := bindings.of_checkout(checkout):
         return Project(binding, checkout.top)
     raise NotSetUp(f"Backstory is not set up in {checkout.top}.", hint="Run `backstory init`.")
+
+
+def not_checked_out(project: str, consequence: str) -> BadUsage:
+    return BadUsage(
+        f"{project} is not checked out here, so {consequence}.",
+        hint="Clone it and run `backstory init` there.",
+    )
 
 
 def all_projects() -> list[Project]:

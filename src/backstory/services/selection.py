@@ -8,7 +8,7 @@ from backstory.config import bindings, teams
 from backstory.model import scope
 from backstory.model.errors import BadUsage, NotFound
 from backstory.model.names import words_in
-from backstory.services.project import Project
+from backstory.services.project import Project, not_checked_out
 from backstory.services.scoping import World
 from backstory.system import wire
 from backstory.system.git_dirs import POINTER
@@ -66,10 +66,7 @@ def checkout(shown: Sequence[Project], project_id: str | None, here: Project | N
         )
     checkouts = [project for project in found if not project.binding.clone_of]
     if not checkouts:
-        raise BadUsage(
-            f"{found[0].id} is not checked out here, so it is read-only.",
-            hint="Clone it and run `backstory init` there.",
-        )
+        raise not_checked_out(found[0].id, "it is read-only")
     if checkouts[0] is not here and len(ids := sorted({p.id for p in checkouts})) > 1:
         raise BadUsage("That works on one project.", hint=f"Name one of: {', '.join(ids)}.")
     return checkouts[0]
