@@ -62,6 +62,7 @@ def _embed() -> int:
     with contextlib.suppress(Busy), Lock(home() / "embedding.lock").held(wait=60):
         with contextlib.suppress(BackstoryError, OSError):
             usage_sums.prepare(*scoping.for_person(Path("/")))  # As outside any repository.
+        # An import or a pull raises only this flag. After a capture, `learn` finds nothing due.
         # Quick work first, in every project: embedding a large one takes minutes.
         embed = partial(embedding.catch_up, in_background=True)
         return _each((background.learn, usage_sums.prepare, ask_model, embed))

@@ -1,4 +1,4 @@
-"""Handing slow work to this user's worker."""
+"""Handing slow work to this user's worker, or doing it here when there is none."""
 
 import time
 from contextvars import ContextVar

@@ -64,7 +64,7 @@ class Routes(list[Route]):
 
 
 class _QuickRoute(APIRoute):
-    """Checks the query in one call. A parameter at a time, that took a fifth of a search."""
+    """Checks the query in one call. A parameter at a time would add a fifth to a search."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         fields: dict[str, Any] = {
