@@ -14,12 +14,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from backstory.model.redact import MARK, Redactor
+from backstory.model.events import REDACTED
+from backstory.model.redact import Redactor
 
 TRANSCRIPTS = (".jsonl", ".json", ".md")
 OPAQUE_KEYS = {"signature", "thoughtSignature", "encrypted_content", "reasoningOpaque"}
 BLOB = re.compile(r"(?:data:[\w/+.-]+;base64,)?[A-Za-z0-9+/=_-]{2000,}")
-MARKER = re.compile(re.escape(MARK) + r":(\w+)\]")
+MARKER = re.compile(re.escape(REDACTED) + r":(\w+)\]")
 CONTEXT = 50
 
 
