@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backstory.model.errors import BadSettings
-from backstory.model.redact import MARK, Redactor
+from backstory.model.events import REDACTED
+from backstory.model.redact import Redactor
 
 ALNUM = string.ascii_letters + string.digits
 HEX = "0123456789abcdef"
@@ -466,7 +467,7 @@ def test_bad_pattern_is_named_quietly(pattern, capfd):
 
 PIECES = [
     *("password", "API_KEY", "token", "Cookie: ", "Authorization: ", "Bearer ", "curl -u ", "://"),
-    *(*"=:\"'\\ \n\r+-@;,&<>é(", "\\n", "hunter2", MARK, "[REDACTED:secret]", RANDOM, GITHUB),
+    *(*"=:\"'\\ \n\r+-@;,&<>é(", "\\n", "hunter2", REDACTED, "[REDACTED:secret]", RANDOM, GITHUB),
     *(AWS_ID, fence("BEGIN"), fence("END"), BODY[0]),
     *('"value":', '"name":', "auth=(", "setenv(", "/", "gh secret set A -b ", '\n+ "hunter2"'),
 ]
