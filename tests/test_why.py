@@ -185,6 +185,13 @@ def test_a_session_that_starts_from_a_brief_continues_the_old_one(alice, chat):
     assert "s2" in alice.ask("private")["sessions"]
     assert alice.ask("blame", "backfill.py")["lines"][0]["prompt"] == CORRECTION
     assert "Stop duplicate refunds" in alice.run("handoff", "s2").stdout
+    assert "alice asked this in an earlier session" in alice.run("why", "backfill.py:1").stdout
+    alice.run("private", "s2", "--undo")
+    commit(alice, "2026-03-06T10:00:00")
+    assert CORRECTION not in alice.run("review").stdout
+    alice.run("private", "s1", "--undo")
+    last = alice.ask("review")["steps"][-1]
+    assert (last["session"], last["prompt"], last["taken_over_from"]) == ("s2", CORRECTION, "alice")
 
 
 def test_handoff_starts_the_agent_with_the_brief(alice, chat):

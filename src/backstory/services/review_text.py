@@ -54,6 +54,8 @@ def _step(number: int, step: Step) -> str:
     verb = "corrected" if step.is_correction else "asked"
     text = f"**{number}. {code(step.actor)} {verb} {agent}**, {step.ts.astimezone():%Y-%m-%d}, "
     text += f"session {code(step.session[:13])}\n\n"
+    if step.taken_over_from:
+        text += f"It took over a session in which {code(step.taken_over_from)} had asked:\n\n"
     text += _block(step.prompt) if step.prompt else "It began with no prompt of its own.\n\n"
     if step.answer:
         text += f"It answered:\n\n{_block(step.answer)}"

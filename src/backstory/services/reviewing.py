@@ -49,6 +49,8 @@ class Step(Struct):
     was_replaced: bool = False
     is_correction: bool = False
     answer: str | None = None
+    taken_over_from: str | None = None
+    """After a handoff: whose prompt this is."""
 
 
 class Review(Struct):
@@ -174,6 +176,8 @@ class _Reviewer:
             first, places = turn[0], self._left_by(turn)
             prompt = capped(first.text, _PROMPT) if first.kind == ev.PROMPT else None
             step = Step(session.id, first.actor, session.agent, first.ts, prompt, places)
+            if first.about == ev.HANDOFF:
+                self._inherit(step, first)
             edits = (e for e in turn if e.kind == ev.EDIT and e.ts.timestamp() >= since)
             works = bool(places) or any(edit.path in paths for edit in edits)
             refuses = first.about == "rejection"
@@ -191,6 +195,11 @@ class _Reviewer:
             elif prompt and not is_vague:
                 lead_in = step
             worked, stopped = works, any(event.about == "interruption" for event in turn[-3:])
+
+    def _inherit(self, step: Step, handoff: Event) -> None:
+        asked = self.history.prompt_behind(self.history.record(handoff.id))
+        if asked and self.history.is_shared(asked.place.session):
+            step.prompt, step.taken_over_from = capped(asked.event.text, _PROMPT), asked.event.actor
 
     def _answer(self, session: Session, prompt: Event) -> str | None:
         """It may have come after the commit."""

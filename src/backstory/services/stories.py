@@ -137,6 +137,10 @@ class Teller:
 
     def _context(self, story: Story) -> str | None:
         session = self.history.session(story.session or "")
+        if session and session.relation == ev.HANDOFF and story.prompt_id:
+            prompt, place = self.history.record(story.prompt_id)
+            if place.session != session.id:
+                return f"{prompt.actor} asked this in an earlier session, which was handed off."
         prompts = [e for e in self.history.events(story.session or "") if e.kind == ev.PROMPT]
         earlier = list(takewhile(lambda prompt: prompt.id != story.prompt_id, prompts))
         if not (session and earlier) or any(self.is_muted(session.id, e.actor) for e in earlier):
