@@ -147,6 +147,7 @@ def test_scrub_names_teammates_sessions_and_refuses_a_short_string(alice, bob):
     bob.push()
     assert alice.ask("scrub", "--yes", stdin=SECRET)["teammates_sessions"] == {"b1": "bob"}
     alice.ask("scrub", "--yes", stdin="a\n", code=2)
+    assert "check how you typed" in alice.run("scrub", stdin="mistyped").stderr
 
 
 def test_private_and_forget_follow_a_session_into_another_repository(alice, remote):

@@ -105,7 +105,10 @@ def scrub_command(yes: bool, as_json: bool) -> int:
         _confirm("Remove the string from these for good?", found, yes)
     with bars.progress() as progress:
         receipts = [scrubbing.scrub(holder, secret, target, progress) for holder, target in plans]
-    return _finish(receipts, as_json)
+    code = _finish(receipts, as_json)
+    if not any(r.events or r.knowledge or r.teammates_sessions for r in receipts):
+        output.warn("Nothing here held that string. If you expected it to, check how you typed it.")
+    return code
 
 
 def _confirm(question: str, targets: list[Target], yes: bool) -> None:

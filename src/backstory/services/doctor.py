@@ -143,7 +143,9 @@ def _settings() -> Check:
 
 def _store(project: Project) -> Check:
     store = project.store
-    if not store.is_whole() or store.was_interrupted:
+    if store.is_whole() and store.was_interrupted:
+        return Check("store", FAULT, "A command was stopped partway. Nothing is lost", _FIX)
+    if not store.is_whole():
         return Check("store", FAULT, "The store is incomplete", _FIX)
     own = set(filter(store.is_own, [*store.history(), *store.history(store.backup)]))
     if differing := sum(store.read(path) != files.read(store.backup / path) for path in own):
