@@ -25,7 +25,7 @@ def prepared(folder: Path, sessions: int, seed: int) -> tuple[Machine, Path]:
     if not (folder / "truth.json").exists():
         make_corpus.generate(folder, sessions * 0.015, seed, 1, sessions)
     machine, (repo,) = Machine(folder / "home"), (folder / "repos").iterdir()
-    machine.run(repo, "backstory", "init", "--yes", "--local")
+    machine.run(repo, "backstory", "init", "--yes", "--local", "--auto-sync")
     machine.run(repo, "backstory", "index")
     return machine, repo
 

@@ -305,6 +305,15 @@ def test_hooks_and_mcp_entries_outlive_a_moved_installation(alice):
     assert sys.executable in (alice.home / "called").read_text()
 
 
+def test_hooks_that_were_turned_off_stay_off_at_the_next_init(alice, remote):
+    alice.run("init", "--local")
+    alice.run("uninstall")
+    before = files_of(alice)
+    assert "Hooks stay off" in alice.run("init", "--remote", remote).stdout
+    assert files_of(alice) == before
+    assert alice.ask("init", "--auto-sync")["sync"]["automation"]["enabled"]
+
+
 def test_second_home_adds_its_hooks_and_takes_only_its_own(alice):
     alice.run("init", "--local")
     blog, other = alice.checkout("blog"), {"BACKSTORY_HOME": str(alice.home / "x/.backstory")}

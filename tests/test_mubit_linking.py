@@ -64,7 +64,7 @@ def test_a_variable_or_a_cloned_file_approves_nothing(alice, bob, mubit, monkeyp
     assert mubit.requests == []
 
     env |= {"CODAPH_MUBIT_RUN_SCOPE": "Session"}
-    assert "Share through" in on_terminal(alice, "init", typed="y\ny\n", **env)
+    assert "Share through" in on_terminal(alice, "init", "--auto-sync", typed="y\ny\n", **env)
     status = alice.ask("status")["sync"]
     assert (status["auto_push"], status["mubit"]["runId"]) == (True, "codaph:acme/shop:<session>")
     # A key in the environment was not set for an address that a cloned file names.

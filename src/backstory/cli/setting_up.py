@@ -47,7 +47,9 @@ from backstory.system import wire
 )
 @click.option("--project-file", is_flag=True, help="Write .backstory.json, for teammates' `init`.")
 @click.option(
-    "--no-auto-sync", is_flag=True, help="Install no hooks: capture only when you run a command."
+    "--auto-sync/--no-auto-sync",
+    default=None,
+    help="Without it there are no hooks: capture only when you run a command. The choice is kept.",
 )
 @click.option("--no-import", is_flag=True, help="Do not import existing sessions now.")
 @options.project
@@ -60,7 +62,7 @@ def init_command(
     remote: str | None,
     share: str | None,
     project_file: bool,
-    no_auto_sync: bool,
+    auto_sync: bool | None,
     no_import: bool,
     project_id: str | None,
     actor: str | None,
@@ -71,7 +73,7 @@ def init_command(
     if local and remote is not None:
         raise BadUsage("--local and --remote contradict each other.", hint="Give one of them.")
     former = switching.offer_settings(yes, local, ask=not as_json)
-    plan = setting_up.plan_init(Path.cwd(), project_id, actor, not no_auto_sync, share)
+    plan = setting_up.plan_init(Path.cwd(), project_id, actor, auto_sync, share)
     if plan.shares_id_with:
         chosen = plan.binding.project
         output.confirm(
@@ -82,7 +84,7 @@ def init_command(
         )
     with bars.progress() as progress:
         project = setting_up.init(plan, progress)
-    hooks = [] if no_auto_sync else installing.install(project)
+    hooks = installing.install(project) if project.binding.auto_sync else []
     try:
         # Before importing, so that what the remote already has, or has forgotten, is left out.
         linked, service = linking_questions.settle_all(
@@ -113,11 +115,13 @@ def init_command(
     output.say(styled(f"Backstory {state} in {project.root}", bold=True))
     output.say("\n".join(field_lines(identity_fields(status))) + "\n")
     if imported:
-        show_import(imported, nothing="No sessions of yours to import.")
+        show_import(imported, nothing="Nothing of yours to import.")
         for unread in health.unread_sessions(project):
             output.warn(unread)
     linking_questions.show_links(linked, service, status.sync.auto_push)
     show_hooks(hooks)
+    if not hooks and auto_sync is None:
+        output.say("Hooks stay off, as you left them. `backstory sync setup` turns them on.")
     if in_file:
         output.say(f"Commit {PROJECT_FILE}, and a teammate's `init` only has to confirm.")
     elif status.sync.remote and (project_file or (linked and not linked.pulled.sessions)):

@@ -34,7 +34,7 @@ class InitPlan(Struct):
 
 
 def plan_init(
-    cwd: Path, project_id: str | None, actor: str | None, auto_sync: bool, share: str | None
+    cwd: Path, project_id: str | None, actor: str | None, auto_sync: bool | None, share: str | None
 ) -> InitPlan:
     checkout = checkout_of(cwd)
     git, chosen = Git(checkout.git_dir), settings.load()
@@ -69,7 +69,7 @@ def plan_init(
         actor=person,
         origin=project_of_origin(origin_url) or "",
         origin_address=addresses.label(origin_url),
-        auto_sync=auto_sync,
+        auto_sync=(not known or known.auto_sync) if auto_sync is None else auto_sync,
         shares_sessions=share == "sessions" if share else shared_before,
         other_roots=sorted({earlier.root, *earlier.other_roots} - {str(root)}) if earlier else [],
     )
