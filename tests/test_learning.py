@@ -369,3 +369,20 @@ def test_a_session_that_asks_to_continue_a_private_one_is_private(alice, remote)
     alice.run("private", "next", "--undo")
     alice.run("import", "--full")
     assert alice.ask("private")["sessions"] == ["hidden"]
+
+
+@pytest.mark.parametrize(
+    ("later", "stale"),
+    [
+        (LESSON, "seems reversed on 2026-03-09"),
+        ("Use a Redis lock for invoices too because refunds showed that it works.", None),
+    ],
+)
+def test_a_decision_reversed_in_another_session_is_marked_and_kept(alice, later, stale):
+    first = "Use a Redis lock for refunds because workers race each other."
+    alice.chat("s1").prompt(first)
+    alice.chat("s2", start="2026-03-09T10:00:00").prompt(later)
+    alice.init()
+    told = {item["text"]: item["stale"] for item in recalled(alice, "use a Redis lock?")}
+    assert (told[first], told[later]) == (stale, None)
+    assert first in alice.notes()

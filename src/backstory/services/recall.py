@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence, Set
 from datetime import UTC, date, datetime
-from itertools import chain
+from itertools import chain, permutations
 from pathlib import Path
 
 from msgspec import Struct, field
 
 from backstory.index.catalogue import Filters
-from backstory.learning import evidence_words, observations
+from backstory.learning import evidence_words, extraction_prose, observations
 from backstory.model import events as ev
 from backstory.model.display import counted
 from backstory.model.graph import Entity
@@ -168,7 +168,18 @@ def _insights(
     chosen.sort(key=lambda pair: (bool(pair[0].stale), -pair[1].relevance))
     for _, weighed in chosen[_MOST_INSIGHTS:]:
         weighed.verdict = _NO_ROOM
+    _mark_reversed([item for item, _ in chosen[:_MOST_INSIGHTS]])
     return chosen[:_MOST_INSIGHTS]
+
+
+def _mark_reversed(items: Sequence[Item]) -> None:
+    """Words alone are too little to retire a decision, so the agent gets both, and a hint."""
+    for old, new in permutations(items, 2):
+        is_later = old.project == new.project and old.day < new.day
+        if is_later and old.kind == evidence_words.DECISION and not old.stale:
+            thrown_out = evidence_words.dropped(new.text) - evidence_words.dropped(old.text)
+            if len(thrown_out & extraction_prose.terms(old.text)) >= 2:
+                old.stale = f"seems reversed on {new.day}"
 
 
 def item_of(project: Project, entity: Entity, stale: str | None = None) -> Item:
