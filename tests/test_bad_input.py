@@ -2,6 +2,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from backstory.agents import transcripts
 
 
@@ -124,3 +126,26 @@ def test_project_id_cannot_escape_the_store_and_an_unknown_flag_is_refused(alice
     alice.init("--project", "../../../evil")
     alice.note("hello")
     assert {path.parent.name for path in alice.home.rglob("*evil*")} == {"knowledge-graph"}
+
+
+@pytest.mark.parametrize("command", [["scrub", "--yes"], ["kb", "add", "-"]])
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ("pässword".encode("latin-1"), "UTF-8"),
+        ("password".encode("utf-16-le"), "UTF-8"),
+        (b"start" + b" " * 300_000 + b"end", "limit"),
+    ],
+    ids=["latin-1", "utf-16", "long"],
+)
+def test_standard_input_is_never_cut_or_garbled(alice, command, data, cause):
+    alice.init()
+    done = alice.run(*command, stdin=data.decode("latin-1"), encoding="latin-1", code=2)
+    assert cause in done.stderr
+
+
+def test_document_past_the_limit_is_refused_unread(alice):
+    alice.init()
+    with open(alice.repo / "session.json", "wb") as file:
+        file.truncate(2**26 + 1)
+    assert "over 64 MiB" in alice.ask("import", "session.json", code=1)["error"]["message"]

@@ -158,6 +158,8 @@ def lines(file: IO[bytes]) -> Iterator[tuple[bytes | None, int]]:
 
 def identify(source: Source) -> tuple[str, Identity] | None:
     """The agent and session of a transcript, judged by its content."""
+    if source.size > MAX_RECORD and source.path.endswith(".json") and not source.archive:
+        raise BadRecord(f"is over {MAX_RECORD >> 20} MiB, the limit for one JSON document")
     records = partial(_records, source)
     for name in [source.agent] if source.agent else AGENTS:
         if identity := AGENTS[name].identify(Path(source.path), records):

@@ -1,6 +1,5 @@
 """`kb`."""
 
-import sys
 from pathlib import Path
 
 import click
@@ -31,7 +30,7 @@ def kb_command() -> None:
 
 def _text(words: tuple[str, ...]) -> str:
     if words == ("-",):
-        return sys.stdin.buffer.read(4 * knowledge.MAX_TEXT + 8).decode("utf-8-sig", "replace")
+        return output.piped(knowledge.MAX_TEXT)
     return " ".join(words)
 
 

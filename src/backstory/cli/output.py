@@ -3,14 +3,14 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from textwrap import wrap
 from typing import Any
 
 import click
 
-from backstory.model.errors import BackstoryError, Unconfirmed
+from backstory.model.errors import BackstoryError, BadUsage, Unconfirmed
 
 _caller: list[os.terminal_size] = []
 """While the worker runs a command for someone at a terminal: that terminal's size."""
@@ -90,11 +90,22 @@ def confirm(question: str, yes: bool, otherwise: str = "Pass --yes to go on.") -
         raise click.exceptions.Exit(1)
 
 
-def secret(prompt: str) -> str:
+def secret(prompt: str, longest: int = 2000) -> str:
     """Typed unseen, or read from standard input."""
     if sys.stdin.isatty():
         return str(click.prompt(line(prompt), hide_input=True, err=True))
-    return sys.stdin.buffer.read(8192).decode("utf-8-sig", "replace")
+    return piped(longest)
+
+
+def piped(longest: int) -> str:
+    """All of standard input. Cut or garbled, it would be stored, or sought, as another string."""
+    data = sys.stdin.buffer.read(most := 4 * longest + 8)
+    if len(data) == most:
+        raise BadUsage(f"Standard input is past the limit of {longest:,} characters.", "Give less.")
+    with suppress(UnicodeDecodeError):
+        if b"\0" not in data:
+            return data.decode("utf-8-sig")
+    raise BadUsage("Standard input is not text in UTF-8.", "Save it as UTF-8, and try again.")
 
 
 def lines_typed() -> Iterator[str]:

@@ -1,6 +1,5 @@
 """`private`, `forget` and `scrub`."""
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -92,11 +91,7 @@ def scrub_command(yes: bool, as_json: bool) -> int:
     also removed from whatever this machine captures later.
     """
     project = project_at(Path.cwd())
-    if sys.stdin.isatty():
-        secret = click.prompt("The string to remove", hide_input=True, err=True)
-    else:
-        secret = sys.stdin.buffer.read(4 * scrubbing.LONGEST + 8).decode("utf-8-sig", "replace")
-    secret = secret.strip()
+    secret = output.secret("The string to remove", scrubbing.LONGEST).strip()
     with bars.progress() as progress:
         forgetting.catch_up(project, progress)
     switching.read_remote_again(project)
