@@ -1,11 +1,12 @@
 """Writing to the terminal. Anything that did not come from us goes through `styled` or `line`."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
-from textwrap import wrap
+from textwrap import fill, wrap
 from typing import Any
 
 import click
@@ -47,7 +48,21 @@ def say(text: str = "", error: bool = False) -> None:
 
 
 def warn(message: str) -> None:
-    say(f"{styled('Warning:', fg='yellow')} {styled(message)}", error=True)
+    _remark(message, "Warning: ", fg="yellow")
+
+
+def _remark(text: str, label: str = "", **style: Any) -> None:
+    """A terminal would break it inside words. A `command` stays whole, to be copied."""
+    text = label + styled(text)
+    if sys.stderr.isatty() and (width := os.get_terminal_size(sys.stderr.fileno()).columns):
+        glued = re.sub("`[^`]*`", lambda command: command[0].replace(" ", "\0"), text)
+        rows = (
+            fill(row, width, break_long_words=False, break_on_hyphens=False)
+            for row in glued.split("\n")
+        )
+        text = "\n".join(rows).replace("\0", " ")
+    heading = label.strip()
+    say(styled(heading, **style) + text.removeprefix(heading), error=True)
 
 
 def failure(error: BackstoryError, as_json: bool) -> None:
@@ -55,9 +70,9 @@ def failure(error: BackstoryError, as_json: bool) -> None:
         message, hint = (t.encode(errors="replace").decode() for t in (error.message, error.hint))
         report(error={"kind": error.kind, "message": message, "hint": hint})
         return
-    say(f"{styled('Error:', fg='red', bold=True)} {styled(error.message)}", error=True)
+    _remark(error.message, "Error: ", fg="red", bold=True)
     if error.hint:
-        say(styled(error.hint), error=True)
+        _remark(error.hint)
 
 
 def report(whole: object = None, /, **fields: object) -> None:
