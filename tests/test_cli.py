@@ -102,6 +102,12 @@ def test_help_names_every_command_on_one_screen(alice):
     assert max(map(len, shown.splitlines())) <= 80
 
 
+def test_importing_a_whole_home_passes_over_our_own_files(alice):
+    alice.chat("s1").prompt("hello")
+    alice.init()
+    assert alice.imported(alice.home)["problems"] == []
+
+
 def test_words_from_other_tools_lead_to_the_right_command(alice):
     assert "`backstory init`" in alice.run("install", code=2).stderr
     assert "`backstory push`" in alice.run("pusj", code=2).stderr

@@ -25,6 +25,7 @@ MAX_RECORD = 64 * 2**20
 _BUFFER = 2**17
 # This many unreadable lines in a row are not a transcript.
 _GIVE_UP = 1000
+_NO_TRANSCRIPTS = r"/(\.backstory|\.git|node_modules)/"
 _decode = msgspec.json.Decoder(Json).decode
 
 
@@ -83,6 +84,7 @@ def at_paths(paths: Iterable[Path]) -> list[Source]:
                 name: stamp
                 for name, stamp in files.walk(path, follow_links=True)
                 if not re.search(companions, name)
+                and not re.search(_NO_TRANSCRIPTS, name.removeprefix(str(path)))
                 and any(agent.is_transcript(name) for agent in AGENTS.values())
             }
         elif path.is_file() and (stamp := files.stamp_of(path)):
