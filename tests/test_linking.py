@@ -36,6 +36,15 @@ def test_server_with_a_password_works_until_it_is_opened(alice, server, remote):
     assert ("first" in reachable(remote), "second" in reachable(remote)) == (True, False)
 
 
+def test_doctor_names_a_remote_that_stopped_letting_us_in(alice, server):
+    server.password = "sesame77"
+    sign_in(alice, "sesame77")
+    assert alice.link(server.url)["sync"]["last_pull"]
+    (alice.home / ".netrc").unlink()
+    alice.run("pull", code=1)
+    assert "refused your credentials" in alice.run("doctor").stdout
+
+
 def test_password_in_the_address_is_shown_and_committed_nowhere(alice, server):
     server.password = "sesame77"
     shown = alice.run(

@@ -26,6 +26,7 @@ from backstory.services import (
     setting_up,
 )
 from backstory.services.project import project_at
+from backstory.services.sync_wording import pull_news
 from backstory.system import wire
 
 
@@ -124,7 +125,7 @@ def init_command(
         output.say("Hooks stay off, as you left them. `backstory sync setup` turns them on.")
     if in_file:
         output.say(f"Commit {PROJECT_FILE}, and a teammate's `init` only has to confirm.")
-    elif status.sync.remote and (project_file or (linked and not linked.pulled.sessions)):
+    elif status.sync.remote and (project_file or (linked and not pull_news(linked.pulled))):
         joining = f"backstory init --remote {shlex.quote(status.sync.remote)}"
         output.say(line(f"Teammates join with: {joining}"))
     elif linking.is_undecided(project):

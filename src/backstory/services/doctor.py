@@ -55,9 +55,16 @@ def checks(project: Project, fix: bool, progress: Progress = SILENT) -> list[Che
     for path, problem in health.transcript_problems(project):
         found.append(Check("transcript", WARNING, f"{path}: {problem}"))
     found += (Check("transcript", WARNING, unread) for unread in health.unread_sessions(project))
-    for path, problem in sync_state.load(project.store).problems.items():
-        found.append(Check("remote", WARNING, f"On the remote, {path} {problem}"))
-    return found + list(_mubit(project))
+    return [*found, *_remote(project), *_mubit(project)]
+
+
+def _remote(project: Project) -> Iterator[Check]:
+    state = sync_state.load(project.store)
+    if failure := state.errors.get(sync_state.GIT):
+        hint = "Try `backstory pull`. In the background, git must get in with no password to type."
+        yield Check("sync", WARNING, f"The last sync failed: {failure}", hint)
+    for path, problem in state.problems.items():
+        yield Check("remote", WARNING, f"On the remote, {path} {problem}")
 
 
 def _mubit(project: Project) -> Iterator[Check]:

@@ -83,7 +83,9 @@ def survey(project: Project) -> list[Hook]:
 
 
 def is_program_current() -> bool:
-    return files.read(installed.program()) == _script() and os.access(installed.program(), os.X_OK)
+    """By the line that starts it. An upgrade may reword the rest."""
+    starts_us = _script().splitlines()[-1] in files.read(installed.program()).splitlines()
+    return starts_us and os.access(installed.program(), os.X_OK)
 
 
 def uninstall(project: Project | None) -> Removed:

@@ -1,6 +1,7 @@
 """Choosing where a repository's history goes. Linking pulls, and never pushes."""
 
 import os
+from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
@@ -129,6 +130,10 @@ def link(project: Project, typed: str, confirmed: set[str], progress: Progress =
         repos.remember(project.binding, answer)
         current.repository.configure(remote.label)
         current.take_in(tip)
+        # Not as an attempt, whose cooldown would keep the first agent's session from pulling.
+        state = sync_state.load(project.store)
+        state.last_pull = datetime.now(UTC)
+        sync_state.save(project.store, state)
     return Linked(remote.label, refs is None, current.pulled)
 
 
