@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from backstory.config import bindings, project_file
-from backstory.config.bindings import Binding, Choice
+from backstory.config.bindings import JOINED, Binding, Choice
 from backstory.config.settings import Settings
 from backstory.config.variables import variable
 from backstory.model.errors import BadUsage
@@ -87,7 +87,7 @@ def stranger_with_same_id(binding: Binding) -> str | None:
         ports = {port_of(each.origin_address) for each in (other, binding)} - {""}
         if other.origin == binding.origin and len(ports) == 2:
             related = bool(first_commits(other) & first_commits(binding))
-        elif not binding.project.source.startswith((ENVIRONMENT, project_file.NAME)):
+        elif not binding.project.source.startswith((ENVIRONMENT, project_file.NAME, JOINED)):
             continue
         elif other.origin and binding.origin:
             related = other.origin == binding.origin
