@@ -1,6 +1,7 @@
 """Removing what was forgotten from this machine, and finding it in the remote's history."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 
 from backstory.model import graph_file, layout
 from backstory.model.errors import BadRecord
@@ -9,6 +10,7 @@ from backstory.services import set_aside, upkeep
 from backstory.services.project import Project
 from backstory.store import forgotten as records
 from backstory.store import sync_state
+from backstory.store.knowledge import GraphFiles
 from backstory.store.repository import PULLED, Repository
 from backstory.system import files
 
@@ -88,11 +90,8 @@ def audit(project: Project, forgotten: Forgotten, tip: str | None) -> set[str]:
     known = state.audited_tip if state.audited_records == forgotten.names else None
     tainted = set()
     if tip and tip != known:
-        tainted = {
-            blob
-            for blob, data in versions(project, tip, known)
-            if cleaned(forgotten, data) is not data
-        }
+        is_tainted = _taint_check(project, forgotten)
+        tainted = {blob for blob, data in versions(project, tip, known) if is_tainted(data)}
     if tainted:
         files.replace(project.store.shred_due, b"")
     elif tip:
@@ -100,6 +99,18 @@ def audit(project: Project, forgotten: Forgotten, tip: str | None) -> set[str]:
     state.remote_holds_forgotten = bool(tainted) or (not tip and state.remote_holds_forgotten)
     sync_state.save(project.store, state)
     return tainted
+
+
+def _taint_check(project: Project, forgotten: Forgotten) -> Callable[[bytes], bool]:
+    ours = cache(lambda: GraphFiles(project.store, forgotten))
+
+    def is_tainted(data: bytes) -> bool:
+        """The lines that a graph file has in common with ours are clean."""
+        if data.startswith(b'{"attributes":') and (news := ours().only_in(data)) is not None:
+            return forgotten.graph(news) != news
+        return cleaned(forgotten, data) is not data
+
+    return is_tainted
 
 
 def versions(project: Project, tip: str, known: str | None = None) -> Iterator[tuple[str, bytes]]:

@@ -53,10 +53,16 @@ class GraphFiles:
 
     def news_in(self, data: bytes) -> tuple[Graph, list[str]]:
         """At least what another copy has and the shared file lacks, and what was left out of it."""
+        if (news := self.only_in(data)) is not None:
+            return news, []
+        return graph_file.parse(data, self.store.project, self.whole)
+
+    def only_in(self, data: bytes) -> Graph | None:
+        """Exactly that, if the lines that differ can tell."""
         if self._is_as_saved and self._data[0]:
             with suppress(BadRecord):
-                return graph_lines.differing(self._data[0], data, self.store.project)[1], []
-        return graph_file.parse(data, self.store.project, self.whole)
+                return graph_lines.differing(self._data[0], data, self.store.project)[1]
+        return None
 
     def merge(self, new: Graph) -> Merged:
         """Raises BadRecord if a file would be too large."""
