@@ -1,6 +1,6 @@
 """The other writes to the place where some lines are: earlier tries, and later changes."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence, Set
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -60,10 +60,14 @@ class Place:
         for each in reversed(evidence):
             if each is maker or (maker and each.time > maker.time):
                 continue
+            seeks_alike = not maker and not found and len(self.texts) <= _FEW
+            if not (seeks_alike or self._is_touched(each, b"+", replaced)):
+                continue
             gone, removed = [], []
             for block in blocks_in(each.write.hunks):
-                absent = [text for text in block.added if self._is_gone(text)]
-                lines = [text for text in absent if _keys([text]) & replaced]
+                added = list(zip(block.added, keys_of("\n".join(block.added)), strict=False))
+                absent = [text for text, key in added if self._is_gone(key)]
+                lines = [text for text, key in added if key in replaced and self._is_gone(key)]
                 if not maker and not found:
                     lines = self._alike(absent)
                 if lines or (absent and self.unique & _keys(block.context)):
@@ -77,9 +81,11 @@ class Place:
     def later(self, evidence: Sequence[Evidence], maker: Evidence) -> Iterator[Nearby]:
         """Writes that changed these lines on another branch, or changed the lines next to them."""
         for each in evidence:
+            if each.time <= maker.time or not self._is_touched(each, b"-", self.unique):
+                continue
             blocks = [
                 block
-                for block in blocks_in(each.write.hunks if each.time > maker.time else "")
+                for block in blocks_in(each.write.hunks)
                 if self.unique & _keys(block.removed + block.context)
             ]
             if blocks:
@@ -91,10 +97,21 @@ class Place:
                     each, removed, added, any(map(here, new)) if new else not any(map(here, old))
                 )
 
-    def _is_gone(self, text: str) -> bool:
-        return any(
-            key not in self.file.by_key and (len(key) < 40 or key not in self.file.stream)
-            for key in _keys([text])
+    def _is_touched(self, evidence: Evidence, sign: bytes, signed: Set[bytes]) -> bool:
+        """Whether it has one of those lines with that sign, or one of ours as context.
+
+        A busy file has thousands of writes, and this rules out most without finding their blocks.
+        """
+        keys = keys_of(evidence.write.hunks)
+        return not self.unique.isdisjoint(keys) or any(
+            key[1:] in signed for key in keys if key[:1] == sign
+        )
+
+    def _is_gone(self, key: bytes) -> bool:
+        return (
+            len(key) >= _TELLING
+            and key not in self.file.by_key
+            and (len(key) < 40 or key not in self.file.stream)
         )
 
     def _alike(self, candidates: list[str]) -> list[str]:

@@ -20,6 +20,7 @@ from backstory.learning.insights import files_of
 from backstory.learning.observations import is_content_free
 from backstory.model import events as ev
 from backstory.model.events import Event
+from backstory.model.graph import Entity
 from backstory.model.sanitise import capped
 from backstory.model.sessions import one_line
 from backstory.services import standing
@@ -29,6 +30,8 @@ from backstory.services.tracing import Trace
 
 _PROMPT, _SAID = 1200, 480
 _MOST_LINES, _FEW_LINES = 6, 10
+_SHARED = 3
+"""How many of the words that a lesson shares with the code count for it."""
 
 
 class Other(Origin):
@@ -182,16 +185,21 @@ class Teller:
         """Those that share words with the code, and come from its session or name its file."""
         catalogue, session = self.history.catalogue, story.session
         said = " ".join(f"{story.prompt} {story.reasoning} {story.answer}".split())
-        keys = provenance.knowledge_naming(catalogue, path, session or path)
-        scored = []
-        for entity in catalogue.entities(keys).values():
+        found = catalogue.entities(provenance.knowledge_naming(catalogue, path, session or path))
+        tied = [
+            ((session in e.sources) + (path in e.text or path in files_of(e)), e.updated, e.id, e)
+            for e in found.values()
+        ]
+        scored: list[tuple[int, int, str, Entity]] = []
+        for ties, updated, id_, entity in sorted(tied, reverse=True):
+            if not ties or sum(it > (ties + _SHARED, updated, id_) for it in scored) >= most:
+                break  # None of the rest can do better.
             is_muted = any(self.is_muted(source, entity.actor) for source in entity.sources or [""])
-            ties = (session in entity.sources) + (path in files_of(entity) or path in entity.text)
-            score = ties and ties + min(len(terms & terms_of(entity.text)), 3)
-            is_told = entity.id in self._told or entity.text in said
+            score = ties + min(len(terms & terms_of(entity.text)), _SHARED)
+            is_told = id_ in self._told or entity.text in said
             if score > 2 and not (entity.is_retired or is_muted or is_told):
-                scored.append((score, entity.updated, entity.id, entity))
-        best = [entity for *_, entity in sorted(scored, reverse=True)[:most]]
+                scored = sorted([*scored, (score, updated, id_, entity)], reverse=True)[:most]
+        best = [entity for *_, entity in scored]
         self._told.update(entity.id for entity in best)
         project = self.history.project
         return [Lesson(e.id, e.kind, e.text, e.actor, standing.why_stale(project, e)) for e in best]
