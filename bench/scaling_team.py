@@ -17,7 +17,9 @@ from statistics import median
 import make_corpus
 from machine import Json, Machine
 
-_TURN_BYTES = 25_000
+_TURN_BYTES = 16_000
+_SLOW = 1.5
+"""Seconds. What takes longer is not run again."""
 
 
 class Stopwatch:
@@ -47,6 +49,8 @@ class Stopwatch:
             result = action()
             wall = result if isinstance(result, float) else time.perf_counter() - began
             taken.append(_cpu(server) - used if self.on_cpu else wall)
+            if taken[-1] > _SLOW:
+                break
         self.figures[f"{self.interface}: {name}"] = median(taken)
 
 
@@ -91,7 +95,7 @@ class Person(Machine):
 def fact() -> str:
     """One that is not known yet, and that the rules draw from a prompt."""
     first, second = (f"load_{uuid.uuid4().hex[:8]}" for _ in range(2))
-    return f"Never call {first} before {second}, because the cache is not filled yet."
+    return f"Never use `{first}` in `{second}`, because it deadlocks the cache."
 
 
 class Team:
@@ -150,5 +154,5 @@ class Team:
             datetime(2020, 1, 6, tzinfo=UTC),
         )
         text.rng.seed(f"long {seed}")  # Or its ids would be those of other sessions.
-        session.id = "long"
+        session.id, session.steps = "long", lambda: range(text.rng.randrange(4))
         session.write(self.alice.home, turns * _TURN_BYTES)
