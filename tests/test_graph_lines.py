@@ -78,7 +78,7 @@ def random_edit(chance, project, step):
 
 
 def tables(project):
-    names = ("knowledge", "wordings", "relations", "overruled")
+    names = ("knowledge", "sources", "wordings", "relations", "overruled")
     return {n: sorted(project.index.catalogue.db.execute(f"SELECT * FROM {n}")) for n in names}
 
 

@@ -19,7 +19,7 @@ from backstory.model.layout import OTHERS
 from backstory.model.sessions import Session, Tally, summarise
 from backstory.system.files import Stamp
 
-VERSION = 11
+VERSION = 12
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -278,8 +278,10 @@ class Catalogue(entity_tables.EntityTables):
     def sessions_that_edited(self, pattern: str) -> list[str]:
         from backstory.model.paths import path_matcher
 
-        self.db.create_function("wanted", 1, path_matcher(pattern), deterministic=True)
-        return self.column("SELECT DISTINCT session FROM edited WHERE wanted(path)")
+        paths = filter(path_matcher(pattern), set(self.column("SELECT path FROM edited")))
+        return self.column(
+            f"SELECT DISTINCT session FROM edited WHERE path IN {EACH}", as_json(paths)
+        )
 
     def contributors(self) -> list[Contributor]:
         rows = self.db.execute(

@@ -1,23 +1,74 @@
 """Listing some of the knowledge without decoding the rest."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import msgspec
+from msgspec import Struct
 
 from backstory.index.catalogue import Catalogue
+from backstory.index.database import EACH, as_json
 from backstory.model.graph import Entity
 
+_MOST_WORDS = 500
 _decode = msgspec.json.Decoder(Entity).decode
 
 
-def newest(catalogue: Catalogue, kind: str | None, retired: bool, limit: int) -> list[Entity]:
-    """A limit of 0 is none."""
-    where = "(? OR NOT retired) AND kind = ifnull(?, kind) ORDER BY updated DESC, id DESC LIMIT ?"
-    return list(_selected(catalogue, where, retired, kind, limit or -1))
+class Wanted(Struct, frozen=True):
+    kinds: tuple[str, ...] = ()
+    words: str = ""
+    """Each must be in its name or text, in any case."""
+    actor: str | None = None
+    session: str | None = None
+    retired: bool = False
+    """Whether retired entries count too."""
+    class_: str = ""
+    """One that `entity_lists.class_of` gives, or a kind."""
+    ids: Collection[str] | None = None
+    created_since: float | None = None
+    created_before: float | None = None
 
 
-def created_between(catalogue: Catalogue, start: float, end: float) -> list[Entity]:
-    return list(_selected(catalogue, "created >= ? AND created < ?", start, end))
+class Selection:
+    """What is wanted, of any kind or class, less the ids in `without`."""
+
+    def __init__(self, wanted: Wanted, without: Collection[str]) -> None:
+        given = {
+            "retired = ?": None if wanted.retired else False,
+            "actor = ?": wanted.actor.casefold() if wanted.actor else None,
+            "key IN (SELECT key FROM sources WHERE session = ?)": wanted.session or None,
+            f"id IN {EACH}": None if wanted.ids is None else as_json(wanted.ids),
+            f"id NOT IN {EACH}": as_json(without) if without else None,
+            "created >= ?": wanted.created_since,
+            "created < ?": wanted.created_before,
+        }
+        tests = [test for test, value in given.items() if value is not None]
+        self._values = [value for value in given.values() if value is not None]
+        if words := list(dict.fromkeys(wanted.words.casefold().split()))[:_MOST_WORDS]:
+            has_all = " AND ".join(["instr(folded, ?)"] * len(words))
+            tests.append(f"+key IN (SELECT key FROM wordings WHERE {has_all})")
+            self._values += words
+        self._where = " AND ".join(tests) or "1"
+
+    def count_by_kind(self, catalogue: Catalogue) -> dict[str, int]:
+        query = f"SELECT kind, count(*) FROM knowledge WHERE {self._where} GROUP BY kind"
+        return dict(catalogue.db.execute(query, self._values))
+
+    def newest(self, catalogue: Catalogue, kinds: Collection[str], limit: int) -> list[Entity]:
+        """A limit of -1 is none."""
+        where = f"{self._where} AND +kind IN {EACH} ORDER BY updated DESC, id DESC LIMIT ?"
+        return list(_selected(catalogue, where, *self._values, as_json(kinds), limit))
+
+
+def times(catalogue: Catalogue) -> list[tuple[str, int]]:
+    """When each was last updated."""
+    return catalogue.db.execute("SELECT id, updated FROM knowledge").fetchall()
+
+
+def drawn_from(catalogue: Catalogue, sessions: Collection[str]) -> list[tuple[str, str, int]]:
+    """Each session with the id and the time of each of its entities that is not retired."""
+    query = f"""SELECT session, id, updated FROM sources CROSS JOIN knowledge USING (key)
+                WHERE session IN {EACH} AND NOT retired"""
+    return catalogue.db.execute(query, (as_json(sessions),)).fetchall()
 
 
 def by_kind(catalogue: Catalogue) -> Iterator[Iterator[Entity]]:

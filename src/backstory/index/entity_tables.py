@@ -14,12 +14,14 @@ if TYPE_CHECKING:
 SCHEMA = """
 CREATE TABLE knowledge (
     key INTEGER PRIMARY KEY, id TEXT UNIQUE, crc INTEGER, source TEXT, flagged INTEGER, kind TEXT,
-    created INTEGER, updated INTEGER, pinned INTEGER, retired INTEGER, entity BLOB);
-CREATE INDEX knowledge_by_update ON knowledge (updated, id);
+    created INTEGER, updated INTEGER, pinned INTEGER, retired INTEGER, actor TEXT, entity BLOB);
+CREATE INDEX knowledge_by_update ON knowledge (updated, id, kind, retired, actor);
 CREATE INDEX knowledge_by_creation ON knowledge (created);
-CREATE INDEX knowledge_by_kind ON knowledge (kind, pinned, updated, id);
+CREATE INDEX knowledge_by_kind ON knowledge (kind, pinned, updated, id, retired, actor);
 CREATE INDEX knowledge_retired ON knowledge (key) WHERE retired;
 CREATE INDEX knowledge_flagged ON knowledge (key) WHERE flagged;
+CREATE TABLE sources (session TEXT, key INTEGER, PRIMARY KEY (session, key)) WITHOUT ROWID;
+CREATE INDEX sources_by_key ON sources (key);
 -- Entities that a person deleted, retired or corrected.
 CREATE TABLE overruled (id TEXT PRIMARY KEY) WITHOUT ROWID;
 """
@@ -42,12 +44,16 @@ class EntityTables(Database):
         flagged = (entity.is_pinned or entity.kind == "dead-end") and not entity.is_retired
         row = key, entity.id, crc, min(entity.sources, default=None), flagged
         listed = entity.kind, entity.created, entity.updated, entity.is_pinned, entity.is_retired
-        query = "REPLACE INTO knowledge VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-        self.db.execute(query, (*row, *listed, msgspec.json.encode(entity)))
-        wordings.put(self, key, entity.text)
+        query = "REPLACE INTO knowledge VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        self.db.execute(
+            query, (*row, *listed, entity.actor.casefold(), msgspec.json.encode(entity))
+        )
+        sources = ((session, key) for session in entity.sources)
+        self.db.executemany("REPLACE INTO sources VALUES (?, ?)", sources)
+        wordings.put(self, key, entity.name, entity.text)
 
     def remove_entity(self, key: int) -> None:
-        for table in ("knowledge", "wordings"):
+        for table in ("knowledge", "sources", "wordings"):
             self.db.execute(f"DELETE FROM {table} WHERE key = ?", (key,))
 
     def entities(self, keys: list[int] | None = None) -> dict[int, "Entity"]:

@@ -1,14 +1,14 @@
-"""The catalogue's table of each entity's words, in which near-duplicates are found."""
+"""The catalogue's table of each entity's words, for filters and near-duplicates."""
 
 from backstory.index.database import Database, as_json
 from backstory.model import wording
 
-SCHEMA = "CREATE TABLE wordings (key INTEGER PRIMARY KEY, words TEXT);"
+SCHEMA = "CREATE TABLE wordings (key INTEGER PRIMARY KEY, words TEXT, folded TEXT);"
 
 
-def put(catalogue: Database, key: int, text: str) -> None:
-    words = " ".join(wording.words_of(text))
-    catalogue.db.execute("REPLACE INTO wordings VALUES (?, ?)", (key, words))
+def put(catalogue: Database, key: int, name: str, text: str) -> None:
+    row = key, " ".join(wording.words_of(text)), f"{name} {text}".casefold()
+    catalogue.db.execute("REPLACE INTO wordings VALUES (?, ?, ?)", row)
 
 
 def alike(catalogue: Database, text: str) -> list[str]:

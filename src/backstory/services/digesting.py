@@ -16,7 +16,7 @@ from backstory.model import events as ev
 from backstory.model import history
 from backstory.model.graph import Entity
 from backstory.model.sessions import Session
-from backstory.services import sessions, standing, upkeep
+from backstory.services import entity_lists, sessions, standing, upkeep
 from backstory.services.project import Project
 
 _RECENT_SESSIONS = 500
@@ -74,11 +74,9 @@ def digests(
 def learned_between(
     scope: Sequence[Project], since: datetime, until: datetime | None
 ) -> list[Entity]:
-    start, end = since.timestamp() * 1000, until.timestamp() * 1000 if until else float("inf")
-    from backstory.services import knowledge
-
+    start, end = since.timestamp() * 1000, until.timestamp() * 1000 if until else None
     muted = standing.muted()
-    found = knowledge.created_between(scope, start, end)
+    found = entity_lists.distinct(scope, entities.Wanted(created_since=start, created_before=end))
     return [entity for entity in found if not standing.is_muted(entity, muted)]
 
 

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence, Set
 from functools import partial
-from itertools import chain
 from operator import attrgetter
-from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
+from backstory.index import entities
+from backstory.index.entities import Selection, Wanted
 from backstory.index.index import Index
 from backstory.model.graph import Entity
 from backstory.services import upkeep
@@ -22,18 +22,6 @@ _OTHER_CLASSES = {
 _AGE = attrgetter("entity.updated", "entity.id")
 
 
-class Wanted(Struct, frozen=True):
-    kinds: tuple[str, ...] = ()
-    words: str = ""
-    """Each must be in its name or text, in any case."""
-    actor: str | None = None
-    session: str | None = None
-    retired: bool = False
-    """Whether retired entries count too."""
-    class_: str = ""
-    """One that `class_of` gives, or a kind."""
-
-
 class Listed(Struct, gc=False):
     entity: Entity
     project: str
@@ -42,14 +30,8 @@ class Listed(Struct, gc=False):
 class Page(Struct):
     rows: list[Listed]
     total: int
-    kinds: dict[str, int]
+    kinds: Counter[str]
     """How many of each kind there would be, were no kinds asked for."""
-    projects: dict[str, int]
-    """How many of the total each has."""
-
-
-_decoded = WeakKeyDictionary[Index, tuple[str, list[Listed]]]()
-"""For as long as an index is open and has that version."""
 
 
 def class_of(kind: str) -> str:
@@ -59,48 +41,64 @@ def class_of(kind: str) -> str:
 
 def page(scope: Sequence[Project], wanted: Wanted, offset: int = 0, limit: int = 0) -> Page:
     """Newest first. A limit of 0 is none."""
-    words, actor = wanted.words.casefold().split(), (wanted.actor or "").casefold()
-    class_ = wanted.class_.lower()
-    rows = [
-        row
-        for row in _newest_first(scope)
-        for e in [row.entity]
-        if (wanted.retired or not e.is_retired)
-        and (not actor or e.actor.casefold() == actor)
-        and (not wanted.session or wanted.session in e.sources)
-        and (not class_ or class_ in (e.kind, class_of(e.kind).lower()))
-        and (not words or all(map(f"{e.name} {e.text}".casefold().__contains__, words)))
-    ]
-    kinds = Counter([row.entity.kind for row in rows])
-    rows = [row for row in rows if row.entity.kind in wanted.kinds] if wanted.kinds else rows
-    projects = Counter([row.project for row in rows])
-    return Page(rows[offset:][: limit or None], len(rows), kinds, projects)
+    most, class_ = offset + limit if limit else -1, wanted.class_.lower()
+
+    def look(selection: Selection, index: Index) -> tuple[dict[str, int], int, list[Entity]]:
+        counts = {
+            kind: count
+            for kind, count in selection.count_by_kind(index.catalogue).items()
+            if class_ in ("", kind, class_of(kind).lower())
+        }
+        kinds = [kind for kind in counts if not wanted.kinds or kind in wanted.kinds]
+        found = selection.newest(index.catalogue, kinds, most) if kinds else []
+        return counts, sum(counts[kind] for kind in kinds), found
+
+    whole = Page([], 0, Counter())
+    for project, outdone in _outdone(scope).items():
+        counts, total, found = upkeep.read(project, partial(look, Selection(wanted, outdone)))
+        whole.kinds.update(counts)
+        whole.total += total
+        name = project.id
+        whole.rows += [Listed(entity, name) for entity in found]
+    whole.rows = sorted(whole.rows, key=_AGE, reverse=True)[offset:][: limit or None]
+    return whole
+
+
+def distinct(scope: Sequence[Project], wanted: Wanted, limit: int = 0) -> list[Entity]:
+    """Newest first. Of an entry that several projects hold, only the latest version."""
+    found: dict[str, Entity] = {}
+    for row in page(scope, wanted, 0, limit * len(scope)).rows:
+        found.setdefault(row.entity.id, row.entity)
+    return list(found.values())[: limit or None]
 
 
 def drawn_from(scope: Sequence[Project], sessions: Set[str]) -> dict[tuple[str, str], list[str]]:
-    """The ids of the entries that stand, by project and session."""
+    """The ids of the entries that stand, newest first, by project and session."""
+    rows = [
+        (updated, id_, project.id, session)
+        for project, outdone in _outdone(scope).items()
+        for session, id_, updated in upkeep.read(
+            project, lambda index: entities.drawn_from(index.catalogue, sessions)
+        )
+        if id_ not in outdone
+    ]
     found: dict[tuple[str, str], list[str]] = {}
-    for row in _newest_first(scope):
-        for source in row.entity.sources:
-            if source in sessions and not row.entity.is_retired:
-                found.setdefault((row.project, source), []).append(row.entity.id)
+    for _, id_, name, session in sorted(rows, reverse=True):
+        found.setdefault((name, session), []).append(id_)
     return found
 
 
-def _newest_first(scope: Sequence[Project]) -> list[Listed]:
-    def look(project: Project, index: Index) -> list[Listed]:
-        # The mark, because an entry that arrives retired leaves the text index as it was.
-        version, name = f"{index.catalogue.version()} {index.catalogue.fact('mark')}", project.id
-        if (kept := _decoded.get(index)) is None or kept[0] != version:
-            rows = [Listed(entity, name) for entity in index.catalogue.entities().values()]
-            kept = _decoded[index] = version, sorted(rows, key=_AGE, reverse=True)
-        return kept[1]
-
-    parts = [upkeep.read(project, partial(look, project)) for project in scope]
-    if len(parts) == 1:
-        return parts[0]
-    # Two checkouts of one project can both hold an entry; the later version stands.
-    latest: dict[tuple[str, str], Listed] = {}
-    for row in sorted(chain(*parts), key=_AGE, reverse=True):
-        latest.setdefault((row.project, row.entity.id), row)
-    return list(latest.values())
+def _outdone(scope: Sequence[Project]) -> dict[Project, set[str]]:
+    """Two checkouts of one project can both hold an entry; the later version stands."""
+    outdone: dict[Project, set[str]] = {project: set() for project in scope}
+    checkouts = Counter(project.id for project in scope)
+    best: dict[tuple[str, str], tuple[int, Project]] = {}
+    for project in (project for project in scope if checkouts[project.id] > 1):
+        for id_, updated in upkeep.read(project, lambda index: entities.times(index.catalogue)):
+            latest, holder = best.setdefault((project.id, id_), (updated, project))
+            if updated > latest:
+                outdone[holder].add(id_)
+                best[project.id, id_] = updated, project
+            elif holder is not project:
+                outdone[project].add(id_)
+    return outdone

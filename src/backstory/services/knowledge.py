@@ -10,15 +10,15 @@ from typing import Any
 from msgspec import Struct
 
 from backstory.config import redaction
-from backstory.index import entities as lists
 from backstory.index import relations, wordings
 from backstory.index.catalogue import Catalogue
+from backstory.index.entities import Wanted
 from backstory.index.index import Index, damage_detected
 from backstory.learning import insights
 from backstory.model import graph, graph_edits
 from backstory.model.errors import BadUsage, IndexDamaged, NotFound
 from backstory.model.graph import Entity, Graph, Relation
-from backstory.services import sessions, standing, upkeep
+from backstory.services import entity_lists, sessions, standing, upkeep
 from backstory.services.project import Project, not_checked_out
 from backstory.store import forgotten as records
 from backstory.store import knowledge, overruled, privacy
@@ -46,24 +46,8 @@ def entities(
     scope: Sequence[Project], kind: str | None = None, retired: bool = False, limit: int = 0
 ) -> list[Entity]:
     """Newest first. A limit of 0 is none."""
-    kind = None if kind is None else _word("kind", kind)
-    # Another checkout may have a later version of an entry, which no longer passes.
-    narrowed = (kind, retired, limit) if len(scope) == 1 else (None, True, 0)
-    found = _latest(scope, lambda index: lists.newest(index.catalogue, *narrowed))
-    wanted = [e for e in found if kind in (None, e.kind) and (retired or not e.is_retired)]
-    return wanted[: limit or None]
-
-
-def created_between(scope: Sequence[Project], start_ms: float, end_ms: float) -> list[Entity]:
-    """Newest first, without what is retired."""
-    found = _latest(scope, lambda index: lists.created_between(index.catalogue, start_ms, end_ms))
-    return [entity for entity in found if not entity.is_retired]
-
-
-def _latest(scope: Sequence[Project], look: Callable[[Index], list[Entity]]) -> list[Entity]:
-    found = [entity for project in scope for entity in upkeep.read(project, look)]
-    latest = {entity.id: entity for entity in sorted(found, key=lambda entity: entity.updated)}
-    return sorted(latest.values(), key=lambda entity: (entity.updated, entity.id), reverse=True)
+    kinds = () if kind is None else (_word("kind", kind),)
+    return entity_lists.distinct(scope, Wanted(kinds, retired=retired), limit)
 
 
 def show(scope: Sequence[Project], short: str) -> Detail:

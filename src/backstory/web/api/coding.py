@@ -9,6 +9,7 @@ from fastapi import Query
 from msgspec import Struct
 from pydantic import Field
 
+from backstory.index.entities import Wanted
 from backstory.learning.observations import gist
 from backstory.model.quoting import tokens_in
 from backstory.model.stamps import iso
@@ -20,7 +21,7 @@ from backstory.services import (
     selection,
     timeline,
 )
-from backstory.services.entity_lists import INSIGHT, Listed, Wanted
+from backstory.services.entity_lists import INSIGHT, Listed
 from backstory.web.api import parameters as p
 from backstory.web.api.routing import Routes
 from backstory.web.site import Visit

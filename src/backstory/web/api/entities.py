@@ -6,12 +6,12 @@ from fastapi import Query
 from msgspec import Struct
 from pydantic import Field
 
+from backstory.index.entities import Wanted
 from backstory.model.errors import BadUsage
 from backstory.model.graph import Entity, Relation
 from backstory.model.names import words_in
 from backstory.model.stamps import iso
 from backstory.services import background, entity_lists, knowledge, selection
-from backstory.services.entity_lists import Wanted
 from backstory.web.api import parameters as p
 from backstory.web.api.routing import Routes
 from backstory.web.site import Visit

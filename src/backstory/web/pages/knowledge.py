@@ -1,16 +1,16 @@
 """The knowledge graph, a stretch of its history at a time."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 from zlib import crc32
 
+from backstory.index.entities import Wanted
 from backstory.model import graph_display
 from backstory.model.graph import Entity, Triple
 from backstory.model.sessions import one_line
 from backstory.services import activity, entity_lists, neighbourhood, selection
-from backstory.services.entity_lists import Listed, Wanted
-from backstory.services.project import Project
+from backstory.services.entity_lists import Listed, Page
 from backstory.web.pages import entity, graph, parts
 from backstory.web.pages.addresses import Address
 from backstory.web.pages.tree import Content, Node, h, slot
@@ -35,18 +35,19 @@ class _Drawn(NamedTuple):
 
 
 def view(visit: Visit, at: Address) -> View:
-    passing, kinds = _passing(visit, at)
-    start = parts.first_shown(at, _ROWS, len(passing))
-    rows = passing[start : start + _ROWS]
+    passing = _passing(visit, at, asked := at.number("start"))
+    if (start := parts.first_shown(at, _ROWS, passing.total)) != asked:
+        passing = _passing(visit, at, start)
+    rows = passing.rows
     chosen = neighbourhood.entries(visit.scope, [at["id"], at["about"]])
     entities = {row.entity.id: row.entity for row in [*rows, *chosen.values()]}
     # Choosing a session must not take the others off the timeline.
-    others = _passing(visit, Address(at.changed(session=None)))[0] if at["session"] else []
-    behind = entities | {row.entity.id: row.entity for row in others[:_ROWS]}
+    others = _passing(visit, Address(at.changed(session=None))).rows if at["session"] else []
+    behind = entities | {row.entity.id: row.entity for row in others}
     taught = Counter(source for each in behind.values() for source in each.sources)
     sessions = neighbourhood.sessions(visit.scope, [at["session"], *list(taught)[:_SESSIONS]])
     titles = {id_: session.title for id_, session in sessions.items()}
-    drawn = _linked(visit.scope, at, entities, passing)
+    drawn = _linked(visit, at, entities)
 
     # Another question gets a chart of its own, and so does not keep the last one's zoom.
     charts, name = {}, f"graph{crc32(at.changed(id=None, do=None, start=start).encode())}"
@@ -54,7 +55,7 @@ def view(visit: Visit, at: Address) -> View:
         charts[name] = graph.network(at, drawn.entities, drawn.links, titles)
     if sessions:
         charts["timeline"] = graph.timeline(at, sessions.values(), taught)
-    shown = f"{len(rows):,} of {len(passing):,}, with their links."
+    shown = f"{len(rows):,} of {passing.total:,}, with their links."
     shown += " Some links are left out." * drawn.is_cut
     canvas = h(
         "section.card.canvas",
@@ -65,35 +66,33 @@ def view(visit: Visit, at: Address) -> View:
     about = chosen[at["about"]].entity.text if at["about"] in chosen else at["about"]
     can_add = any(not project.binding.clone_of for project in visit.scope)
     add = h("a.button.primary", "Add knowledge", href=at.changed(do="add", id=None))
-    side = entity.panel(visit, at, chosen.get(at["id"])), _history(at, rows, start, len(passing))
+    side = entity.panel(visit, at, chosen.get(at["id"])), _history(at, rows, start, passing.total)
     body = [
         parts.heading("Knowledge", "What the team has learned.", add if can_add else None),
         _filters(visit, at, about, titles.get(at["session"], at["session"])),
-        _kinds(at, kinds),
+        _kinds(at, passing.kinds),
         h(".split.wide", canvas, h("aside.side", side)) if any(side) else canvas,
     ]
     return View("Knowledge", body, charts, activity.knowledge_by_team())
 
 
-def _passing(visit: Visit, at: Address) -> tuple[list[Listed], Counter[str]]:
-    """What passes the filters, and how many of each kind would, were none asked for."""
+def _passing(visit: Visit, at: Address, start: int = 0, among: Iterable[str] | None = None) -> Page:
+    """A stretch of what passes the filters, or all of it that is `among` some ids."""
     scope = selection.narrowed(visit.scope, at["project"])
-    wanted = Wanted((), at["q"], at["person"] or None, at["session"] or None, bool(at["retired"]))
-    rows = entity_lists.page(scope, wanted).rows
+    ids = None if among is None else set(among)
     if at["about"]:
         near = {end for link in neighbourhood.links(scope, [at["about"]]) for end in link[::2]}
-        rows = [row for row in rows if row.entity.id in near]
-    counts, kinds = Counter([row.entity.kind for row in rows]), at.listed("kinds")
-    return [row for row in rows if row.entity.kind in kinds] if kinds else rows, counts
+        ids = near if ids is None else near & ids
+    kinds, retired = tuple(at.listed("kinds")), bool(at["retired"])
+    wanted = Wanted(kinds, at["q"], at["person"], at["session"], retired, ids=ids)
+    return entity_lists.page(scope, wanted, start, _ROWS if among is None else 0)
 
 
-def _linked(
-    scope: Sequence[Project], at: Address, entities: dict[str, Entity], passing: list[Listed]
-) -> _Drawn:
+def _linked(visit: Visit, at: Address, entities: dict[str, Entity]) -> _Drawn:
     """Adds what they are linked to, the most linked first, unless the filters leave it out."""
-    found = neighbourhood.links(scope, entities, _LINKS)
+    found = neighbourhood.links(visit.scope, entities, _LINKS)
     degrees = Counter(end for link in found for end in link[::2] if end not in entities)
-    older = {row.entity.id: row.entity for row in passing if row.entity.id in degrees}
+    older = {row.entity.id: row.entity for row in _passing(visit, at, among=degrees).rows}
     kinds = graph.NAMED.keys() - at.listed("hide", _HIDDEN)
     wanted = [
         end for end, _ in degrees.most_common() if end in older or graph.kind_of(end) in kinds
