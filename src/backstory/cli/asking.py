@@ -12,6 +12,7 @@ from backstory.config import settings
 from backstory.model.display import NO_ANSWER, stamp
 from backstory.model.errors import BadUsage
 from backstory.model.events import KNOWLEDGE
+from backstory.model.names import short_entity
 from backstory.services import asking, background, scoping, sessions
 from backstory.services.asking import Answer
 from backstory.services.project import Project, project_at
@@ -58,7 +59,7 @@ def _answer_lines(scope: list[Project], answer: Answer) -> Iterator[str]:
         yield ""
     several = len({project.id for project in scope}) > 1
     for cited in answer.citations:
-        source = f"{cited.kind} {cited.id[-8:]}" if cited.kind == KNOWLEDGE else cited.kind
+        source = f"{cited.kind} {short_entity(cited.id)}" if cited.kind == KNOWLEDGE else cited.kind
         source += f" in session {sessions.short_id(scope, cited.session)}" if cited.session else ""
         facts = [cited.actor, stamp(cited.ts)[:10], source, *[cited.project] * several]
         yield f"{styled(f'[{cited.number}]', fg='yellow')} {line(', '.join(facts), dim=True)}"

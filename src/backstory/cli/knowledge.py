@@ -12,6 +12,7 @@ from backstory.model.display import counted
 from backstory.model.errors import BadUsage
 from backstory.model.graph import Entity
 from backstory.model.graph_display import knowledge_facts, marks, updated
+from backstory.model.names import short_entity
 from backstory.model.sessions import one_line
 from backstory.services import background, knowledge, scoping, standing
 from backstory.services.project import project_at
@@ -39,7 +40,9 @@ def _done(verb: str, entity: Entity, as_json: bool) -> None:
     if as_json:
         output.report(id=entity.id)
     else:
-        output.say(f"{verb} {line(entity.id[-8:], fg='yellow')}: {line(one_line(entity.text, 60))}")
+        output.say(
+            f"{verb} {line(short_entity(entity.id), fg='yellow')}: {line(one_line(entity.text, 60))}"
+        )
 
 
 @options.command("add")
@@ -75,7 +78,7 @@ def list_(
     else:
         rows = [
             (
-                e.id[-8:],
+                short_entity(e.id),
                 updated(e),
                 e.actor,
                 e.kind,
@@ -137,7 +140,9 @@ def link(first: str, second: str, type_: str, remove: bool, as_json: bool) -> No
         output.report(from_id=source, type=relation, to_id=target)
     else:
         output.say(
-            line(f"{'Unlinked' if remove else 'Linked'} {source[-8:]} {relation} {target[-8:]}")
+            line(
+                f"{'Unlinked' if remove else 'Linked'} {short_entity(source)} {relation} {short_entity(target)}"
+            )
         )
 
 

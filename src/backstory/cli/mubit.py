@@ -10,6 +10,7 @@ from backstory.cli import options, output
 from backstory.cli.output import line, styled
 from backstory.model import mubit_wire as wire
 from backstory.model.display import NO_ANSWER, stamp
+from backstory.model.names import short_session
 from backstory.model.sessions import one_line
 from backstory.services.project import project_at
 
@@ -102,7 +103,7 @@ def _query_lines(found: "Queried") -> Iterator[str]:
     elif not found.evidence:
         yield NO_ANSWER
     for number, it in enumerate(found.evidence, 1):
-        source = it.kind + f" in session {(it.session or '')[:13]}" * bool(it.session)
+        source = it.kind + f" in session {short_session(it.session or '')}" * bool(it.session)
         facts = ", ".join(filter(None, [it.actor, stamp(it.ts)[:10] if it.ts else "", source]))
         yield f"{styled(f'[{number}]', fg='yellow')} {line(facts, dim=True)}"
         yield from prose(one_line(it.text, 400), "    ")
@@ -127,7 +128,7 @@ def _snapshot_lines(found: "Snapshot") -> Iterator[str]:
         (
             stamp(it.ts) if it.ts else "",
             it.actor,
-            (it.session or "")[:13],
+            short_session(it.session or ""),
             it.kind,
             one_line(it.text),
         )

@@ -15,6 +15,7 @@ from backstory.model.display import counted, stamp
 from backstory.model.errors import BadUsage
 from backstory.model.events import moment_of
 from backstory.model.graph import Entity
+from backstory.model.names import short_entity, short_session
 from backstory.services import background, digesting, injections, recall, scoping, sessions
 from backstory.services.project import Project, project_at
 
@@ -58,7 +59,7 @@ def recall_command(
             output.say(found.markdown)
         if explain:
             rows = [
-                (w.id[-8:], w.kind, w.words, w.meaning or "", w.relevance, w.verdict)
+                (short_entity(w.id), w.kind, w.words, w.meaning or "", w.relevance, w.verdict)
                 for w in found.weighed
             ]
             headings = ("ID", "KIND", "WORDS", "MEANING", "RELEVANCE", "VERDICT")
@@ -78,9 +79,9 @@ def _show_log(project: Project, as_json: bool) -> None:
         rows = [
             (
                 stamp(e.ts),
-                (e.session or "-")[:13],
+                short_session(e.session or "-"),
                 e.tokens,
-                ", ".join(f"{kind} {id_[-8:]}" for _, kind, id_ in e.items),
+                ", ".join(f"{kind} {short_entity(id_)}" for _, kind, id_ in e.items),
             )
             for e in entries
         ]
@@ -144,7 +145,7 @@ def _knowledge_lines(
         for entity in entities:
             day = stamp(moment_of(entity.written))[:10]
             source = [f"session {sessions.short_id(scope, s)}" for s in entity.sources[:1]]
-            facts = [entity.actor, day, *source, f"knowledge {entity.id[-8:]}"]
+            facts = [entity.actor, day, *source, f"knowledge {short_entity(entity.id)}"]
             yield from _bullet(
                 gist(entity.text, 500),
                 ", ".join(facts + ["pinned"] * entity.is_pinned),

@@ -12,6 +12,7 @@ from backstory.cli.output import line
 from backstory.index.catalogue import Filters
 from backstory.model.errors import BadUsage
 from backstory.model.events import KNOWLEDGE, SEARCHABLE
+from backstory.model.names import short_entity
 from backstory.services import background, scoping, search
 from backstory.services.candidates import Hit
 from backstory.services.project import Project
@@ -78,7 +79,7 @@ def _result_lines(scope: list[Project], results: Results, teams: tuple[str, ...]
     hint = ""
     for hit in results.hits:
         known = hit.kind == KNOWLEDGE
-        name = hit.id[-8:] if known or not hit.session else short_id(scope, hit.session)
+        name = short_entity(hit.id) if known or not hit.session else short_id(scope, hit.session)
         facts = [stamp(hit.ts), hit.actor, f"{hit.kind} ({hit.title if known else hit.agent})"]
         command = [
             "backstory",

@@ -9,6 +9,7 @@ from backstory.cli import bars, options, output, switching
 from backstory.cli.output import Field, line, styled
 from backstory.model.display import counted
 from backstory.model.errors import BadUsage
+from backstory.model.names import short_session
 from backstory.model.sessions import one_line
 from backstory.services import forgetting, privacy, scrubbing
 from backstory.services.forgetting import Receipt, Target
@@ -109,7 +110,7 @@ def scrub_command(yes: bool, as_json: bool) -> int:
 def _confirm(question: str, targets: list[Target], yes: bool) -> None:
     for target in [] if yes else targets:
         fields: list[Field] = [
-            ("Session", f"{id_[:13]}  {one_line(title, 48)}", "")
+            ("Session", f"{short_session(id_)}  {one_line(title, 48)}", "")
             for id_, title in target.sessions.items()
         ]
         for other, ids in target.shared_events.items():

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from backstory.model.display import stamp
 from backstory.model.events import moment_of
 from backstory.model.graph import Entity, Relation
+from backstory.model.names import short_entity
 
 
 def updated(entity: Entity) -> str:
@@ -32,4 +33,4 @@ def knowledge_facts(
 
 def _end(id_: str) -> str:
     """An entity, or a name such as `file:app.py`."""
-    return id_ if ":" in id_ else id_[-8:]
+    return id_ if ":" in id_ else short_entity(id_)

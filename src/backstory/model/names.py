@@ -18,6 +18,16 @@ def escape(identifier: str) -> str:
     return _UNSAFE.sub(lambda m: "".join(f"%{byte:02X}" for byte in m[0].encode()), identifier)
 
 
+def short_session(id_: str) -> str:
+    """For where no index can say how little is enough. A Codex id begins with this much time."""
+    return id_[:13]
+
+
+def short_entity(id_: str) -> str:
+    """Its end, since ids made close in time begin alike."""
+    return id_[-8:]
+
+
 def checked_label(what: str, text: str) -> str:
     label = text.strip()
     if not label or not label.isprintable() or len(escape(label)) > MAX_NAME:

@@ -13,6 +13,7 @@ from backstory.learning import evidence_words, extraction_prose, observations
 from backstory.model import events as ev
 from backstory.model.display import counted
 from backstory.model.graph import Entity
+from backstory.model.names import short_entity, short_session
 from backstory.model.quoting import quoted, tokens_in
 from backstory.services import (
     background,
@@ -266,7 +267,11 @@ def _markdown(items: Sequence[Item]) -> str:
 
 
 def line_of(item: Item) -> str:
-    source = f"session {item.sessions[0][:13]}" if item.sessions else f"knowledge {item.id[-8:]}"
+    source = (
+        f"session {short_session(item.sessions[0])}"
+        if item.sessions
+        else f"knowledge {short_entity(item.id)}"
+    )
     facts = [item.kind, item.actor, str(item.day), item.project, source]
     facts += [f"stale: {item.stale}"] if item.stale else []
     return " ".join(f"- [{', '.join(facts)}] {item.text}".split())

@@ -8,6 +8,7 @@ from backstory.agents.registry import AGENTS
 from backstory.attribution.checks import Check
 from backstory.model.display import counted, inert
 from backstory.model.markdown import code, fenced
+from backstory.model.names import short_session
 from backstory.services.reviewing import Places, Review, Step
 from backstory.services.why_text import ranges
 
@@ -53,7 +54,7 @@ def _step(number: int, step: Step) -> str:
     agent = AGENTS[step.agent].label if step.agent in AGENTS else code(step.agent)
     verb = "corrected" if step.is_correction else "asked"
     text = f"**{number}. {code(step.actor)} {verb} {agent}**, {step.ts.astimezone():%Y-%m-%d}, "
-    text += f"session {code(step.session[:13])}\n\n"
+    text += f"session {code(short_session(step.session))}\n\n"
     if step.taken_over_from:
         text += f"It took over a session in which {code(step.taken_over_from)} had asked:\n\n"
     text += _block(step.prompt) if step.prompt else "It began with no prompt of its own.\n\n"

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from backstory.model.display import counted, rounded
 from backstory.model.forgetting import SetAside
+from backstory.model.names import short_entity, short_session
 
 if TYPE_CHECKING:
     from backstory.services.clones import Clone
@@ -89,10 +90,12 @@ def summary(preview: "Preview") -> str:
 def preview_rows(preview: "Preview") -> list[tuple[str, str, str]]:
     """An id, an amount or kind, and a title. The sessions come first."""
     rows = [
-        (s.id[:13], counted(s.events, "event") if s.events else "rewritten", s.title)
+        (short_session(s.id), counted(s.events, "event") if s.events else "rewritten", s.title)
         for s in preview.sessions
     ]
-    return rows + [(entity.id[-8:], entity.kind, entity.text) for entity in preview.knowledge]
+    return rows + [
+        (short_entity(entity.id), entity.kind, entity.text) for entity in preview.knowledge
+    ]
 
 
 def preview_totals(preview: "Preview") -> list[str]:

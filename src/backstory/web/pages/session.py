@@ -9,6 +9,7 @@ from backstory.model import diffs
 from backstory.model import events as ev
 from backstory.model.display import NO_EDITS, counted, edit_name, session_counts
 from backstory.model.errors import NotFound
+from backstory.model.names import short_session
 from backstory.model.sessions import Session, one_line
 from backstory.model.turns import turns_of
 from backstory.services import selection, sessions
@@ -39,7 +40,7 @@ def view(visit: Visit, at: Address) -> View:
         "show",
         {"": "Transcript", "changes": "Changes"},
     )
-    return View(f"Session {session.id[:13]}", [_heading(session, tabs), body])
+    return View(f"Session {short_session(session.id)}", [_heading(session, tabs), body])
 
 
 def _found(scope: Sequence[Project], id_: str) -> Transcript:
