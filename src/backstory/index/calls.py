@@ -8,8 +8,8 @@ from datetime import date
 
 import msgspec
 
+from backstory.model import layout
 from backstory.model.calls import DAILY, DAY, MARGIN, Call
-from backstory.model.layout import OTHERS
 
 SCHEMA = """
 -- `unrecorded` marks a stand-in for a session whose agent recorded no usage.
@@ -60,7 +60,7 @@ class CallTables:
         """
         found = self._between(start - MARGIN, end + MARGIN, writer)
         if writer:
-            found = [(path, call) for path, call in found if not path.startswith(OTHERS)]
+            found = [(path, call) for path, call in found if not layout.is_others(path)]
         left: dict[str, Call] = {}
         for day in {call.day for _, call in found if call.source == DAILY}:
             from backstory.model import coding_usage

@@ -12,10 +12,10 @@ from msgspec import Struct, field
 
 from backstory.index import calls, entity_tables, provenance, relations, wordings
 from backstory.index.database import EACH, as_json
+from backstory.model import layout
 from backstory.model.calls import stand_in
 from backstory.model.errors import IndexDamaged
 from backstory.model.events import SUBAGENT, Header
-from backstory.model.layout import OTHERS
 from backstory.model.sessions import Session, Tally, summarise
 from backstory.system.files import Stamp
 
@@ -147,9 +147,13 @@ class Catalogue(entity_tables.EntityTables):
     def paths(self, session: str) -> list[str]:
         """Without a copy that stays on this machine, once shared files tell all that it does."""
         paths = self.column("SELECT path FROM files WHERE session = ?", session)
-        copies = filter(None, (self.entry(path) for path in paths if path.startswith(OTHERS)))
+        copies = filter(None, (self.entry(path) for path in paths if layout.is_others(path)))
         idle = {entry.path for entry in copies if not entry.tally.started}
         return [path for path in paths if path not in idle] or paths
+
+    def is_shared(self, session: str) -> bool:
+        """Not if any of it is private, a local copy, or kept back by sharing only knowledge."""
+        return not any(map(layout.is_local, self.paths(session)))
 
     def new_entry(self, path: str) -> Entry:
         return Entry(

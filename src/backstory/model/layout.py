@@ -13,16 +13,18 @@ GRAPHS = "kb/knowledge-graph/"
 FORGOTTEN = "kb/forgotten/"
 WRITERS = "kb/writers/"
 USAGE = "kb/usage/"
-PRIVATE = "var/private/"
+LOCAL = "var/"
+"""Nothing under it is ever committed or sent."""
+PRIVATE = LOCAL + "private/"
 """Mirrors the store's layout, for what is never shared."""
 PRIVATE_SESSIONS = PRIVATE + "sessions/"
 OTHERS = PRIVATE + "others/"
 """Likewise, for other people's work that was copied from another tool's files."""
 KNOWLEDGE_ONLY = PRIVATE + "knowledge-only"
 """Repeats the binding's choice, so that losing the user's folder does not start sharing."""
-SET_ASIDE = "var/set-aside/"
-DAMAGED = "var/damaged/"
-LOG = "var/sync.log"
+SET_ASIDE = LOCAL + "set-aside/"
+DAMAGED = LOCAL + "damaged/"
+LOG = LOCAL + "sync.log"
 RECEIPT = "imported"
 """Beside the cursors: what the last import saw, so that the next may open no database."""
 
@@ -49,6 +51,16 @@ def history_path(session: str, writer: str, part: int, started: datetime) -> str
 
 def ledger_path(name: str, writer: str, day: date) -> str:
     return f"{USAGE}{day.year:04}/{day.month:02}/{name}.{writer}.0001.jsonl"
+
+
+def is_local(path: str) -> bool:
+    """Whether the file stays on this machine."""
+    return path.startswith(LOCAL)
+
+
+def is_others(path: str) -> bool:
+    """Whether it is a local copy of other people's work, though it bears this writer's id."""
+    return path.startswith(OTHERS)
 
 
 def is_ledger(path: str) -> bool:

@@ -186,7 +186,7 @@ def _is_private(found: Found) -> bool:
     if hit.kind == ev.KNOWLEDGE:
         entity = catalogue.entity(hit.id)
         return not entity or entity.is_private(privacy.private_sessions(project.store))
-    return any(path.startswith("var/") for path in catalogue.paths(hit.session or ""))
+    return not catalogue.is_shared(hit.session or "")
 
 
 def _citations(evidence: Sequence[Found]) -> list[Citation]:

@@ -11,7 +11,7 @@ from backstory.config import redaction
 from backstory.config.places import Owner, Places, absolute
 from backstory.index import retellings
 from backstory.model import events as ev
-from backstory.model import retelling
+from backstory.model import layout, retelling
 from backstory.model.errors import BadRecord
 from backstory.model.events import Event
 from backstory.model.retelling import Asked, Retold
@@ -58,7 +58,7 @@ class CopyRecorder:
             elif holder and holder != session:
                 # Its id joins the session that holds it, to be forgotten with that.
                 stub = Event(first.id, ev.COPY, first.ts, first.actor)
-                groups.setdefault((holder, not self._is_shared(holder)), []).append(stub)
+                groups.setdefault((holder, self._is_all_local(holder)), []).append(stub)
                 continue
             elif prompts and any(map(asked[number].is_like, self._withheld)):
                 continue
@@ -85,8 +85,8 @@ class CopyRecorder:
         query = "SELECT 1 FROM asked WHERE session = ? AND via = ? AND abs(time - ?) < 1"
         return bool(self.catalogue.one(query, session, copy.via, turn.time))
 
-    def _is_shared(self, session: str) -> bool:
-        return not all(path.startswith("var/") for path in self.catalogue.paths(session))
+    def _is_all_local(self, session: str) -> bool:
+        return all(map(layout.is_local, self.catalogue.paths(session)))
 
     def _places(self, copy: Retold) -> Places:
         """Someone else's checkout was where the copy says, or in a folder named as ours is."""

@@ -64,13 +64,9 @@ class History:
         family = (s.id for s in with_subagents(self.index, session) if self.is_within(s, session))
         return sorted((e for id_ in family for e in self.events(id_)), key=lambda event: event.ts)
 
-    def is_shared(self, session: str) -> bool:
-        """Not if it is private, or was captured by a checkout that shares only knowledge."""
-        return not any(path.startswith(layout.PRIVATE) for path in self.catalogue.paths(session))
-
     def is_within(self, other: Session, session: Session) -> bool:
         """Whether `other` may be told as part of `session`, without becoming less private."""
-        return self.is_shared(other.id) or not self.is_shared(session.id)
+        return self.catalogue.is_shared(other.id) or not self.catalogue.is_shared(session.id)
 
     def lineage(self, id_: str) -> list[Session]:
         """A session, then each that it came from."""

@@ -98,7 +98,7 @@ class Intake(Uniting):
             if path.startswith(layout.USAGE) and self.store.writer in path:
                 continue  # Only we speak for what we used.
             known = path == layout.graph_path(self.project.id) or layout.history_name(path)
-            if path.startswith("var/") or not (
+            if layout.is_local(path) or not (
                 known
                 or layout.is_forget_record(path)
                 or layout.is_card(path)

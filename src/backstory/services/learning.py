@@ -15,7 +15,7 @@ from backstory.learning import extraction, insights, suggestions
 from backstory.learning.extraction import Draft
 from backstory.learning.observations import component_of
 from backstory.model import events as ev
-from backstory.model import graph, graph_edits, layout
+from backstory.model import graph, graph_edits
 from backstory.model.errors import ModelUnavailable
 from backstory.model.events import Event
 from backstory.model.graph import Graph
@@ -138,13 +138,12 @@ def _may_send(project: Project, model: LanguageModel, session: str, unasked: boo
         return False
     if unasked and time.time() - found.ended.timestamp() < _QUIET_SECONDS:
         return False
-    return language.is_local(model) or not any(path.startswith("var/") for path in paths)
+    return language.is_local(model) or catalogue.is_shared(session)
 
 
 def _own_events(project: Project, session: str) -> Iterator[Event]:
-    entries = [e for e in project.index.catalogue.entries(session) if project.store.is_own(e.path)]
-    for entry in sorted(entries, key=sessions.in_order):
-        if not entry.path.startswith(layout.OTHERS):
+    for entry in sorted(project.index.catalogue.entries(session), key=sessions.in_order):
+        if project.store.is_own_work(entry.path):
             yield from (event for event, _ in sessions.lines_in(project, entry))
 
 

@@ -113,7 +113,7 @@ def _rows(project: Project, ids: list[str], index: Index) -> list[Row]:
         own = list(filter(project.store.is_own, index.catalogue.paths(session.id)))
         if not own:
             return SHARED
-        if any(path.startswith(layout.PRIVATE) for path in own):
+        if any(map(layout.is_local, own)):
             return PRIVATE
         if not linked:
             return LOCAL

@@ -100,7 +100,7 @@ class MubitIntake(Uniting):
         return found
 
     def _is_acceptable(self, path: str) -> bool:
-        if path.startswith("var/") or not layout.history_name(path):
+        if layout.is_local(path) or not layout.history_name(path):
             self.problems[path] = FOREIGN
             return False
         # Only we speak for what we used.

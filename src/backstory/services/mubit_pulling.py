@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from backstory.model import mubit_activity, mubit_keys
+from backstory.model import layout, mubit_activity, mubit_keys
 from backstory.model import mubit_records as records
 from backstory.model import mubit_wire as wire
 from backstory.model.mubit_records import Copy, Line, Metadata
@@ -20,7 +20,7 @@ from backstory.services.mubit_intake import MubitIntake
 from backstory.store import forgotten as forget_records
 from backstory.store.mubit_state import Cursor, Health
 
-_MARK = "var/mubit"
+_MARK = layout.LOCAL + "mubit"
 _GLANCE = 16
 _CHUNK_BYTES = 32 * 2**20
 

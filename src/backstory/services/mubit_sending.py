@@ -114,7 +114,7 @@ class Sending:
         store = self.project.store
         for path in sorted({place.path for place in places.values()}):
             file = self.box.opened(Difference(path, None, None, True), store.read(path))
-            for row in file.rows if file and not path.startswith(layout.PRIVATE) else ():
+            for row in file.rows if file and not layout.is_local(path) else ():
                 is_ours = store.is_own(path) or row.event.actor in self.box.names
                 if file and is_ours and row.event.id in wanted:
                     # To the project's run, which is read with no summary to announce it.

@@ -41,8 +41,7 @@ def purge_files(project: Project, forgotten: Forgotten) -> None:
         data = store.read(path)
         if (kept := forgotten.history(data)) is data:
             continue
-        is_session = store.is_own(path) and not layout.is_ledger(path)
-        is_session &= not path.startswith(layout.OTHERS)
+        is_session = store.is_own_work(path) and not layout.is_ledger(path)
         if is_session and (spared := ours.history(data)) != kept:
             set_aside.keep_history(project, path, spared)
         store.write(path, kept)

@@ -111,7 +111,7 @@ class Recorder:
             entry
             for entry in self.catalogue.entries(header.session)
             if entry.header and entry.header.via == header.via
-            if entry.path.startswith(layout.OTHERS) == local
+            if layout.is_others(entry.path) == local
         ]
         if header.session in self.private:
             privacy.mark(self.store, [header.session], True)
@@ -203,7 +203,7 @@ class Recorder:
         failed, self._failed = self._failed, True
         for path in paths:
             data = self.store.secure(path)
-            if not path.startswith(layout.PRIVATE):
+            if not layout.is_local(path):
                 self._blobs[path] = self.repository.write_blob(data)
         self._failed = failed
 

@@ -156,7 +156,9 @@ class _Reviewer:
     def _may_show(self, origin: Origin) -> bool:
         if origin.edit_id in self.origins or not origin.session:
             return bool(origin.session)
-        if all(map(self.history.is_shared, filter(None, (origin.session, origin.subagent)))):
+        if all(
+            map(self.history.catalogue.is_shared, filter(None, (origin.session, origin.subagent)))
+        ):
             return True
         self.withheld.add(origin.session)
         return False
@@ -198,7 +200,7 @@ class _Reviewer:
 
     def _inherit(self, step: Step, handoff: Event) -> None:
         asked = self.history.prompt_behind(self.history.record(handoff.id))
-        if asked and self.history.is_shared(asked.place.session):
+        if asked and self.history.catalogue.is_shared(asked.place.session):
             step.prompt, step.taken_over_from = capped(asked.event.text, _PROMPT), asked.event.actor
 
     def _answer(self, session: Session, prompt: Event) -> str | None:

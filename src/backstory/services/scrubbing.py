@@ -92,7 +92,7 @@ def scrub(project: Project, secret: str, target: Target, progress: Progress = SI
         ours = [path for path in store.history() if _is_ours(project, path)]
         for path in (*ours, *store.listed(layout.SET_ASIDE)):
             # A record would take a teammate's own events away, with no new version to replace them.
-            actor = project.actor if path.startswith(layout.OTHERS) else None
+            actor = project.actor if layout.is_others(path) else None
             data, new_ids = _scrubbed(store.read(path), secret, rewrite, actor)
             if new_ids:
                 rewritten[path] = data

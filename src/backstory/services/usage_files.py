@@ -28,7 +28,7 @@ def refresh(project: Project) -> dict[str, str | None]:
         unshared = spool.read(waiting)
         for day in tables.due():
             found = own(day)
-            unshared += (c for path, c in found if path.startswith(layout.PRIVATE) and c.day == day)
+            unshared += (c for path, c in found if layout.is_local(path) and c.day == day)
             unshared += calls.withdrawals([c for _, c in found if not c.tokens and c.day == day])
             tables.set_own(day, usage_file.day_lines(day, calls.counted(c for _, c in found)))
         indexer.catch_up(ledgers := _append(project, unshared))

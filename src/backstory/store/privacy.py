@@ -43,7 +43,7 @@ def _sessions(marks: list[str]) -> set[str]:
 def placed(store: Store, path: str, private: set[str]) -> str:
     """Where one of this writer's history files belongs."""
     name = layout.history_name(path)
-    if name is None or layout.is_ledger(path) or path.startswith(layout.OTHERS):
+    if name is None or layout.is_ledger(path) or layout.is_others(path):
         return path
     hidden = not store.shares_sessions or unquote(name.escaped_session) in private
     return layout.PRIVATE * hidden + path.removeprefix(layout.PRIVATE)

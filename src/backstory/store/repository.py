@@ -118,7 +118,7 @@ class Repository:
 
     def blobs_of(self, paths: Iterable[str]) -> dict[str, str | None]:
         """The files as they are now. Nothing under `var/` ever becomes an object."""
-        return {p: self.write_blob(self.store.read(p)) for p in paths if not p.startswith("var/")}
+        return {p: self.write_blob(self.store.read(p)) for p in paths if not layout.is_local(p)}
 
     def read_blobs(self, names: Iterable[str]) -> Iterator[tuple[str, bytes | None]]:
         """The content of each `<id>` or `<commit>:<path>` that exists. None if it is too large."""

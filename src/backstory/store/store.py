@@ -119,6 +119,10 @@ class Store:
     def is_own(self, path: str) -> bool:
         return f".{self.writer}." in path
 
+    def is_own_work(self, path: str) -> bool:
+        """This writer's file, and no local copy of someone else's session."""
+        return self.is_own(path) and not layout.is_others(path)
+
     def history(self, under: Path | None = None) -> dict[str, Stamp]:
         top = under or self.root
         start = len(str(top)) + 1
