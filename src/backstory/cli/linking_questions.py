@@ -67,10 +67,10 @@ def settle(
 def _ask(project: Project) -> Linked | None:
     offer = linking.suggestion(project, trust_checkout=True)
     output.say(
-        "Where should this repository's history go? Your team shares it through a", error=True
-    )
-    output.say(
-        "private git repository. Nothing is sent until you run `backstory push`.", error=True
+        "Where should this repository's history go? Your team shares it through a\n"
+        "private git repository, which is created if it does not exist. Nothing is\n"
+        "sent until you run `backstory push`.",
+        error=True,
     )
     if offer:
         output.say(line(f"Suggested by {offer.source}: {addresses.label(offer.value)}"), error=True)
