@@ -40,9 +40,8 @@ def _done(verb: str, entity: Entity, as_json: bool) -> None:
     if as_json:
         output.report(id=entity.id)
     else:
-        output.say(
-            f"{verb} {line(short_entity(entity.id), fg='yellow')}: {line(one_line(entity.text, 60))}"
-        )
+        name = line(short_entity(entity.id), fg="yellow")
+        output.say(f"{verb} {name}: {line(one_line(entity.text, 60))}")
 
 
 @options.command("add")
@@ -139,11 +138,8 @@ def link(first: str, second: str, type_: str, remove: bool, as_json: bool) -> No
     if as_json:
         output.report(from_id=source, type=relation, to_id=target)
     else:
-        output.say(
-            line(
-                f"{'Unlinked' if remove else 'Linked'} {short_entity(source)} {relation} {short_entity(target)}"
-            )
-        )
+        verb = "Unlinked" if remove else "Linked"
+        output.say(line(f"{verb} {short_entity(source)} {relation} {short_entity(target)}"))
 
 
 def _marking(name: str, mark: str, help_text: str) -> click.Command:
