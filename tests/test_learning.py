@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 import pytest
 from support import reachable
 
+from backstory.model.errors import BadUsage
 from backstory.model.quoting import tokens_in
 from backstory.services import knowledge, learning
 from backstory.services.project import project_at
@@ -386,3 +387,20 @@ def test_a_decision_reversed_in_another_session_is_marked_and_kept(alice, later,
     told = {item["text"]: item["stale"] for item in recalled(alice, "use a Redis lock?")}
     assert (told[first], told[later]) == (stale, None)
     assert first in alice.notes()
+
+
+@pytest.mark.parametrize("command", [["delete"], ["correct", "Refunds go through a queue now"]])
+def test_no_program_here_or_at_a_teammates_records_it_again(alice, bob, remote, lesson, command):
+    alice.link(remote)
+    alice.push()
+    bob.link(remote)
+    alice.run("kb", command[0], lesson, *command[1:])
+    alice.push()
+    teach(bob, "s2")
+    bob.run("pull")
+    bob.run("import")
+    assert bob.notes() == command[1:]
+    with pytest.raises(BadUsage, match="deleted or corrected"):
+        knowledge.remember(project_at(alice.repo), LESSON.upper(), "gotcha", "s3")
+    alice.note(LESSON)
+    assert LESSON in alice.notes()

@@ -9,6 +9,7 @@ from backstory.model import graph, graph_file, graph_lines, graph_rewrites, layo
 from backstory.model.errors import BadRecord
 from backstory.model.forgetting import Forgotten
 from backstory.model.graph import Graph, Triple
+from backstory.store import overruled
 from backstory.store.privacy import private_sessions
 from backstory.store.store import Store
 from backstory.system import files
@@ -69,9 +70,11 @@ class GraphFiles:
         new = self.forgotten.graph(new)
         if (before := self._affected_by(new)) is None:
             after = graph.merge(self.whole, new)
+            overruled.note(self.store, self.whole, graph.delta(self.whole, after))
             save(self.store, after)
             return Merged(self.whole, after, True)
         after = graph.merge(before, new)
+        overruled.note(self.store, before, graph.delta(before, after))
         halves = (graph_rewrites.split(part, self._private) for part in (before, after))
         written = [
             data if old == now else lines.changed(old, now)
