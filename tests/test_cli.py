@@ -121,3 +121,14 @@ def test_a_search_loads_no_heavy_library(alice):
     modules = {line.rpartition("|")[2].strip() for line in loaded.splitlines()}
     assert "tantivy" in modules
     assert not modules & {"rich", "re2", "subprocess", "numpy", "ruamel.yaml", "httpx"}
+
+
+def test_a_subagent_with_no_parent_counts_wherever_it_is_listed(alice):
+    alice.chat("s1").prompt("hello")
+    for name, parent in (("a1", "s1"), ("a2", "lost")):
+        child = alice.chat(name)
+        child.id, child.count = parent, 100
+        child.prompt("look around", isSidechain=True, agentId=name)
+    alice.init()
+    (person,) = alice.ask("contributors")["contributors"]
+    assert person["sessions"] == len(alice.ask("sessions")["sessions"]) == 2

@@ -289,7 +289,7 @@ class Catalogue(entity_tables.EntityTables):
 
     def contributors(self) -> list[Contributor]:
         rows = self.db.execute(
-            """SELECT actor, sum(NOT subagent), sum(prompts), sum(thoughts), max(ended)
+            f"""SELECT actor, sum({LISTED}), sum(prompts), sum(thoughts), max(ended)
                FROM work JOIN sessions ON id = session GROUP BY actor ORDER BY 3 DESC, 1"""
         )
         edited = dict(self.db.execute("SELECT actor, count(DISTINCT path) FROM edited GROUP BY 1"))
@@ -299,7 +299,7 @@ class Catalogue(entity_tables.EntityTables):
         ]
 
     def sessions_by_agent(self) -> dict[str, int]:
-        return dict(self.db.execute("SELECT agent, sum(NOT subagent) FROM sessions GROUP BY 1"))
+        return dict(self.db.execute(f"SELECT agent, sum({LISTED}) FROM sessions GROUP BY 1"))
 
     def version(self) -> str:
         """Changes with every commit."""

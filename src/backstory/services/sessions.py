@@ -106,12 +106,13 @@ def contributors(
 def _contributors_to(found: Sequence[Session]) -> list[Contributor]:
     """One for each person in each session. A file counts only the first time."""
     parts, edited = [], set[tuple[str, str, str]]()
+    ids = {session.id for session in found}
     for session in found:
         for work in session.contributors:
             before = len(edited)
             edited.update((work.actor, session.project, path) for path in work.files)
             counts = work.prompts, work.thoughts, len(edited) - before
-            own = int(session.relation != ev.SUBAGENT)
+            own = int(session.relation != ev.SUBAGENT or session.parent not in ids)
             parts.append(Contributor(work.actor, own, *counts, session.ended))
     return parts
 
