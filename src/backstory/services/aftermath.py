@@ -22,7 +22,7 @@ def follow(project: Project, noticed: Iterable[tuple[str, Event]]) -> None:
         elif event.tool.endswith("remember") and isinstance(text := args.get("text"), str):
             _give_source(project, text, session)
         elif event.tool.endswith("handoff"):
-            upkeep.read(project, lambda _: None)  # Moves the session, if that made it private.
+            upkeep.mend_if_due(project)  # Moves the session, if that made it private.
 
 
 def _give_source(project: Project, text: str, session: str) -> None:

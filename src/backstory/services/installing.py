@@ -199,13 +199,12 @@ def _cause(error: Exception, path: Path) -> str:
 def _script() -> bytes:
     """Isolated from the project's own Python, and spared the search for packages at start-up."""
     packages = [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE) + site.getsitepackages()
-    folders = list(
-        filter(os.path.isdir, dict.fromkeys([str(Path(backstory.__file__).parents[1]), *packages]))
-    )
+    ours = Path(backstory.__file__).parent
+    folders = list(filter(os.path.isdir, dict.fromkeys([str(ours.parent), *packages])))
     code = (
         f"import sys; sys.path += {folders!a}; from backstory.hook import main; main(sys.argv[1:])"
     )
-    python, package = map(shlex.quote, (sys.executable, str(Path(__file__).parents[1])))
+    python, package = map(shlex.quote, (sys.executable, str(ours)))
     lines = [
         "#!/bin/sh",
         "# Agents and git run this. `backstory sync setup` writes it again.",
