@@ -48,7 +48,8 @@ class Exchange:
         try:
             found = self.remote.fetch(FETCHED)
         except RemoteFailed as error:
-            if ".lock" not in error.message:
+            # A killed command leaves git's lock behind, or its fetch goes on and moves the ref.
+            if ".lock" not in error.message and "cannot lock ref" not in error.message:
                 raise
             self.repository.clear_leftovers()
             found = self.remote.fetch(FETCHED)
