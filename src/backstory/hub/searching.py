@@ -15,8 +15,8 @@ from backstory.hub.embedding import Model
 from backstory.index import passages, text
 from backstory.index.keywords import BEST_EVENTS, MAX_WORDS, WEIGHTS
 from backstory.index.meaning_reader import Numbers
-from backstory.learning.observations import is_content_free
 from backstory.model.cues import Cues, cues_in
+from backstory.model.steering import is_content_free
 from backstory.services import ranking
 from backstory.services.search import CUE
 

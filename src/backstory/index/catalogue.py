@@ -19,7 +19,7 @@ from backstory.model.events import SUBAGENT, Header
 from backstory.model.sessions import Session, Tally, summarise
 from backstory.system.files import Stamp
 
-VERSION = 12
+VERSION = 13
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;

@@ -28,16 +28,16 @@ _OPENERS = """SELECT (
     JOIN files ON files.id = e.file"""
 
 
-def listed(index: Index, filters: Filters, phrase: str = "", limit: int = -1) -> list[Prompt]:
-    """Newest first. With `phrase`, those that have it or whose answers do."""
-    passing, values = _passing(index, filters, phrase)
-    query = f"SELECT time, offset, key, session {passing} ORDER BY 1 DESC, 2 DESC, 3 DESC LIMIT ?"
-    return list(map(Prompt._make, index.catalogue.db.execute(query, (*values, limit))))
-
-
-def count(index: Index, filters: Filters, phrase: str) -> int:
-    passing, values = _passing(index, filters, phrase)
-    return int(index.catalogue.one(f"SELECT count(*) {passing}", *values))
+def listed(
+    index: Index, filters: Filters, phrase: str, content_free: bool | None, limit: int
+) -> tuple[list[Prompt], int]:
+    """The newest, and how many there are. With `phrase`, those that have it or whose answers do."""
+    passing, values = _passing(index, filters, phrase, content_free)
+    query = f"""WITH found AS (SELECT time, offset, key, session {passing})
+                SELECT *, (SELECT count(*) FROM found) FROM found
+                ORDER BY 1 DESC, 2 DESC, 3 DESC LIMIT ?"""
+    rows = index.catalogue.db.execute(query, (*values, limit)).fetchall()
+    return [Prompt(*row[:-1]) for row in rows], rows[0][-1] if rows else 0
 
 
 def days(index: Index, filters: Filters, phrase: str) -> set[date]:
@@ -47,10 +47,13 @@ def days(index: Index, filters: Filters, phrase: str) -> set[date]:
     return {date.fromtimestamp(900 * quarter) for (quarter,) in rows}
 
 
-def _passing(index: Index, filters: Filters, phrase: str) -> tuple[str, list[object]]:
+def _passing(
+    index: Index, filters: Filters, phrase: str, content_free: bool | None = None
+) -> tuple[str, list[object]]:
     wanted = {
         "time >= ?": filters.since and filters.since.timestamp(),
         "time < ?": filters.until and filters.until.timestamp(),
+        "content_free = ?": content_free,
         "session = ?": filters.session,
         "session IN (SELECT id FROM sessions WHERE agent = ?)": filters.agent,
         f"session IN (SELECT id FROM sessions s WHERE {BY_ACTOR})": (

@@ -11,7 +11,7 @@ SCHEMA = """
 CREATE TABLE writes (
     reversed TEXT, key INTEGER, file INTEGER, PRIMARY KEY (reversed, key)) WITHOUT ROWID;
 CREATE TABLE prompts (
-    session TEXT, time REAL, offset INTEGER, key INTEGER, file INTEGER,
+    session TEXT, time REAL, offset INTEGER, key INTEGER, file INTEGER, content_free INTEGER,
     PRIMARY KEY (session, time, offset, key)) WITHOUT ROWID;
 """
 _KINDS = frozenset((ev.PROMPT, ev.EDIT, ev.CALL))
@@ -20,6 +20,7 @@ _KINDS = frozenset((ev.PROMPT, ev.EDIT, ev.CALL))
 def add(
     catalogue: Database, file: int, session: str, rows: Iterable[tuple[Event, int, int, int]]
 ) -> None:
+    from backstory.model.steering import is_content_free
     from backstory.model.writes import writes_of
 
     writes: list[tuple[str, int, int]] = []
@@ -28,11 +29,13 @@ def add(
         if event.kind not in _KINDS:
             continue
         if event.kind == ev.PROMPT:
-            prompts.append((session, event.ts.timestamp(), offset, key, file))
+            prompts.append(
+                (session, event.ts.timestamp(), offset, key, file, is_content_free(event.text))
+            )
         else:
             writes += [(write.path[::-1], key, file) for write in writes_of(event)]
     catalogue.db.executemany("REPLACE INTO writes VALUES (?, ?, ?)", writes)
-    catalogue.db.executemany("REPLACE INTO prompts VALUES (?, ?, ?, ?, ?)", prompts)
+    catalogue.db.executemany("REPLACE INTO prompts VALUES (?, ?, ?, ?, ?, ?)", prompts)
 
 
 def writes_to(catalogue: Database, path: str) -> list[tuple[str, int]]:

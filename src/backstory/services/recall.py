@@ -15,6 +15,7 @@ from backstory.model.display import counted
 from backstory.model.graph import Entity
 from backstory.model.names import short_entity, short_session
 from backstory.model.quoting import quoted, tokens_in
+from backstory.model.steering import is_content_free
 from backstory.services import (
     background,
     digesting,
@@ -91,7 +92,7 @@ def choose(
     by_meaning: bool = True,
 ) -> Recall:
     """The items alone. It changes nothing."""
-    if observations.is_content_free(prompt):
+    if is_content_free(prompt):
         return Recall(reason="The prompt names no subject.")
     prompt, result = prompt[:_PROMPT].replace('"', " ").replace("“", " "), Recall()
     turns, lessons = (
@@ -228,7 +229,7 @@ def _observations(
 def _digests(scope: Sequence[Project], prompt: str) -> list[tuple[Item, Weighed]]:
     """Only for a question about a time, such as "what did we do yesterday?"."""
     cues = search.cues_of([project.index for project in scope], prompt)
-    if not cues.is_relative or not observations.is_content_free(cues.rest()):
+    if not cues.is_relative or not is_content_free(cues.rest()):
         return []
     start, end = (datetime.fromtimestamp(seconds, UTC) for seconds in cues.periods[-1])
     chosen: list[tuple[Item, Weighed]] = []

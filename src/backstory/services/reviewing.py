@@ -16,13 +16,13 @@ from backstory.attribution.excerpts import excerpt
 from backstory.attribution.lines import spans
 from backstory.index.index import Index
 from backstory.learning.evidence_words import rejects
-from backstory.learning.observations import is_content_free
 from backstory.model import calls
 from backstory.model import events as ev
 from backstory.model.errors import BadUsage, NotFound
 from backstory.model.events import Event, Header
 from backstory.model.sanitise import capped
 from backstory.model.sessions import Session
+from backstory.model.steering import is_content_free
 from backstory.services import upkeep
 from backstory.services.blaming import Origin
 from backstory.services.change_sets import ChangedFile, changed_files

@@ -134,7 +134,7 @@ def _search(scope: list[tuple[Project, Index]], query: Query) -> Results:
         lookups = [Lookup(*pair, query.text, query.filters) for pair in scope]
         return _chosen(results, _by_keyword(lookups, limit, query.by_session), query, None)
 
-    from backstory.learning.observations import is_content_free
+    from backstory.model.steering import is_content_free
 
     cues = cues_of([index for _, index in scope], query.text)
     lookups = [Lookup(*pair, cues.subject, query.filters) for pair in scope]

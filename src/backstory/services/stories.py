@@ -17,12 +17,12 @@ from backstory.attribution.lines import spans
 from backstory.attribution.neighbours import Nearby, Place
 from backstory.index import provenance
 from backstory.learning.insights import files_of
-from backstory.learning.observations import is_content_free
 from backstory.model import events as ev
 from backstory.model.events import Event
 from backstory.model.graph import Entity
 from backstory.model.sanitise import capped
 from backstory.model.sessions import one_line
+from backstory.model.steering import is_content_free
 from backstory.services import standing
 from backstory.services.blaming import Confidence, Line, Match, Origin, origin_of
 from backstory.services.evidence import History, Record

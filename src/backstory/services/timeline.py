@@ -17,11 +17,11 @@ from backstory.learning.observations import (
     Digest,
     Observation,
     digests_of,
-    is_content_free,
     observations_in,
 )
 from backstory.model import events as ev
 from backstory.model.sessions import Session
+from backstory.model.steering import is_content_free
 from backstory.services import listing, sessions, standing, upkeep
 from backstory.services.project import Project
 
@@ -55,12 +55,7 @@ def observations(
     page: slice,
 ) -> tuple[list[Observed], int]:
     """One for each of a person's prompts, newest first, and how many there are in all."""
-    # Some must be read or compared before they can be counted.
-    needs_all = content_free is not None or len({project.id for project in scope}) < len(scope)
-    found = _openings(scope, filters, phrase, content_free, -1 if needs_all else page.stop)
-    count = partial(prompts.count, filters=filters, phrase=phrase)
-    is_all = needs_all or len(found) < page.stop
-    total = len(found) if is_all else sum(upkeep.read(project, count) for project in scope)
+    found, total = _openings(scope, filters, phrase, content_free, page.stop)
     rows = [upkeep.read(each.project, partial(_observed, *each)) for each in found[page]]
     return [row for row in rows if row], total
 
@@ -85,7 +80,7 @@ def digests(
         since=datetime.combine(shown[-1][0], time.min),
         until=datetime.combine(shown[0][0], time.max),
     )
-    days = _by_day(_openings(scope, span))
+    days = _by_day(_openings(scope, span)[0])
     shown = [day for day in shown if day in days]  # One may have been forgotten meanwhile.
     turns: dict[tuple[date, str], dict[str, Observed]] = {day: {} for day in shown}
     for project in scope:
@@ -110,27 +105,20 @@ def _openings(
     phrase: str = "",
     content_free: bool | None = None,
     limit: int = -1,
-) -> list[_Opening]:
-    def look(project: Project, index: Index) -> list[Prompt]:
-        found = prompts.listed(index, filters, phrase, limit)
-        if content_free is None:
-            return found
-        places = index.catalogue.locate([prompt.key for prompt in found])
-        return [
-            prompt
-            for prompt in found
-            if prompt.key in places
-            and is_content_free(project.event_at(prompt.key, places[prompt.key]).text)
-            == content_free
-        ]
-
-    # Two checkouts of one project can both hold a turn.
-    distinct = {
-        (project.id, prompt.key): _Opening(prompt, project)
-        for project in scope
-        for prompt in upkeep.read(project, partial(look, project))
-    }
-    return sorted(distinct.values(), key=lambda opening: opening.prompt, reverse=True)
+) -> tuple[list[_Opening], int]:
+    """The newest `limit` at least, and how many there are."""
+    # Two checkouts of one project can both hold a turn, and only listing all shows which.
+    limit = limit if len({project.id for project in scope}) == len(scope) else -1
+    distinct, unlisted = dict[tuple[str, int], _Opening](), 0
+    for project in scope:
+        found, total = upkeep.read(
+            project, lambda index: prompts.listed(index, filters, phrase, content_free, limit)
+        )
+        name = project.id
+        distinct |= {(name, prompt.key): _Opening(prompt, project) for prompt in found}
+        unlisted += total - len(found)
+    newest = sorted(distinct.values(), key=lambda opening: opening.prompt, reverse=True)
+    return newest, len(newest) + unlisted
 
 
 def _by_day(openings: list[_Opening]) -> dict[tuple[date, str], list[_Opening]]:
