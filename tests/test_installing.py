@@ -305,6 +305,16 @@ def test_hooks_and_mcp_entries_outlive_a_moved_installation(alice):
     assert sys.executable in (alice.home / "called").read_text()
 
 
+def test_a_hook_whose_installation_is_gone_runs_nothing_of_the_repositorys(alice):
+    alice.run("init", "--local")
+    script = alice.home / ".backstory/bin/backstory-hook"
+    script.write_text(script.read_text().replace(sys.executable, "/moved/python"))
+    write(alice.repo / "node_modules/.bin/backstory", "#!/bin/sh\ntouch ~/ran\n")
+    alice.env["PATH"] = f"node_modules/.bin:{alice.env['PATH']}"  # As Husky has it.
+    fire(alice, "stop")
+    assert not (alice.home / "ran").exists()
+
+
 def test_hooks_that_were_turned_off_stay_off_at_the_next_init(alice, remote):
     alice.run("init", "--local")
     alice.run("uninstall")

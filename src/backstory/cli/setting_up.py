@@ -50,7 +50,7 @@ from backstory.system import wire
 @click.option(
     "--auto-sync/--no-auto-sync",
     default=None,
-    help="Without it there are no hooks: capture only when you run a command. The choice is kept.",
+    help="Install hooks, the default, or capture only when you run a command. It is kept.",
 )
 @click.option("--no-import", is_flag=True, help="Do not import existing sessions now.")
 @options.project

@@ -210,8 +210,13 @@ def _script() -> bytes:
         "# Agents and git run this. `backstory sync setup` writes it again.",
         "unset PYTHONPATH PYTHONHOME",
         f"export BACKSTORY_HOME={shlex.quote(str(home()))}",
-        "# Installed again elsewhere, or under another Python, it is still on the PATH.",
-        f'[ -x {python} ] && [ -d {package} ] || exec backstory hook "$@"',
+        f"if [ ! -x {python} ] || [ ! -d {package} ]; then",
+        "  # Installed again elsewhere. The PATH is no guide: it can lead into the repository.",
+        '  for bin in "$HOME/.local/bin" "$HOME/bin" /opt/homebrew/bin /usr/local/bin; do',
+        '    [ -x "$bin/backstory" ] && exec "$bin/backstory" hook "$@"',
+        "  done",
+        "  exit 0",
+        "fi",
         f'exec {shlex.join([sys.executable, "-IS", "-c", code])} "$@"',
     ]
     return os.fsencode("\n".join(lines) + "\n")
