@@ -1,10 +1,13 @@
 """Commands that the worker runs give what the caller would have got."""
 
 import json
+import os
 import shutil
+import subprocess
 
 import pytest
 from hooks_support import eventually, processes
+from support import COMMAND, on_terminal, reachable
 
 from backstory.services import background
 from backstory.system import wire
@@ -40,3 +43,28 @@ def test_it_imports_a_little_from_the_callers_folders_and_leaves_more_to_the_cal
         warm = alice.run(command, env={"PYTHONPROFILEIMPORTTIME": "1"})
         assert "click" not in warm.stderr
         assert warm.stdout == alice.run(command, env={"BACKSTORY_WORKER": "0"}).stdout != ""
+
+
+@pytest.mark.usefixtures("worker")
+def test_it_counts_an_import_that_moves_a_session_and_words_errors_alike(alice):
+    alice.run("private", "s1", env={"BACKSTORY_WORKER": "0"})
+    alice.chat("s2").prompt("go on").call("mcp__backstory__handoff", session="s1").result("…")
+    assert imported(alice) == (4, True)
+    wrong = "sessions", "--since", "x"
+    assert on_terminal(alice, *wrong) == on_terminal(alice, *wrong, BACKSTORY_WORKER="0")
+
+
+def test_a_reader_that_leaves_changes_neither_the_work_nor_the_exit_code(alice, remote):
+    def unread(*arguments):
+        reader, writer = os.pipe()
+        os.close(reader)
+        options = {"cwd": alice.repo, "env": alice.env, "stdout": writer, "stderr": writer}
+        code = subprocess.call([*COMMAND, *arguments], **options)
+        os.close(writer)
+        return code
+
+    alice.chat("s1").prompt("alpha plan")
+    alice.link(remote)
+    assert (unread("sessions"), unread("export", "s1"), unread("sessions", "-n", "x")) == (0, 0, 2)
+    assert unread("push", "--yes") == 0
+    assert "alpha plan" in reachable(remote)

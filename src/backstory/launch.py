@@ -6,7 +6,7 @@ import sys
 from backstory.system import wire
 
 _PATIENCE = dict.fromkeys(("search", "recall", "ask", "sessions", "contributors", "brief"), 5)
-_PATIENCE |= dict.fromkeys(("blame", "why", "usage", "import"), 600)
+_PATIENCE |= {"import": 15, "usage": 15, "blame": 600, "why": 600}
 """Seconds to wait for the worker, for each command that it answers."""
 
 
@@ -32,7 +32,7 @@ def _forward(arguments: list[str], patience: float) -> None:
             "cwd": os.getcwd(),
             "env": wire.environment(),
             "environ": dict(os.environ),
-            "terminal": tuple(os.get_terminal_size(1)) if os.isatty(1) else None,
+            "terminals": {n: tuple(os.get_terminal_size(n)) for n in (1, 2) if os.isatty(n)},
         }
         reply = wire.call(request, patience)
     except OSError:
@@ -51,6 +51,9 @@ def _forward(arguments: list[str], patience: float) -> None:
         sys.stdout.flush()
     except BrokenPipeError:
         pass
-    sys.stderr.buffer.write(reply["err"])
-    sys.stderr.flush()
-    os._exit(reply["code"])
+    except OSError:  # Such as a full disk, which the command can word.
+        return
+    try:
+        os.write(2, reply["err"])
+    finally:
+        os._exit(reply["code"])

@@ -166,13 +166,13 @@ def _run(request: dict[str, Any]) -> dict[str, Any]:
             contextlib.chdir(request["cwd"]),
             contextlib.redirect_stdout(streams[0]),
             contextlib.redirect_stderr(streams[1]),
-            output.for_terminal(request["terminal"]),
+            output.for_terminals(request["terminals"]),
         ):
             code = main.run(request["run"])
     except (Exception, background.LeftToCaller):  # The caller then shows any fault itself.
         return {}
     out, err = (stream.buffer.getvalue() for stream in streams)
-    overflows = bool(request["terminal"]) and out.count(b"\n") >= request["terminal"][1] > 0
+    overflows = out.count(b"\n") >= request["terminals"].get(1, (0, 0))[1] > 0
     return {"code": code, "out": out, "err": err, "overflows": overflows}
 
 

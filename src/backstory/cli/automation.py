@@ -79,7 +79,7 @@ def watch_command(everywhere: bool, interval: float) -> None:
     output.say("Watching for new turns. Ctrl-C stops.", error=True)
     said: set[str] = set()
     try:
-        while True:
+        while output.is_read():
             for project in [here] if here else all_projects():
                 try:
                     synced = automation.sync(project, automation.WATCH)

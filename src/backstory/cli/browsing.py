@@ -130,4 +130,5 @@ def export_command(teams: tuple[str, ...], session: str, form: str, as_json: boo
     if as_json:
         output.report(session=transcript.session.id, **{form: b"".join(pieces).decode()})
     else:
-        sys.stdout.buffer.writelines(pieces)
+        with output.writing(sys.stdout):
+            sys.stdout.buffer.writelines(pieces)

@@ -143,18 +143,13 @@ def backstory(ctx: click.Context) -> object:
 
         if tui.has_terminal():
             return ctx.invoke(tui.tui_command)
-        click.echo(ctx.get_help())
+        output.say(ctx.get_help())
     return None
 
 
 def main() -> NoReturn:
-    try:
-        code = run(sys.argv[1:])
-        sys.stdout.flush()
-    except BrokenPipeError:
-        code = 0
-    sys.stderr.flush()
-    # Every file is closed by now, and tearing down the interpreter would add a tenth to a search.
+    code = run(sys.argv[1:])
+    # Every file is flushed by now, and tearing down the interpreter would add a tenth to a search.
     os._exit(code)
 
 
@@ -162,7 +157,7 @@ def run(arguments: list[str]) -> int:
     try:
         return int(backstory.main(arguments, "backstory", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:
-        click.echo(error.format_message())
+        output.say(error.format_message())
         return 0
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "backstory"
@@ -173,8 +168,6 @@ def run(arguments: list[str]) -> int:
         failure = BackstoryError("Stopped. Nothing is lost.")
     except BackstoryError as error:
         failure = error
-    except BrokenPipeError:
-        raise
     except Exception as error:
         from backstory.services.failures import explained
 

@@ -94,10 +94,12 @@ def _agent(_ctx: click.Context, _param: click.Parameter, name: str | None) -> st
     if name is None:
         return None
     from backstory.agents.registry import AGENTS
+    from backstory.services import background
 
     for agent in AGENTS.values():
         if name.lower().replace("-", " ") in (agent.name, agent.label.lower()):
             return agent.name
+    background.not_in_worker()  # The caller may have a plugin that is newer than the worker.
     raise click.BadParameter(f"the agents are {', '.join(sorted(AGENTS))}.")
 
 

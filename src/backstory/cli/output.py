@@ -1,5 +1,6 @@
 """Writing to the terminal. Anything that did not come from us goes through `styled` or `line`."""
 
+import errno
 import os
 import re
 import sys
@@ -13,22 +14,51 @@ import click
 
 from backstory.model.errors import BackstoryError, BadUsage, Unconfirmed
 
-_caller: list[os.terminal_size] = []
-"""While the worker runs a command for someone at a terminal: that terminal's size."""
+_caller: dict[int, tuple[int, int]] = {}
+"""While the worker runs a command: the size of each of the caller's terminals, by descriptor."""
+_unread: list[Any] = []
+"""Streams that can no longer be written."""
 
 
 @contextmanager
-def for_terminal(measures: tuple[int, int] | None) -> Iterator[None]:
-    _caller[:] = [os.terminal_size(measures)] if measures else []
+def for_terminals(sizes: dict[int, tuple[int, int]]) -> Iterator[None]:
+    _caller.update(sizes)
     try:
         yield
     finally:
         _caller.clear()
 
 
+def _terminal(stream: Any) -> os.terminal_size | None:
+    if measures := _caller.get(2 if stream is sys.stderr else 1):
+        return os.terminal_size(measures)
+    with suppress(OSError):
+        return os.get_terminal_size(stream.fileno())
+    return None
+
+
 def wants_colour(stream: Any = None) -> bool:
-    on_terminal = (stream or sys.stdout).isatty() or (bool(_caller) and stream is not sys.stderr)
+    on_terminal = bool(_terminal(stream or sys.stdout))
     return on_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+@contextmanager
+def writing(stream: Any) -> Iterator[None]:
+    """A reader may leave, as `head` does. The command then ends its work, and exits as it would."""
+    try:
+        yield
+        stream.flush()
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC):
+            raise
+        _unread.append(stream)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if error.errno == errno.ENOSPC:
+            raise
+
+
+def is_read() -> bool:
+    return sys.stdout not in _unread
 
 
 def styled(text: object, **style: Any) -> str:
@@ -44,7 +74,9 @@ def line(text: object, **style: Any) -> str:
 
 
 def say(text: str = "", error: bool = False) -> None:
-    click.echo(text, err=error, color=wants_colour(sys.stderr if error else sys.stdout))
+    stream = sys.stderr if error else sys.stdout
+    with writing(stream):
+        click.echo(text, err=error, color=wants_colour(stream))
 
 
 def warn(message: str) -> None:
@@ -54,7 +86,7 @@ def warn(message: str) -> None:
 def _remark(text: str, label: str = "", **style: Any) -> None:
     """A terminal would break it inside words. A `command` stays whole, to be copied."""
     text = label + styled(text)
-    if sys.stderr.isatty() and (width := os.get_terminal_size(sys.stderr.fileno()).columns):
+    if (terminal := _terminal(sys.stderr)) and (width := terminal.columns):
         glued = re.sub("`[^`]*`", lambda command: command[0].replace(" ", "\0"), text)
         rows = (
             fill(row, width, break_long_words=False, break_on_hyphens=False)
@@ -80,8 +112,8 @@ def report(whole: object = None, /, **fields: object) -> None:
     import msgspec
 
     body = msgspec.structs.asdict(whole) if isinstance(whole, msgspec.Struct) else {}
-    sys.stdout.buffer.write(msgspec.json.encode({"schema": 1, **body, **fields}) + b"\n")
-    sys.stdout.buffer.flush()
+    with writing(sys.stdout):
+        sys.stdout.buffer.write(msgspec.json.encode({"schema": 1, **body, **fields}) + b"\n")
 
 
 def stop_asking(context: click.Context, _param: click.Parameter, given: bool) -> None:
@@ -125,14 +157,12 @@ def piped(longest: int) -> str:
 
 def lines_typed() -> Iterator[str]:
     """Standard input's, each as it comes."""
-    return (row.decode("utf-8-sig", "replace").strip() for row in sys.stdin.buffer)
+    while is_read() and (row := sys.stdin.buffer.readline()):
+        yield row.decode("utf-8-sig", "replace").strip()
 
 
 def size() -> os.terminal_size:
-    try:
-        measured = _caller[0] if _caller else os.get_terminal_size(sys.stdout.fileno())
-    except OSError:
-        return os.terminal_size((200, 50))
+    measured = _terminal(sys.stdout) or os.terminal_size((200, 50))
     return os.terminal_size((measured.columns or 80, measured.lines or 24))
 
 
@@ -140,7 +170,7 @@ def page(lines: Iterable[str]) -> None:
     """Print lines, through the pager if they overflow the terminal."""
     rest = (part for text in lines for part in text.split("\n"))
     if not sys.stdout.isatty():
-        while chunk := list(islice(rest, 1000)):
+        while is_read() and (chunk := list(islice(rest, 1000))):
             say("\n".join(chunk))
         return
     first = list(islice(rest, size().lines - 1))

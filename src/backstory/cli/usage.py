@@ -86,8 +86,9 @@ def usage_command(
         import csv
 
         sheet = csv.writer(sys.stdout)
-        sheet.writerow([*by, *Figures.__struct_fields__])
-        sheet.writerows(map(_cell, row.values()) for row in rows)
+        with output.writing(sys.stdout):
+            sheet.writerow([*by, *Figures.__struct_fields__])
+            sheet.writerows(map(_cell, row.values()) for row in rows)
     elif report.rows or report.injected_tokens:
         output.page([*_table(report, by, scope), "", *_notes(report, by, projects, more)])
     else:

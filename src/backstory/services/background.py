@@ -1,6 +1,8 @@
 """Handing slow work to this user's worker, or doing it here when there is none."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 from backstory.config.home import home
@@ -21,6 +23,16 @@ def not_in_worker() -> None:
     """For work that would hold up every agent's prompt. Call it before changing anything."""
     if answering.get():
         raise LeftToCaller
+
+
+@contextmanager
+def seen_through() -> Iterator[None]:
+    """For work after a change, which a caller that started again could not report."""
+    token = answering.set(False)
+    try:
+        yield
+    finally:
+        answering.reset(token)
 
 
 def wake() -> None:

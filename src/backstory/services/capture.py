@@ -16,6 +16,7 @@ from backstory.model import events as ev
 from backstory.model.display import counted
 from backstory.model.errors import BadRecord, IndexDamaged
 from backstory.services import upkeep
+from backstory.services.background import seen_through
 from backstory.services.import_plan import Plan
 from backstory.services.importing import Imported
 from backstory.services.progress import Progress
@@ -114,7 +115,8 @@ class Capture:
             if noticed := self._noticed.pop(plan, None):
                 from backstory.services import aftermath
 
-                aftermath.follow(plan.project, noticed)
+                with seen_through():
+                    aftermath.follow(plan.project, noticed)
             # Last of all: a crash before this only repeats work, which ids make harmless.
             if plan.advanced:
                 Cursors(plan.project.state).save(plan.advanced)
