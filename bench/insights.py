@@ -23,10 +23,14 @@ def read_transcript(source: transcripts.Source) -> Session | None:
         return None
     agent, identity = identified
     reader = AGENTS[agent](identity)
-    with transcripts.opened(source.path) as file:
-        for record in [file.read()] if identity.document else file:
-            with suppress(*ev.UNREADABLE, TypeError, AttributeError):
-                reader.feed(record)
+    if source.archive:
+        records = list(transcripts.archived_records(source))
+    else:
+        with transcripts.opened(source.path) as file:
+            records = [file.read()] if identity.document else list(file)
+    for record in records:
+        with suppress(*ev.UNREADABLE, TypeError, AttributeError):
+            reader.feed(record)
     reader.flush()
     for event in reader.events:
         event.path = event.path.removeprefix(f"{identity.cwd}/")
