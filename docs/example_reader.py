@@ -27,10 +27,6 @@ class Parrot(Reader):
         return [home / ".parrot"]
 
     @staticmethod
-    def is_transcript(path: str) -> bool:
-        return path.endswith(".jsonl")
-
-    @staticmethod
     def identify(_path: Path, records: Callable[[], Iterator[Json]]) -> Identity | None:
         first = next(records(), {})
         return Identity(first["chat"], cwd=first["dir"]) if "chat" in first else None

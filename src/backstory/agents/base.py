@@ -76,6 +76,8 @@ class Reader:
     """The command that starts it."""
     first_message: ClassVar[tuple[str, ...]] = ()
     """The arguments that give it one, as `{}`, for a session that then stays open."""
+    suffixes: ClassVar[tuple[str, ...]] = (".jsonl",)
+    """How the names of its transcripts end."""
     companions: ClassVar[str] = ""
     """A pattern for the paths of files that lie among its transcripts, and are none."""
 
@@ -111,10 +113,10 @@ class Reader:
         """Where the agent keeps transcripts."""
         raise NotImplementedError
 
-    @staticmethod
-    def is_transcript(path: str) -> bool:
+    @classmethod
+    def is_transcript(cls, path: str) -> bool:
         """Whether a file in those folders is one."""
-        raise NotImplementedError
+        return path.endswith(cls.suffixes)
 
     @classmethod
     def find(cls, env: Mapping[str, str], home: Path) -> Iterator[tuple[str, files.Stamp]]:
@@ -250,8 +252,3 @@ def mapping(value: Any) -> Json:
 
 def mappings(value: Any) -> list[Json]:
     return [mapping(item) for item in value] if isinstance(value, list) else []
-
-
-def without(args: Json, *names: str) -> Json:
-    """An edit call's arguments, less those that its diff repeats."""
-    return {name: value for name, value in args.items() if name not in names}

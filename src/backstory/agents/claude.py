@@ -14,9 +14,10 @@ import msgspec
 from msgspec import Struct
 
 from backstory.agents import claude_edits, claude_hooks, claude_proxy
-from backstory.agents.base import Identity, Json, Mcp, Reader, mapping, string, text_of, without
+from backstory.agents.base import Identity, Json, Mcp, Reader, mapping, string, text_of
 from backstory.model import events as ev
 from backstory.model import user_text
+from backstory.model.edits import without_repeats
 from backstory.model.events import Count, Tokens
 from backstory.model.sanitise import without_blocks
 
@@ -137,6 +138,7 @@ class Claude(Reader):
     label = "Claude Code"
     version = 2
     state_type = _State
+    suffixes = ".jsonl", ".jsonl.record"
     program, first_message, hooks = "claude", ("--", "{}"), claude_hooks.HOOKS
     use_proxy = staticmethod(claude_proxy.set_up)
     mcp = Mcp(
@@ -162,10 +164,6 @@ class Claude(Reader):
                 yield file
                 yield from (file.parent / session).rglob("*")
                 yield from file.parent.glob("agent-*.jsonl")  # Where subagents used to go.
-
-    @staticmethod
-    def is_transcript(path: str) -> bool:
-        return path.endswith((".jsonl", ".jsonl.record"))
 
     @staticmethod
     def identify(path: Path, records: Callable[[], Iterator[Json]]) -> Identity | None:
@@ -331,7 +329,7 @@ class Claude(Reader):
         if call and call.tool in claude_edits.TOOLS and not block.is_error:
             args = mapping(call.args)
             edits.append(claude_edits.edit_of(call.tool, args, row.tool_use_result, output))
-            call.args = without(args, "content", "old_string", "new_string", "edits", "new_source")
+            call.args = without_repeats(args)
             output = output.partition("\n")[0]
         elif call and call.tool == "Read":
             # Of the two copies, keep the one with no line numbers: phrases then match across lines.

@@ -34,6 +34,7 @@ _NOTIFICATIONS = ("<subagent_notification>", "<turn_aborted>", "<user_action>", 
 _IDE_REQUEST = "## My request for Codex:"
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _BOOKKEEPING = ("world_state", "inter_agent_communication_metadata")
+_MOST_TOLD = 256
 _DAY = len("rollout-2026-01-31")
 # A fork replays its parent in one burst, faster than any model answers.
 _REPLAY_GAP = timedelta(milliseconds=500)
@@ -64,6 +65,7 @@ class Codex(Reader):
     label = "Codex"
     version = 1
     state_type = _State
+    suffixes = ".jsonl", ".jsonl.zst"
     program, first_message, hooks = "codex", ("--", "{}"), codex_hooks.HOOKS
     use_proxy = staticmethod(codex_proxy.set_up)
     mcp = Mcp(
@@ -98,10 +100,6 @@ class Codex(Reader):
             found += (names := list(day.glob("*")))
             first = next((file.name for file in names if own in file.name), first)
         return (file for file in found if first and file.name >= first[:_DAY])
-
-    @staticmethod
-    def is_transcript(path: str) -> bool:
-        return path.endswith((".jsonl", ".jsonl.zst"))
 
     @staticmethod
     def identify(path: Path, records: Callable[[], Iterator[Json]]) -> Identity | None:
@@ -218,7 +216,7 @@ class Codex(Reader):
         counts[channel] += 1
         if counts.count(counts[channel]) == 1 and counts[channel] == max(counts):
             self.say(f"{self._place()}.{part}", kind, text, about)
-        if len(told) > 256:
+        if len(told) > _MOST_TOLD:
             del told[next(iter(told))]
 
     def _user(self, channel: int, text: str) -> None:

@@ -13,13 +13,17 @@ def folder(env: Mapping[str, str], home: Path) -> Path:
     return Path(env.get("CODEX_HOME") or home / ".codex")
 
 
-def _obstacle(path: Path, settings: dict[str, Any], ours: dict[str, int]) -> Obstacle | None:
-    """Codex keeps the person's answer under the hook's file, event and position."""
+def config_in(top: Path) -> dict[str, Any]:
+    """Raises ValueError if it is not valid TOML."""
     import tomllib
 
+    return tomllib.loads(files.read(top / "config.toml").decode("utf-8-sig"))
+
+
+def _obstacle(path: Path, settings: dict[str, Any], ours: dict[str, int]) -> Obstacle | None:
+    """Codex keeps the person's answer under the hook's file, event and position."""
     try:
-        config = tomllib.loads(files.read(path.with_name("config.toml")).decode("utf-8-sig"))
-        answers = dict(config.get("hooks", {}).get("state", {}))
+        answers = dict(config_in(path.parent).get("hooks", {}).get("state", {}))
     except (ValueError, TypeError, AttributeError):
         answers = {}
     for event, at in ours.items():

@@ -6,7 +6,6 @@ from typing import Any
 
 from backstory.agents import codex_hooks
 from backstory.agents.proxying import OPENAI, CannotProxy, Start, at, json_in
-from backstory.system import files
 
 _CHOICE = r"(?:-c=?|--config=)?\s*(?:model_provider|openai_base_url|profile)[\w.-]*\s*="
 
@@ -14,7 +13,7 @@ _CHOICE = r"(?:-c=?|--config=)?\s*(?:model_provider|openai_base_url|profile)[\w.
 def set_up(start: Start) -> None:
     start.refuse_flags("-p", "--profile", "--oss", "--remote", "--cloud", "--ignore-user-config")
     folder = codex_hooks.folder(start.env, start.home)
-    layers = [_settings(top / "config.toml") for top in (folder, Path("/etc/codex"))]
+    layers = [_settings(top) for top in (folder, Path("/etc/codex"))]
 
     def setting(*keys: str) -> Any:
         return next(filter(None, (at(layer, *keys) for layer in layers)), None)
@@ -38,10 +37,8 @@ def set_up(start: Start) -> None:
     start.arguments[:0] = "-c", f'{key}="{start.via(str(address))}"'
 
 
-def _settings(path: Path) -> dict[str, Any]:
-    import tomllib
-
+def _settings(top: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(files.read(path).decode("utf-8-sig"))
+        return codex_hooks.config_in(top)
     except ValueError:
-        raise CannotProxy(f"{path} is not valid TOML.") from None
+        raise CannotProxy(f"{top}/config.toml is not valid TOML.") from None

@@ -24,7 +24,7 @@ class Usage(Struct, gc=False):
 
     def tokens(self) -> Tokens:
         cached = self.cached_input_tokens, self.cache_write_input_tokens
-        return Tokens(max(0, self.input_tokens - sum(cached)), self.output_tokens, *cached)
+        return Tokens.of_prompt(self.input_tokens, self.output_tokens, *cached)
 
 
 class Totals(Struct, gc=False):

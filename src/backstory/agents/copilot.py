@@ -14,8 +14,9 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import astuple
 
 from backstory.agents import copilot_edits, copilot_hooks, copilot_proxy
-from backstory.agents.base import Identity, Json, Mcp, Reader, mapping, mappings, string, without
+from backstory.agents.base import Identity, Json, Mcp, Reader, mapping, mappings, string
 from backstory.model import events as ev
+from backstory.model.edits import without_repeats
 from backstory.model.events import Count, Tokens
 from backstory.model.sanitise import without_blocks
 from backstory.system import files
@@ -38,7 +39,7 @@ class _Usage(Struct, rename="camel", gc=False):
 
     def tokens(self) -> Tokens:
         cached = self.cache_read_tokens, self.cache_write_tokens
-        return Tokens(max(0, self.input_tokens - sum(cached)), self.output_tokens, *cached)
+        return Tokens.of_prompt(self.input_tokens, self.output_tokens, *cached)
 
 
 class _Row(Struct, rename="camel", gc=False):
@@ -99,10 +100,6 @@ class Copilot(Reader):
     def near(cls, session: str, _path: str, env: Mapping[str, str], home: Path) -> Iterator[Path]:
         for folder in cls.folders(env, home):
             yield from (folder / session / "events.jsonl", folder / f"{session}.jsonl")
-
-    @staticmethod
-    def is_transcript(path: str) -> bool:
-        return path.endswith(".jsonl")
 
     @staticmethod
     def identify(path: Path, records: Callable[[], Iterator[Json]]) -> Identity | None:
@@ -206,7 +203,7 @@ class Copilot(Reader):
                     call.tool, call.args, shown, mappings(data.get("fileEdits"))
                 )
             if edits:
-                call.args = without(mapping(call.args), *copilot_edits.REPEATED)
+                call.args = without_repeats(mapping(call.args), "input", "patch")
                 output = output.strip().partition("\n")[0]
         failed = not data.get("success") or bool(
             mapping(data.get("shellExecution")).get("exitCode")

@@ -8,8 +8,6 @@ from backstory.model import diffs
 from backstory.model.edits import Edit, patched
 from backstory.model.events import strings_in
 
-REPEATED = ("file_text", "old_str", "new_str", "input", "patch")
-"""The arguments that an edit's diff repeats."""
 _CHANGES = {"create": "add", "delete": "delete"}
 
 

@@ -73,10 +73,6 @@ class Cursor(Reader):
         return {id_: place for id_, place in places.items() if id_ not in read}
 
     @staticmethod
-    def is_transcript(path: str) -> bool:
-        return path.endswith(".jsonl")
-
-    @staticmethod
     def identify(path: Path, records: Callable[[], Iterator[Json]]) -> Identity | None:
         first = next((row for row in islice(records(), 5) if "role" in row), {})
         if "content" not in mapping(first.get("message")) or "sessionId" in first:

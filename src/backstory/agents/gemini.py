@@ -12,19 +12,10 @@ import msgspec
 from msgspec import Struct, field
 
 from backstory.agents import gemini_hooks, gemini_proxy
-from backstory.agents.base import (
-    Identity,
-    Json,
-    Mcp,
-    Reader,
-    mapping,
-    string,
-    text_of,
-    without,
-)
+from backstory.agents.base import Identity, Json, Mcp, Reader, mapping, string, text_of
 from backstory.model import diffs
 from backstory.model import events as ev
-from backstory.model.edits import Edit
+from backstory.model.edits import Edit, without_repeats
 from backstory.model.events import Count, Tokens
 from backstory.model.sanitise import without_blocks
 from backstory.system import files
@@ -87,6 +78,7 @@ class Gemini(Reader):
     label = "Gemini CLI"
     version = 1
     state_type = _State
+    suffixes = ".json", ".jsonl"
     program, first_message, hooks = "gemini", ("--prompt-interactive={}",), gemini_hooks.HOOKS
     use_proxy = staticmethod(gemini_proxy.set_up)
     mcp = Mcp(
@@ -106,10 +98,6 @@ class Gemini(Reader):
         for chats in [folder for folder in folders if folder == Path(path).parent] or folders:
             yield from chats.glob(f"session-*-{session[:8]}.json*")
             yield from (chats / session).rglob("*")
-
-    @staticmethod
-    def is_transcript(path: str) -> bool:
-        return path.endswith((".json", ".jsonl"))
 
     @staticmethod
     def identify(path: Path, records: Callable[[], Iterator[Json]]) -> Identity | None:
@@ -181,8 +169,8 @@ class Gemini(Reader):
             content = [part for part in content if not mapping(part).get("thought")]
         self.say(record_id, ev.ANSWER, text_of(content))
         if usage := row.tokens:
-            fresh, output = max(0, usage.input - usage.cached), usage.output + usage.thoughts
-            self.used(record_id, row.model or "", Tokens(fresh, output, usage.cached))
+            tokens = Tokens.of_prompt(usage.input, usage.output + usage.thoughts, usage.cached)
+            self.used(record_id, row.model or "", tokens)
         for number, call in enumerate(row.tool_calls or ()):
             self._call(
                 f"{self.identity.session}/{call.id}" if call.id else f"{record_id}/{number}", call
@@ -192,7 +180,7 @@ class Gemini(Reader):
         args, shown = call.args, mapping(call.result_display)
         edits = _edits(call.name, mapping(args), shown) if call.status == "success" else []
         if edits:
-            args = without(mapping(args), "content", "old_string", "new_string")
+            args = without_repeats(mapping(args))
         self.called(call_id, call.name, args)
         if call.status not in _FINISHED:
             return

@@ -14,9 +14,10 @@ import msgspec
 from msgspec import Struct, field
 
 from backstory.agents import opencode_edits, opencode_hooks, opencode_proxy, opencode_storage
-from backstory.agents.base import Identity, Json, Mcp, Reader, mapping, mappings, string, without
+from backstory.agents.base import Identity, Json, Mcp, Reader, mapping, mappings, string
 from backstory.agents.opencode_records import Message, Part, Record
 from backstory.model import events as ev
+from backstory.model.edits import without_repeats
 from backstory.model.sanitise import is_own_tool
 from backstory.system import files
 
@@ -53,6 +54,7 @@ class OpenCode(Reader):
     label = "OpenCode"
     version = 1
     state_type = _State
+    suffixes = ".db", ".json"
     program, first_message, hooks = "opencode", ("--prompt={}",), opencode_hooks.HOOKS
     use_proxy = staticmethod(opencode_proxy.set_up)
     mcp = Mcp(
@@ -86,10 +88,6 @@ class OpenCode(Reader):
         for file in data.glob(f"storage/session/*/{session}.json"):
             # Later sessions have smaller ids.
             yield from (other for other in file.parent.iterdir() if other.name <= file.name)
-
-    @staticmethod
-    def is_transcript(path: str) -> bool:
-        return path.endswith((".db", ".json"))
 
     is_archive = staticmethod(opencode_storage.is_store)
     sessions_in = staticmethod(opencode_storage.sessions)
@@ -222,10 +220,7 @@ class OpenCode(Reader):
         edits = [] if failed else opencode_edits.of_tool(part.tool, mapping(args), outcome)
         output = string(call.error) if failed else _own_output(part.tool, call.output, outcome)
         if edits:
-            args, output = (
-                without(mapping(args), *opencode_edits.REPEATED),
-                output.partition("\n")[0],
-            )
+            args, output = without_repeats(mapping(args), "patchText"), output.partition("\n")[0]
         if self.turn:
             paths = (path for edit in edits for path in (edit.path, edit.old_path))
             self.turn.explained |= {posixpath.normpath(posixpath.join(self.cwd, p)) for p in paths}

@@ -6,8 +6,6 @@ from backstory.agents.base import Json, mapping, mappings, string
 from backstory.model import diffs
 from backstory.model.edits import Edit, patched
 
-REPEATED = ("content", "oldString", "newString", "edits", "patchText")
-"""The arguments that an edit's diff repeats."""
 _CHANGES = {"add": "add", "added": "add", "delete": "delete", "deleted": "delete"}
 
 

@@ -4,6 +4,7 @@ import io
 import mmap
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -22,7 +23,9 @@ from backstory.model.names import MAX_NAME, escape
 from backstory.system import files
 
 MAX_RECORD = 64 * 2**20
+BLANK = BOM_UTF8 + b" \t\r\n"
 _BUFFER = 2**17
+_WINDOW, _OVERLAP = 2**24, 4096
 # This many unreadable lines in a row are not a transcript.
 _GIVE_UP = 1000
 _NO_TRANSCRIPTS = r"/(\.backstory|\.git|node_modules)/"
@@ -182,8 +185,8 @@ def mentions(source: Source, needles: Iterable[bytes], start: int) -> bool:
         if not os.fstat(raw.fileno()).st_size:
             return False
         with mmap.mmap(raw.fileno(), 0, prot=mmap.PROT_READ) as content:
-            for offset in range(max(0, start - 4096), len(content), 2**24):
-                if any(content.find(n, offset, offset + 2**24 + 4096) >= 0 for n in needles):
+            for offset in range(max(0, start - _OVERLAP), len(content), _WINDOW):
+                if any(content.find(n, offset, offset + _WINDOW + _OVERLAP) >= 0 for n in needles):
                     return True
                 content.madvise(mmap.MADV_DONTNEED)
     return False
@@ -196,7 +199,7 @@ def _records(source: Source) -> Iterator[Json]:
     with opened(source.path) as file:
         unreadable = 0
         for number, (line, _) in enumerate(lines(file)):
-            if line and number < 5 and line.strip(b"\xef\xbb\xbf \t\r\n") == b"{":
+            if line and number < 5 and line.strip(BLANK) == b"{":  # One indented document.
                 line += file.read(MAX_RECORD)
             if line and (record := decoded(line)) is not None:
                 unreadable = 0

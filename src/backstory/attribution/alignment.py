@@ -9,7 +9,8 @@ from msgspec import Struct
 from backstory.attribution.lines import Hunk, Lines
 
 _TRIES_A_LINE, _SPARE_TRIES = 4, 200
-_DISTINCT = 12
+_DISTINCT_BYTES = 12
+# Lines to skip in the hunk and in the file, fewest first.
 _GAPS = sorted(product(range(3), range(6)), key=sum)
 _LONGEST_STATEMENT = 24
 # The lines of so long a run need not be sought again elsewhere.
@@ -40,11 +41,12 @@ def runs_of(hunk: Hunk, file: Lines) -> list[Run]:
     runs: list[Run] = []
     seen: set[tuple[int, int]] = set()
     settled: set[int] = set()
-    is_plain = max(map(len, hunk.keys), default=0) < _DISTINCT
+    is_plain = max(map(len, hunk.keys), default=0) < _DISTINCT_BYTES
     tries = _TRIES_A_LINE * len(hunk.keys) + _SPARE_TRIES
     for count, line, places in seeds:
         # A line such as `else:` is reached from its neighbours, if it has any to speak of.
-        if line in settled or (count > 1 and len(hunk.keys[line]) < _DISTINCT and not is_plain):
+        is_common = count > 1 and len(hunk.keys[line]) < _DISTINCT_BYTES
+        if line in settled or (is_common and not is_plain):
             continue
         for place in places[:tries]:
             if (line, place) not in seen and (run := _run_through(hunk, file, line, place)):
@@ -59,15 +61,18 @@ def runs_of(hunk: Hunk, file: Lines) -> list[Run]:
 
 def runs_beside(run: Run, hunk: Hunk, file: Lines) -> Iterator[Run]:
     """On each side, the nearest run that only a changed line or two divides from this one."""
-    first, last = run[0], run[-1]
-    ends = (first.start - 1, first.file_start - 1, -1), (last.end, last.file_end, 1)
-    for edge, file_edge, step in ends:
+    for edge, file_edge, step in edges_of(run):
         for gap, file_gap in _GAPS if 0 <= edge < len(hunk.keys) else ():
             line, place = edge + step * gap, file_edge + step * file_gap
             is_inside = 0 <= line < len(hunk.keys) and 0 <= place < len(file.keys)
             if is_inside and hunk.keys[line] == file.keys[place]:
                 yield _run_through(hunk, file, line, place)
                 break
+
+
+def edges_of(run: Run) -> list[tuple[int, int, int]]:
+    """On each side: the next line of the hunk, that of the file, and the step that leads away."""
+    return [(run[0].start - 1, run[0].file_start - 1, -1), (run[-1].end, run[-1].file_end, 1)]
 
 
 def lines_of(run: Run) -> tuple[range, range]:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from backstory.model import events as ev
 from backstory.model.events import Event
 from backstory.model.sessions import one_line
-from backstory.model.writes import command_of
+from backstory.model.writes import bare_command
 
 _CHECK = r"""(?x) (?: ^ | && | ; ) \s*
   (?: (?: \w+=\S* | timeout\ \w+ | time | env | npx | bunx | uvx | python[\d.]*\ -m
@@ -23,7 +23,6 @@ _CHECK = r"""(?x) (?: ^ | && | ; ) \s*
         | dotnet | swift | mix | rake | bazel | zig ) (?: \ run | \ -\S+ )* \ (?: [\w-]+: )?
       (?: test | lint | check | typecheck | build | vet | clippy | verify | nextest ) \w*
   ) \b"""
-_TRIMMINGS = r" 2>&1|^cd \S+ && "
 _FILTERS = r" *\| *(?:head|tail|grep|rg|sed|tee|cat)\b[^&]*$"
 
 
@@ -42,7 +41,7 @@ def results_of_checks(events: Iterable[Event]) -> Iterable[tuple[str, Event]]:
     commands: dict[str, str] = {}
     for event in events:
         if event.kind == ev.CALL:
-            command = re.sub(_TRIMMINGS, "", command_of(event.args)[:1000]).strip()
+            command = bare_command(event.args)
             if "\n" not in command and re.search(_CHECK, command):
                 commands[event.id] = command
         elif event.kind == ev.RESULT and event.call in commands:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from backstory.attribution.alignment import (
     Link,
     Run,
+    edges_of,
     lines_of,
     remains_of,
     runs_beside,
@@ -43,6 +44,10 @@ class Window(NamedTuple):
     authored: float
     until: float
     """A rebase or an amendment makes this later than `authored`."""
+
+    def holds(self, time: float) -> bool:
+        """Git's times are cut to the second."""
+        return self.after < time <= self.until + 1
 
 
 class Evidence(NamedTuple):
@@ -117,8 +122,7 @@ class Bid:
                 accepted.append(free)
                 self._accept(hunk, free, placed)
         for run in accepted:
-            ends = (run[0].start - 1, run[0].file_start - 1, -1), (run[-1].end, run[-1].file_end, 1)
-            for line, place, step in ends:
+            for line, place, step in edges_of(run):
                 if 0 <= line < len(hunk.keys) and line not in placed and hunk.adds(line):
                     for at in set(remains_of(hunk, line, self.file, place, step)) - self.taken:
                         self._claim(hunk, line, at, 0, reflowed=True)
@@ -139,7 +143,7 @@ class Bid:
         """Where a write repeats a line, its diff and git's can differ on which copy is new."""
         for hunk, link in self.context if self.too_old else ():
             key, window = hunk.keys[link.start], self.windows[link.file_start]
-            if key in self.too_old and window.after < self.evidence.time <= window.until + 1:
+            if key in self.too_old and window.holds(self.evidence.time):
                 self.too_old.remove(key)
                 self._claim(hunk, link.start, link.file_start, 0, reflowed=False)
 

@@ -13,6 +13,8 @@ from backstory.system.git import Git, Output
 
 MAX_BYTES = 4 * 2**20
 _MOST_RENAMES = 8
+# Git allows dates that `datetime` does not. This one is in the year 6325.
+_LATEST = 2**37
 
 
 class Commit(NamedTuple):
@@ -30,7 +32,7 @@ class Commit(NamedTuple):
 
     @property
     def moment(self) -> datetime:
-        return datetime.fromtimestamp(min(self.authored, 2**37), UTC)
+        return datetime.fromtimestamp(min(self.authored, _LATEST), UTC)
 
 
 class FileChange(NamedTuple):

@@ -30,8 +30,7 @@ class Credits:
         undone = {
             line: keys_of(text.replace(new, old))[0]
             for line, window in enumerate(self.windows)
-            if window.after < evidence.time <= window.until + 1
-            and new in (text := self.file.text(line))
+            if window.holds(evidence.time) and new in (text := self.file.text(line))
         }
         earlier = keys_before(evidence) if undone else set()
         claim = Claim(Rank(True, evidence.place, True, 0, True, evidence.time), evidence, False)

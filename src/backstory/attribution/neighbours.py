@@ -8,9 +8,12 @@ from backstory.attribution.claims import Evidence
 from backstory.attribution.lines import Lines, keys_of
 from backstory.model import diffs
 
-_NEAR = 3
-_TELLING = 6
-_FEW = 5
+_CONTEXT_LINES = 3
+_TELLING_BYTES = 6
+# A line this long is still here if it has only been wrapped another way.
+_LONG_BYTES = 40
+# Only for this few lines are similar ones sought.
+_FEW_LINES = 5
 
 
 class Block(NamedTuple):
@@ -35,7 +38,7 @@ def blocks_in(hunks: str) -> Iterator[Block]:
             start = at if start is None else start
         elif start is not None:
             changed = "\n".join(rows[start:at])
-            near = rows[max(start - _NEAR, 0) : start] + rows[at : at + _NEAR]
+            near = rows[max(start - _CONTEXT_LINES, 0) : start] + rows[at : at + _CONTEXT_LINES]
             context = diffs.signed("\n".join(near), " ")
             yield Block(diffs.signed(changed, "-"), diffs.signed(changed, "+"), context)
             start = None
@@ -60,7 +63,7 @@ class Place:
         for each in reversed(evidence):
             if each is maker or (maker and each.time > maker.time):
                 continue
-            seeks_alike = not maker and not found and len(self.texts) <= _FEW
+            seeks_alike = not maker and not found and len(self.texts) <= _FEW_LINES
             if not (seeks_alike or self._is_touched(each, b"+", replaced)):
                 continue
             gone, removed = [], []
@@ -109,17 +112,17 @@ class Place:
 
     def _is_gone(self, key: bytes) -> bool:
         return (
-            len(key) >= _TELLING
+            len(key) >= _TELLING_BYTES
             and key not in self.file.by_key
-            and (len(key) < 40 or key not in self.file.stream)
+            and (len(key) < _LONG_BYTES or key not in self.file.stream)
         )
 
     def _alike(self, candidates: list[str]) -> list[str]:
         """What a line was before it was changed by hand."""
         stripped = {text.strip(): text for text in candidates}
-        wanted = (text.strip() for text in self.texts if len(self.texts) <= _FEW)
+        wanted = (text.strip() for text in self.texts if len(self.texts) <= _FEW_LINES)
         return [stripped[s] for text in wanted for s in get_close_matches(text, stripped, 1, 0.75)]
 
 
 def _keys(texts: list[str]) -> set[bytes]:
-    return {key for key in keys_of("\n".join(texts)) if len(key) >= _TELLING}
+    return {key for key in keys_of("\n".join(texts)) if len(key) >= _TELLING_BYTES}

@@ -85,11 +85,11 @@ def stranger_with_same_id(binding: Binding) -> str | None:
             continue
         # An id has no port, since ssh and https use different ones for one repository.
         ports = {port_of(each.origin_address) for each in (other, binding)} - {""}
-        if other.origin == binding.origin and len(ports) == 2:
-            related = bool(first_commits(other) & first_commits(binding))
-        elif not binding.project.source.startswith((ENVIRONMENT, project_file.NAME, JOINED)):
+        only_ports_differ = other.origin == binding.origin and len(ports) == 2
+        was_given = binding.project.source.startswith((ENVIRONMENT, project_file.NAME, JOINED))
+        if not (only_ports_differ or was_given):
             continue
-        elif other.origin and binding.origin:
+        if other.origin and binding.origin and not only_ports_differ:
             related = other.origin == binding.origin
         else:
             related = bool(first_commits(other) & first_commits(binding))

@@ -42,16 +42,13 @@ def path() -> Path:
 
 def answer_for(binding: Binding) -> Answer | None:
     answers = _answers(yaml_files.load(path()))
-    key = _key(answers, binding)
-    answer = answers[key] if key else None
-    if answer and answer.remote and not answer.skip:
-        answer.remote = resolved(answer.remote, Path(binding.root))
-    elif answer:
-        answer.remote = None
-    if answer and answer.mubit and not answer.skip:
+    if not (key := _key(answers, binding)):
+        return None
+    if (answer := answers[key]).skip:
+        answer.remote = answer.mubit = None
+    answer.remote = resolved(answer.remote, Path(binding.root)) if answer.remote else None
+    if answer.mubit:
         answer.mubit.endpoint = addresses.endpoint(answer.mubit.endpoint)
-    elif answer:
-        answer.mubit = None
     return answer
 
 
@@ -62,12 +59,11 @@ def resolved(address: str, base: Path) -> str:
 
 
 def remember(binding: Binding, answer: Answer | None) -> None:
-    answers = _answers(yaml_files.load(path()))
-    if answer is None and not _key(answers, binding):
+    old = _key(_answers(yaml_files.load(path())), binding)
+    if answer is None and not old:
         return
     with yaml_files.edited(path()) as document:
         repos = document["repos"] = document.get("repos") or {}
-        old = _key(answers, binding)
         free = binding.root not in repos or old == binding.root
         key = binding.root if free else f"{binding.root} ({binding.writer[:8]})"
         if old and (answer is None or old != key):

@@ -4,7 +4,6 @@ import heapq
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from hashlib import blake2b
 from pathlib import Path
 from zlib import crc32
 
@@ -86,7 +85,7 @@ class Indexer:
                 self.writer.delete_documents_by_term(text.TAGS, text.tag("entity", key))
         for id_, crc in live.items():
             if known.get(id_, (0, None))[1] != crc and (entity := graph.entity(part, id_)):
-                key = ev.key_of(blake2b(id_.encode(), digest_size=8).hexdigest())
+                key = ev.key_of(ev.id_from(id_))
                 self.catalogue.put_entity(key, crc, entity)
                 self.catalogue.set_overruled(
                     [id_], entity.is_retired or bool(entity.details.get("corrected"))

@@ -6,17 +6,23 @@ and it quotes code whole or not at all: `scrub` could not find a string that was
 
 import re
 from collections import deque
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from msgspec import Struct
 
 from backstory.learning.evidence_words import DEAD_END, HOW_TO, Finding
+from backstory.model import diffs
 from backstory.model.display import counted
 from backstory.model.events import Event
-from backstory.model.writes import command_of
+from backstory.model.writes import bare_command
 
 _MAX_COMMAND = 120
 _MAX_HUNKS = 4000
 _MAX_CODE = 100
 _MAX_WAITING = 64
+_MAX_TRIALS = 8
+# Characters read at the start of a remark, and at each end of an output.
+_REMARK_HEAD, _OUTPUT_END = 600, 2000
 # A command too long to quote, which still counts as something that ran.
 _SCRIPT = "(script)"
 # A success further from the failure than this has too many possible causes.
@@ -30,7 +36,6 @@ _SETS_UP = re.compile(
     r"(?:sudo )?(?:[\w./-]+ ){1,3}(?:install|sync|ci|generate|migrate|up|download|tidy|trust)\b"
     r"|git submodule update|chmod \+x "
 )
-_TRIMMINGS = re.compile(r" 2>&1| 2>/dev/null|^cd \S+ && ")
 # Errors of the surroundings, which a teammate will meet too. A failed assertion is ordinary work.
 _OF_THE_SETUP = re.compile(
     r"(?i)command not found|no module named(?: '[\w.]{1,40}')?|cannot find (?:module|package)"
@@ -53,13 +58,14 @@ class _Failure(NamedTuple):
     error: str
 
 
-class _Trial:
+class _Trial(Struct, eq=False):
     """A small edit, and the command that failed while it was in place."""
 
-    def __init__(self, path: str, removed: list[str], added: list[str]) -> None:
-        self.path, self.removed, self.added = path, removed, added
-        self.broke = ""
-        self.undone_by: Event | None = None
+    path: str
+    removed: list[str]
+    added: list[str]
+    broke: str = ""
+    undone_by: Event | None = None
 
 
 class ToolEvidence:
@@ -67,7 +73,7 @@ class ToolEvidence:
         self._commands: dict[str, str] = {}
         self._blocked: _Failure | None = None
         self._since: list[str] = []
-        self._trials: deque[_Trial] = deque(maxlen=8)
+        self._trials: deque[_Trial] = deque(maxlen=_MAX_TRIALS)
         self._is_experiment = False
 
     def prompted(self) -> None:
@@ -75,11 +81,12 @@ class ToolEvidence:
         self._blocked, self._is_experiment = None, False
 
     def said(self, text: str) -> None:
-        self._is_experiment |= bool(_ON_PURPOSE.search(text[:600]))
+        self._is_experiment |= bool(_ON_PURPOSE.search(text[:_REMARK_HEAD]))
 
     def called(self, call: Event) -> None:
-        if command := _command_in(call.args):
-            self._commands[call.id] = command
+        if command := bare_command(call.args):
+            is_script = len(command) > _MAX_COMMAND or "\n" in command
+            self._commands[call.id] = _SCRIPT if is_script else command
             if len(self._commands) > _MAX_WAITING:
                 del self._commands[next(iter(self._commands))]
 
@@ -106,7 +113,7 @@ class ToolEvidence:
             return None
         if result.failed:
             if command != _SCRIPT:
-                self._failed(command, result.text[:2000] + "\n" + result.text[-2000:])
+                self._failed(command, f"{result.text[:_OUTPUT_END]}\n{result.text[-_OUTPUT_END:]}")
             return None
         # A pipeline reports the status of its last command only.
         if "|" in command or ";" in command:
@@ -149,11 +156,6 @@ class ToolEvidence:
         return Proof(Finding(HOW_TO, text), result, []) if remedy else None
 
 
-def _command_in(args: Any) -> str:
-    command = _TRIMMINGS.sub("", command_of(args)[:1000]).strip()
-    return _SCRIPT if len(command) > _MAX_COMMAND or "\n" in command else command
-
-
 def _is_variant(failed: str, worked: str) -> bool:
     """The same task with something added, or under another program."""
     before, after = failed.split(), worked.split()
@@ -165,7 +167,7 @@ def _is_variant(failed: str, worked: str) -> bool:
 
 
 def _lines(hunks: str, sign: str) -> list[str]:
-    return [line[1:].strip() for line in hunks.split("\n") if line[:1] == sign and line[1:].strip()]
+    return list(filter(None, map(str.strip, diffs.signed(hunks, sign))))
 
 
 def _shown(lines: list[str]) -> str:

@@ -90,9 +90,7 @@ def in_prompt(text: str) -> Finding | None:
         return None
     for sentences in prose.paragraphs(text):
         for at, sentence in enumerate(sentences):
-            if filler := _FILLER.match(sentence):
-                sentence = sentence[filler.end() :]
-            if not is_assertion(sentence) or _OF_THE_MOMENT.search(spoken(sentence)):
+            if not _is_standing(sentence := prose.after(_FILLER, sentence)):
                 continue
             rest = list(takewhile(_follows_up, sentences[at + 1 : at + 3]))
             if kind := _kind_of_instruction(sentence, rest):
@@ -104,9 +102,12 @@ def in_prompt(text: str) -> Finding | None:
     return None
 
 
+def _is_standing(sentence: str) -> bool:
+    return is_assertion(sentence) and not _OF_THE_MOMENT.search(spoken(sentence))
+
+
 def _is_rule(sentence: str) -> bool:
-    lasts = is_assertion(sentence) and not _OF_THE_MOMENT.search(spoken(sentence))
-    return lasts and _acts_on_something(_RULE, sentence)
+    return _is_standing(sentence) and _acts_on_something(_RULE, sentence)
 
 
 def _follows_up(sentence: str) -> bool:
@@ -212,19 +213,19 @@ _UNSOLVED = pattern(
 
 
 def in_answer(text: str) -> Finding | None:
-    """The most telling statement of an answer that closes a turn."""
+    """The first cause in an answer that closes a turn, or else its first other statement."""
     if not _has_cue(text[: prose.MAX_MESSAGE], _CUES):
         return None
     found = _statements(prose.paragraphs(text))
-    return min(found, key=lambda ranked: ranked[0], default=(0, None))[1]
+    return max(found, key=lambda pair: pair[0], default=(False, None))[1]
 
 
 def diagnosis_in(text: str) -> Finding | None:
     """A cause stated in the middle of a turn. It is a guess until something `confirms` it."""
-    if not _has_cue(text[:2000], _CAUSE_CUES):
+    if not _has_cue(head := text[:2000], _CAUSE_CUES):
         return None
-    found = _statements(prose.paragraphs(text[:2000]))
-    return next((finding for rank, finding in found if rank == 0), None)
+    found = _statements(prose.paragraphs(head))
+    return next((finding for is_cause, finding in found if is_cause), None)
 
 
 def confirms(closing: str, diagnosis: Finding) -> bool:
@@ -236,12 +237,11 @@ def confirms(closing: str, diagnosis: Finding) -> bool:
 
 def limit_in(remark: str) -> Finding | None:
     """Something that a named tool or package cannot do, which the work then had to go round."""
-    if not _has_cue(remark[:600], ("n't", "n’t", "not ")):
+    if not _has_cue(head := remark[:600], ("n't", "n’t", "not ")):
         return None
-    for sentences in prose.paragraphs(remark[:600]):
+    for sentences in prose.paragraphs(head):
         for sentence in sentences:
-            if lead_in := _LEAD_IN.match(sentence):
-                sentence = sentence[lead_in.end() :]
+            sentence = prose.after(_LEAD_IN, sentence)
             if _NAMED_LIMIT.match(sentence) and has_subject(sentence) and _is_lasting(sentence):
                 text = prose.joined([sentence])
                 if len(prose.terms(text)) >= 6 and prose.names_something(text):
@@ -254,31 +254,30 @@ def _has_cue(text: str, cues: tuple[str, ...]) -> bool:
     return any(map(text.lower().__contains__, cues))
 
 
-def _statements(found: list[list[str]]) -> Iterator[tuple[int, Finding]]:
+def _statements(found: list[list[str]]) -> Iterator[tuple[bool, Finding]]:
+    """Each, with whether it gives a cause."""
     for number, sentences in enumerate(found):
         is_labelled = number > 0 and bool(_CAUSE_LABEL.match(found[number - 1][-1]))
         for at, sentence in enumerate(sentences):
             if len(sentence) < 30 or not (is_labelled or _has_cue(sentence, _CUES)):
                 continue
-            sentence = _LINE_NUMBER.sub("", sentence)
-            if lead_in := _LEAD_IN.match(sentence):
-                sentence = sentence[lead_in.end() :]
+            sentence = prose.after(_LEAD_IN, _LINE_NUMBER.sub("", sentence))
             if cause := _cause(sentence, is_labelled and at == 0):
                 if not has_subject(cause) or _NOT_A_CAUSE.match(cause):
                     continue
-                rank, kind = 0, GOTCHA
+                kind = GOTCHA
                 said = list(takewhile(_is_lasting, [sentence, *sentences[at + 1 : at + 4]]))
                 if not _MECHANISM.search(spoken(prose.joined(said))):
                     continue
                 if not any(map(_FIX.match, said)):
                     said += _fix_in(found[number + 1 : number + 4])
             elif (kind := _kind_of_statement(sentence)) and _is_lasting(sentence):
-                rank, said = 1, [sentence]
+                said = [sentence]
             else:
                 continue
             text = prose.joined(said)
             if text and _is_specific(said[0]):
-                yield rank, Finding(kind, text)
+                yield bool(cause), Finding(kind, text)
 
 
 def _is_specific(sentence: str) -> bool:
@@ -299,8 +298,7 @@ def _kind_of_statement(sentence: str) -> str:
     has_reason, averts = bool(_BECAUSE.search(words)), bool(_TO_AVOID.search(words))
     if not (averts or _CONSEQUENCE.search(words)):
         return ""
-    label = _ITEM_LABEL.match(sentence)
-    clause = sentence[label.end() :] if label else sentence
+    clause = prose.after(_ITEM_LABEL, sentence)
     if not has_subject(clause):
         return ""
     if has_reason and _acts_on_something(_GAVE_UP, clause):
@@ -330,6 +328,7 @@ _OBJECTION = pattern(
     r"|(?:that|it|this) (?:didn't|did not|doesn't|does not) (?:work|help|fix)"
     r"|same (?:error|problem|issue|failure)|(?:revert|undo) (?:that|this|it|those)\b)"
 )
+_RETRACTS_WITHIN = 1000
 _RETRACTION = pattern(
     r"\b(?:i was (?:wrong|mistaken)|my (?:mistake|(?:earlier|previous) \w+ was)|red herring"
     r"|(?:real|actual|true) (?:root cause|cause|issue|problem|bug)|i mis(?:read|understood|diag\w+)"
@@ -353,13 +352,13 @@ def rejects(prompt: str) -> bool:
 
 def retracted(text: str) -> frozenset[str] | None:
     """The terms around the place where a message takes something back, if it does."""
-    match = _RETRACTION.search(text[:1000].lower())
+    match = _RETRACTION.search(text[:_RETRACTS_WITHIN].lower())
     return match and prose.terms(text[max(0, match.start() - 150) : match.end() + 250])
 
 
 def moves_on(text: str) -> bool:
     """Whether its only sign of taking something back is an "actually" before a new subject."""
-    head = text[:1000].lower()
+    head = text[:_RETRACTS_WITHIN].lower()
     return (
         head.startswith("actually") and not _RETRACTION.search(head, 1) and bool(prose.terms(head))
     )
@@ -371,13 +370,11 @@ def forbids(text: str) -> bool:
 
 def dropped(prompt: str) -> frozenset[str]:
     """The terms of what a prompt opens by throwing out."""
-    head = prompt[:200]
-    filler = _FILLER.match(head)
-    match = _REJECTS.match(head, filler.end() if filler else 0)
+    match = _REJECTS.match(prose.after(_FILLER, prompt[:200]))
     return prose.terms(" ".join(match[1].split()[:6])) if match else frozenset()
 
 
 def doubts(remark: str) -> bool:
     """Whether a remark shows that the diagnosis before it did not settle the matter."""
-    head = remark[:1000].lower()
+    head = remark[:_RETRACTS_WITHIN].lower()
     return bool(_RETRACTION.search(head) or _UNSOLVED.search(head) or _ANOTHER_CAUSE.search(head))

@@ -15,7 +15,7 @@ from backstory.model.events import Event
 VERSION: Final[int] = 2
 """Raise it when the rules change: every session is then read again."""
 
-_MAX_FILES = 3
+MAX_FILES = 3
 # Bounds on how far back a statement is compared, which keep a long session linear.
 _OPEN_DRAFTS = 40
 _RECENT_EDITS = 60
@@ -171,7 +171,7 @@ class _Session:
                 if self.turn - turn <= 1 and (count := _shared(terms, f"{path} {hunks}")):
                     shared[path] = count
             found = sorted(shared, key=lambda path: -shared[path])
-        return list(dict.fromkeys(found))[:_MAX_FILES]
+        return list(dict.fromkeys(found))[:MAX_FILES]
 
 
 def _shared(terms: frozenset[str], code: str) -> int:

@@ -1,5 +1,6 @@
 """Cutting a message into sentences, and telling which of them can be read alone."""
 
+import re
 from typing import Final
 
 from backstory.learning.patterns import pattern
@@ -74,6 +75,11 @@ def _sentences(line: str) -> list[str]:
     ends = [match.end() for match in _BOUNDARY.finditer(line) if match[1]]
     parts = (line[a:b].strip() for a, b in zip([0, *ends], [*ends, len(line)], strict=True))
     return [part if len(part) <= _MAX_SENTENCE else GAP for part in parts if part] or [GAP]
+
+
+def after(opening: re.Pattern[str], text: str) -> str:
+    """The text without that opening, if it has it."""
+    return text[match.end() :] if (match := opening.match(text)) else text
 
 
 def spoken(text: str) -> str:

@@ -11,6 +11,7 @@ from backstory.model.wording import most_missing, say_the_same, words_of
 
 KINDS = ("decision", "dead-end", "gotcha", "convention", "how-to")
 _PATH = r"(?<![^\s`(])((?:[\w.-]+/)+[\w-]+\.[a-z]{1,5})(?![\w/])"
+_IDENTIFIER = r"`(?:\w+\.)*(\w*(?:[a-z][A-Z]|[A-Za-z]_[A-Za-z])\w*)(?:\(\))?`"
 
 
 def id_for(event: str, forgotten: Forgotten) -> str:
@@ -70,14 +71,7 @@ def why_stale(entity: Entity, read: Callable[[str], str | None]) -> str | None:
     if paths and not texts:
         return f"{paths[0]} is gone"
     # What a dead end names is meant to be gone.
-    named = re.findall(
-        r"`(?:\w+\.)*(\w*(?:[a-z][A-Z]|[A-Za-z]_[A-Za-z])\w*)(?:\(\))?`", entity.text
-    )
-    if (
-        texts
-        and named
-        and entity.kind != "dead-end"
-        and not any(n in text for n in named for text in texts)
-    ):
+    named = re.findall(_IDENTIFIER, entity.text) if entity.kind != "dead-end" else []
+    if texts and named and not any(name in text for name in named for text in texts):
         return f"{named[0]} is gone from {paths[0]}"
     return None

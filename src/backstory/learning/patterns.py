@@ -5,13 +5,13 @@ from typing import Any, cast
 
 
 class _Lazy:
-    def __init__(self, text: str, flags: int) -> None:
-        self._source = text, flags
+    def __init__(self, text: str) -> None:
+        self._source = text
 
     def __getattr__(self, name: str) -> Any:
-        setattr(self, name, found := getattr(re.compile(*self._source), name))
+        setattr(self, name, found := getattr(re.compile(self._source), name))
         return found
 
 
-def pattern(text: str, flags: int = 0) -> re.Pattern[str]:
-    return cast(re.Pattern[str], _Lazy(text, flags))
+def pattern(text: str) -> re.Pattern[str]:
+    return cast(re.Pattern[str], _Lazy(text))

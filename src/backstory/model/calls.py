@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from backstory.model import events as ev
-from backstory.model.events import Count, Event, Header, Moment, Tokens
+from backstory.model.events import Count, Event, Header, Moment, Tokens, id_from
 from backstory.model.sessions import Session
 
 PROXY: Final = "proxy"
@@ -65,12 +65,6 @@ class Call(Struct, tag_field="kind", tag=ev.USAGE, omit_defaults=True, gc=False)
         return replace(self, ts=datetime.fromtimestamp(seconds, UTC), session="", branch="")
 
 
-def digest(text: str) -> str:
-    from hashlib import blake2b
-
-    return blake2b(text.encode(), digest_size=8).hexdigest()
-
-
 def in_events(header: Header, events: Iterable[Event]) -> list[Call]:
     return [
         Call(
@@ -79,7 +73,7 @@ def in_events(header: Header, events: Iterable[Event]) -> list[Call]:
             actor=event.actor[:LONGEST_NAME],
             agent=header.agent[:LONGEST_NAME],
             model=event.model[:LONGEST_NAME],
-            response=digest(event.response or event.id),
+            response=id_from(event.response or event.id),
             tokens=event.tokens,
             long_cache=event.long_cache,
             whole_run=event.about == ev.TOTALS,
@@ -94,7 +88,7 @@ def in_events(header: Header, events: Iterable[Event]) -> list[Call]:
 def stand_in(session: Session) -> Call:
     """For all the calls of a session whose agent recorded no usage."""
     return Call(
-        digest(session.id),
+        id_from(session.id),
         session.started,
         actor=session.actor[:LONGEST_NAME],
         agent=session.agent[:LONGEST_NAME],
@@ -108,7 +102,7 @@ def withdrawals(records: list[Call]) -> list[Call]:
     stand_ins = [call for call in records if not (call.tokens or call.source)]
     needed = {call.id for call in stand_ins if call.session}
     return [
-        Call(digest(call.id), call.ts, WITHDRAWN, response=call.id)
+        Call(id_from(call.id), call.ts, WITHDRAWN, response=call.id)
         for call in stand_ins
         if call.id not in needed
     ]
@@ -142,7 +136,7 @@ def _was_proxied(call: Call, measured: dict[str, Call]) -> bool:
 def measured_in(records: Iterable[Call], sessions: set[str]) -> set[str]:
     """The ids under which a ledger may hold these sessions' calls, besides their events' own."""
     twins = {twin.id for call, twin in _twins(*_distinct(records)) if call.session in sessions}
-    return twins | {id_ for s in sessions for id_ in (digest(s), digest(digest(s)))}
+    return twins | {id_ for s in sessions for id_ in (id_from(s), id_from(id_from(s)))}
 
 
 def _distinct(records: Iterable[Call]) -> tuple[dict[str, Call], dict[str, Call]]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from hashlib import blake2b
 from typing import Any, Final
 
 import msgspec
@@ -111,8 +110,7 @@ class _Conversion:
 
     def _add(self, kind: str, number: int = 0, record: str = "", **fields: Any) -> Event:
         each = self.current
-        name = f"{VIA}\0{self.retold.session}\0{record or each.event_id}\0{number}\0{kind}"
-        id_ = blake2b(name.encode(errors="replace"), digest_size=8).hexdigest()
+        id_ = ev.id_from(VIA, self.retold.session, record or each.event_id, number, kind)
         actor = self.actor if record else each.actor_id or self.actor
         self.retold.events.append(event := Event(id_, kind, each.ts, actor[:200], **fields))
         return event
@@ -201,8 +199,7 @@ class _Conversion:
         names = "input_tokens", "cached_input_tokens", "output_tokens"
         whole, cached, output = counts = [usage.get(name, 0) for name in names]
         if all(type(n) is int and 0 <= n < 2**40 for n in counts) and whole + output:
-            tokens = Tokens(max(0, whole - cached), output, cached)
-            self._add(ev.USAGE, tokens=tokens, about=ev.TOTALS)
+            self._add(ev.USAGE, tokens=Tokens.of_prompt(whole, output, cached), about=ev.TOTALS)
 
     def _take_derived(self) -> None:
         """They stand in for edits that did not arrive. A later snapshot is the longer."""

@@ -87,13 +87,10 @@ def brought(
             entities[id_] = _sealed(record, meta, versions[id_], project, redactor)
     foreign = nodes.entities.keys() - records.keys()
     for triple, (record, meta) in _ours(nodes.relations, names):
-        if foreign.isdisjoint(triple[::2]) and not _is_known(
-            triple, nodes.relations[triple], known.relations
-        ):
+        version = nodes.relations[triple]
+        if foreign.isdisjoint(triple[::2]) and not _is_known(triple, version, known.relations):
             with suppress(BadRecord):
-                relations[triple] = _sealed(
-                    record, meta, nodes.relations[triple], project, redactor
-                )
+                relations[triple] = _sealed(record, meta, version, project, redactor)
     return graph_rewrites.scrub(Graph(entities, relations), redactor.text, now_ms=0)
 
 

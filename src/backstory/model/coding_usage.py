@@ -9,7 +9,7 @@ from msgspec.structs import astuple, replace
 
 from backstory.model import calls
 from backstory.model.calls import DAILY, LONGEST_NAME, Call
-from backstory.model.events import YEARS, Count, Tokens
+from backstory.model.events import YEARS, Count, Tokens, id_from
 
 
 class _Daily(Struct):
@@ -46,9 +46,9 @@ class UsageFile(Struct):
             if (tokens := row.tokens()).total and row.date.year in YEARS:
                 noon = dt.datetime.combine(row.date, dt.time(12), dt.UTC)
                 labels = (text[:LONGEST_NAME] for text in (actor, row.agent or "", row.model or ""))
-                call = Call(calls.digest(f"{name} {tokens}"), noon, DAILY)
+                call = Call(id_from(f"{name} {tokens}"), noon, DAILY)
                 call.actor, call.agent, call.model = labels
-                call.response, call.tokens, call.whole_run = calls.digest(name), tokens, True
+                call.response, call.tokens, call.whole_run = id_from(name), tokens, True
                 call.count = row.calls or 1
                 found.append(call)
         return found

@@ -11,23 +11,13 @@ from msgspec import Struct
 _TOLD_WITHIN = timedelta(days=7)
 _YEARS_BACK = 10
 _MOST = 64
+_CONTEXT = 40
 _OPENING = r"(?i)(?:(day|week|weekend|month|year)s? +)?\b(since|after|before|until) +$"
 _MONTHS = """january february march april may june july august september october november
     december""".split()
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
-_BEFORE_A_MONTH = (
-    "in ",
-    "since ",
-    "before ",
-    "after ",
-    "until ",
-    "during ",
-    "of ",
-    "last ",
-    "early ",
-    "late ",
-    "mid-",
-)
+_BEFORE_A_MONTH = r"(?i)(?:(?:in|since|before|after|until|during|of|last|early|late) |mid-)\Z"
+_ALSO_VERBS = frozenset(("will", "may"))
 _DAYS_IN = {"day": 1, "week": 7, "month": 31, "year": 366}
 _NUMBERS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "few": 4}
 _DAY = r"(\d{1,2})(?:st|nd|rd|th)?"
@@ -89,10 +79,7 @@ def cues_in(question: str, today: date, actors: Iterable[str]) -> Cues:
 def _names(actor: str) -> set[str]:
     """`Ana Silva` and `ana.silva@example.com` both answer to Ana and to Silva."""
     name = actor.casefold().partition("@")[0]
-    return {name, *(part for part in re.split(r"[\s._-]+", name) if len(part) > 2)} - {
-        "will",
-        "may",
-    }
+    return {name, *(part for part in re.split(r"[\s._-]+", name) if len(part) > 2)} - _ALSO_VERBS
 
 
 def _midnight(day: date) -> int:
@@ -105,7 +92,7 @@ def _month_after(year: int, month: int) -> date:
 
 def _open_ended(before: str, start: date, end: date, today: date) -> tuple[date, date] | None:
     """What "since" or "before" makes of the days after it. "The week before" is no such thing."""
-    word = re.search(_OPENING, before[-40:])
+    word = re.search(_OPENING, before[-_CONTEXT:])
     if not word or word[1]:
         return None
     first, last = date(1972, 1, 1), max(today, end) + timedelta(1)
@@ -122,7 +109,7 @@ def _named_days(question: str, today: date) -> Iterator[tuple[date, date]]:
         day, name, year = match[1] or match[3], match[2], match[4]
         before = question[: match.start()]
         is_a_verb_too = name.lower() in ("may", "march") and not (day or year)
-        if is_a_verb_too and not before.lower().endswith(_BEFORE_A_MONTH):
+        if is_a_verb_too and not re.search(_BEFORE_A_MONTH, before[-_CONTEXT:]):
             continue
         years = [int(year)] if year else [*range(today.year, today.year - _YEARS_BACK - 1, -1)]
         found.append((before, years, _MONTHS.index(name.lower()) + 1, day))

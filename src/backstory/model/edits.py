@@ -47,8 +47,13 @@ def asked_for(tool: str, args: Any) -> tuple[list[Edit], Any]:
         steps = args["edits"] if isinstance(args.get("edits"), list) else [args]
         pairs = ((_first(step, _OLD), _first(step, _NEW)) for step in steps)
         hunks = "\n".join(diffs.replacement(old, new) for old, new in pairs if old or new)
-    repeated = ("edits", *_CONTENT, *_OLD, *_NEW)
-    return [Edit(path, change, hunks)], {k: v for k, v in args.items() if k not in repeated}
+    return [Edit(path, change, hunks)], without_repeats(args)
+
+
+def without_repeats(args: dict[str, Any], *patches: str) -> dict[str, Any]:
+    """An edit call's arguments, less those that its diff repeats. `patches` names more of them."""
+    repeated = ("edits", *_CONTENT, *_OLD, *_NEW, *patches)
+    return {name: value for name, value in args.items() if name not in repeated}
 
 
 def _first(args: Any, names: tuple[str, ...]) -> str:

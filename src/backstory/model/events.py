@@ -49,6 +49,11 @@ class Tokens(Struct, frozen=True, gc=False):
     cache_read: Count = 0
     cache_write: Count = 0
 
+    @staticmethod
+    def of_prompt(prompt: int, output: int, cache_read: int, cache_write: int = 0) -> "Tokens":
+        """From a count of the whole prompt, with the cache in it."""
+        return Tokens(max(0, prompt - cache_read - cache_write), output, cache_read, cache_write)
+
     def __add__(self, other: "Tokens") -> "Tokens":
         return Tokens(
             self.input + other.input,
@@ -115,6 +120,13 @@ def key_of(event_id: str) -> int:
 
 def id_of(key: int) -> str:
     return key.to_bytes(8, signed=True).hex()
+
+
+def id_from(*facts: object) -> str:
+    """Sixteen hexadecimal digits, the same on every machine."""
+    from hashlib import blake2b  # Slow to load, and most commands need none.
+
+    return blake2b("\0".join(map(str, facts)).encode(errors="replace"), digest_size=8).hexdigest()
 
 
 def moment_of(milliseconds: float) -> datetime:

@@ -1,6 +1,7 @@
 """The knowledge-graph file: untrusted bytes in, canonical bytes out."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -46,7 +47,7 @@ def parse(data: bytes, project: str | None, known: Graph | None = None) -> tuple
     `known` saves checking again the records that a graph already has, and never changes the result.
     It must come from `parse` with the same project.
     """
-    data = data.removeprefix(b"\xef\xbb\xbf")
+    data = data.removeprefix(BOM_UTF8)
     if not data or data.isspace():
         return Graph(), []
     reader = _Reader(project)

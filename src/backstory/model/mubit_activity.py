@@ -23,6 +23,7 @@ from backstory.model.mubit_records import (
 from backstory.model.mubit_wire import Activity, Entry
 
 _ITEM_ID = rf"[0-9a-f]{{24}}|codaph-.+|{ID_PREFIX}.+"
+_MOST_WRAPPINGS = 8
 _ENVELOPE = {
     "source": "source",
     "repoId": "repo_id",
@@ -74,7 +75,7 @@ def envelope(item_id: str, metadata: Metadata) -> dict[str, Any]:
 
 def in_activity(value: object) -> tuple[str, Metadata] | None:
     """An id and metadata from an activity's payload, however it is wrapped. None if foreign."""
-    for _ in range(8):
+    for _ in range(_MOST_WRAPPINGS):
         try:
             if isinstance(value, str):
                 value = msgspec.json.decode(value)
@@ -88,12 +89,9 @@ def in_activity(value: object) -> tuple[str, Metadata] | None:
                     "payload": event.get("payload") or {},
                     "backstory": value.get("backstory"),
                 }
-                id_ = event.get("eventId")
-                return (
-                    (id_, msgspec.json.decode(_encode(fields), type=Metadata))
-                    if isinstance(id_, str)
-                    else None
-                )
+                if not isinstance(id_ := event.get("eventId"), str):
+                    break
+                return id_, msgspec.json.decode(_encode(fields), type=Metadata)
         except UNREADABLE:
             break
         value = value.get("activity") or value.get("payload")

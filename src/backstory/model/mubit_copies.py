@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from backstory.model import codaph, diffs, mubit_keys
+from backstory.model import codaph, mubit_keys
 from backstory.model import events as ev
 from backstory.model import mubit_records as records
 from backstory.model.events import Event, Header
 from backstory.model.mubit_records import ID_PREFIX, SEARCH_TEXT, Copy, Metadata
+from backstory.model.turns import by_file
 
 _PART_LINES = 160
 
@@ -83,12 +84,7 @@ def _derived(
 
 
 def _files(edits: list[Event]) -> list[dict[str, Any]]:
-    files: dict[str, dict[str, Any]] = {}
-    for edit in edits:
-        counts = files.setdefault(edit.path, {"path": edit.path, "plus": 0, "minus": 0})
-        added, removed = diffs.line_counts(edit.text)
-        counts.update(plus=counts["plus"] + added, minus=counts["minus"] + removed)
-    return list(files.values())
+    return [{"path": it.path, "plus": it.added, "minus": it.removed} for it in by_file(edits)]
 
 
 def _snapshot(events: Iterable[Event]) -> str:

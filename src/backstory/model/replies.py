@@ -47,7 +47,7 @@ class _Usage(Struct):
         prompt = self.prompt_tokens or self.input_tokens or 0
         # A server that leaves reasoning out of the completion still has it in the total.
         output = max(output, (self.total_tokens or 0) - prompt)
-        return Tokens(max(0, prompt - sum(cached)), output, *cached)
+        return Tokens.of_prompt(prompt, output, *cached)
 
 
 class _Metadata(Struct, rename="camel"):
@@ -57,9 +57,8 @@ class _Metadata(Struct, rename="camel"):
     thoughts_token_count: Count = 0
 
     def tokens(self) -> Tokens:
-        cached = self.cached_content_token_count
         output = self.candidates_token_count + self.thoughts_token_count
-        return Tokens(max(0, self.prompt_token_count - cached), output, cached)
+        return Tokens.of_prompt(self.prompt_token_count, output, self.cached_content_token_count)
 
 
 _GEMINI = {"response_id": "responseId", "version": "modelVersion", "metadata": "usageMetadata"}

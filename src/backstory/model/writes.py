@@ -43,6 +43,11 @@ def command_of(args: Any) -> str:
     return command if isinstance(command, str) else ""
 
 
+def bare_command(args: Any) -> str:
+    """The command's start, without a `cd` before it or the redirection of its errors."""
+    return re.sub(r" 2>&1| 2>/dev/null|^cd \S+ && ", "", command_of(args)[:1000]).strip()
+
+
 def writes_of(event: Event) -> list[Write]:
     if event.kind == ev.EDIT:
         overwrites = event.change == "update" and event.text.startswith("@@ -0,0 ")

@@ -124,7 +124,7 @@ def _others(groups: list[Any]) -> list[Any]:
 
 def _settings(path: Path) -> Json:
     try:
-        if (files.stamp_of(path) or (0,))[0] > _MAX_BYTES:
+        if files.size_of(path) > _MAX_BYTES:
             raise ValueError(f"it is over {_MAX_BYTES >> 20} MiB")
         (data := files.read(path)).decode()  # The agents read nothing but UTF-8.
         value = jsonc.loads(data)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from backstory.model import calls
 from backstory.model.calls import LONGEST_NAME, Call
-from backstory.model.events import Tokens
+from backstory.model.events import Tokens, id_from
 from backstory.model.replies import Measured
 from backstory.services.project import Project
 from backstory.store import spool
@@ -17,13 +17,13 @@ def record(project: Project, source: str, agent: str, measured: Measured) -> Non
     # Two proxies in a row give one call one id. Some servers reuse a response's id for another.
     seed = f"{measured.response}\0{measured.tokens}" if measured.response else os.urandom(8).hex()
     call = Call(
-        calls.digest(seed),
+        id_from(seed),
         datetime.now(UTC),
         source,
         project.actor[:LONGEST_NAME],
         agent,
         measured.model[:LONGEST_NAME],
-        measured.response and calls.digest(measured.response),
+        measured.response and id_from(measured.response),
         measured.tokens,
         measured.long_cache,
     )

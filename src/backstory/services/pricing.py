@@ -15,8 +15,8 @@ import msgspec
 from backstory.config import settings
 from backstory.config.home import home
 from backstory.model import prices
-from backstory.model.calls import DAY, Call, digest
-from backstory.model.events import EPOCH
+from backstory.model.calls import DAY, Call
+from backstory.model.events import EPOCH, id_from
 from backstory.model.prices import Rates, Tariff
 from backstory.system import files
 
@@ -59,7 +59,7 @@ class Prices:
         return [Tariff(given[max(patterns, key=len)])] if patterns else []
 
     def _listed(self, model: str) -> list[Tariff]:
-        path, key, known = home() / "prices.cache", digest(model), {}
+        path, key, known = home() / "prices.cache", id_from(model), {}
         with suppress(msgspec.DecodeError):
             edition, kept = msgspec.msgpack.decode(files.read(path), type=_Kept)
             known = kept if edition == self._edition else {}

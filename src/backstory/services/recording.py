@@ -1,7 +1,6 @@
 """Appending new events to a project's store and index. The caller holds the lock."""
 
 from datetime import datetime
-from hashlib import blake2b
 
 import msgspec
 
@@ -232,7 +231,7 @@ def _take_handoffs(events: list[Event]) -> str | None:
 
 def _copy_event(session: str, holder: str, copies: list[Event]) -> Event:
     last = copies[-1]
-    id_ = blake2b(f"{session}\0{last.id}".encode(), digest_size=8).hexdigest()
+    id_ = ev.id_from(session, last.id)
     return Event(
         id_, ev.COPY, last.ts, last.actor, about=holder, args=[event.id for event in copies]
     )

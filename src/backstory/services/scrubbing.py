@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime
-from hashlib import blake2b
 from itertools import chain
 
 import msgspec
@@ -12,6 +11,7 @@ from backstory.index.index import Index
 from backstory.learning import extraction_prose
 from backstory.model import graph, graph_rewrites, history, layout
 from backstory.model.errors import BadUsage
+from backstory.model.events import id_from
 from backstory.model.forgetting import Forgotten
 from backstory.model.graph import Graph
 from backstory.model.redact import Redactor
@@ -171,7 +171,7 @@ def _scrubbed(
             lines.append(line)
         if clean != fields:
             if actor in (None, event.actor):
-                clean["id"] = blake2b(event.id.encode(), digest_size=8).hexdigest()
+                clean["id"] = id_from(event.id)
             new_ids[event.id] = clean["id"]
             lines.append(msgspec.json.encode(clean) + b"\n")
     return b"".join(lines), new_ids

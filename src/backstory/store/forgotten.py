@@ -39,7 +39,7 @@ def mirror(store: Store, forgotten: Forgotten) -> None:
 
 
 def add(store: Store, record: Record) -> str:
-    path = f"{layout.FORGOTTEN}{os.urandom(16).hex()}.json"
+    path = layout.forget_path(os.urandom(16).hex())
     # Noted apart from the record, whose own word on its author anyone could forge.
     files.replace(store.state / "authored", "\n".join([*authored(store), path]).encode())
     store.write(path, msgspec.json.encode(record) + b"\n")

@@ -7,12 +7,12 @@ import sqlite3
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
-from hashlib import blake2b
 from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct, field
 
+from backstory.model.events import id_from
 from backstory.model.mubit_records import ID_PREFIX
 from backstory.model.mubit_wire import WhoAmI
 from backstory.store.store import Store
@@ -88,7 +88,7 @@ class MubitState:
     """Changes last from the next `save`."""
 
     def __init__(self, store: Store, endpoint: str) -> None:
-        name = blake2b(f"{endpoint} {store.project}".encode(), digest_size=8).hexdigest()
+        name = id_from(f"{endpoint} {store.project}")
         self.path = store.state / f"mubit-{name}.db"
         try:
             self.facts = self._open()

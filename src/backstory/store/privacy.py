@@ -11,18 +11,18 @@ from backstory.system import files
 
 def private_sessions(store: Store) -> set[str]:
     """A mark is kept in the store, and for the user: one session can work in two repositories."""
-    marks = store.listed(layout.PRIVATE_SESSIONS) + store.listed(
-        layout.PRIVATE_SESSIONS, store.backup
-    )
+    marks = store.listed(layout.PRIVATE_SESSIONS)
+    marks += store.listed(layout.PRIVATE_SESSIONS, store.backup)
     return _sessions(marks + store.listed("private", store.user))
 
 
 def mark(store: Store, sessions: Iterable[str], private: bool) -> None:
     for session in sessions:
+        users = store.user / "private" / escape(session)
         if not private:
-            (store.user / "private" / escape(session)).unlink(missing_ok=True)
-        elif not (store.user / "private" / escape(session)).exists():
-            files.replace(store.user / "private" / escape(session), b"")
+            users.unlink(missing_ok=True)
+        elif not users.exists():
+            files.replace(users, b"")
         store.write(layout.PRIVATE_SESSIONS + escape(session), b"\n" if private else b"")
 
 

@@ -146,10 +146,8 @@ class Repository:
 
     def file_at(self, commit: str | None, path: str) -> bytes:
         """Empty if it is missing or too large."""
-        return (
-            next((data for _, data in self.read_blobs([f"{commit}:{path}"] if commit else [])), b"")
-            or b""
-        )
+        name = f"{commit}:{path}"
+        return dict(self.read_blobs([name] if commit else [])).get(name) or b""
 
     def _loose(self, blob: str, size: int) -> bytes | None:
         """Unless it is packed. Git and its pipe take twice as long."""
@@ -194,13 +192,8 @@ class Repository:
 
     def blobs_since(self, tip: str, known: str | None) -> list[str]:
         """Every version of every file in the history of `tip`, less those of `known`."""
-        arguments = (
-            "--objects",
-            "--no-object-names",
-            "--ignore-missing",
-            "--filter=object:type=blob",
-        )
-        listed = self.git.run("rev-list", *arguments, tip, *([f"^{known}"] if known else []))
+        flags = "--objects", "--no-object-names", "--ignore-missing", "--filter=object:type=blob"
+        listed = self.git.run("rev-list", *flags, tip, *([f"^{known}"] if known else []))
         return listed.text.split()
 
     def build(

@@ -8,15 +8,15 @@ import msgspec
 
 from backstory.model import history, layout
 from backstory.model.errors import BadRecord, NewerFormat
-from backstory.model.events import FORMAT
+from backstory.model.events import FORMAT, UNREADABLE
 from backstory.system import files
 from backstory.system.files import Stamp
 from backstory.system.locks import Lock
 
 IGNORED = b"var/\n.*.tmp\n"
 ATTRIBUTES = b"* -text -filter merge=backstory\n"
-_HISTORY = ("history", layout.PRIVATE + "history", layout.USAGE)
-_OTHERS = (layout.OTHERS + "history", layout.OTHERS + layout.USAGE)
+_HISTORY: tuple[str, ...] = ("history", layout.PRIVATE + "history", layout.USAGE)
+_HISTORY += (layout.OTHERS + "history", layout.OTHERS + layout.USAGE)
 
 
 class Manifest(msgspec.Struct):
@@ -33,7 +33,7 @@ def parse_manifest(data: bytes, where: str) -> Manifest:
                 hint="Upgrade Backstory. Nothing was changed.",
             )
         return msgspec.json.decode(data, type=Manifest)
-    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+    except UNREADABLE as error:
         raise BadRecord(f"{where} has a damaged {layout.MANIFEST}: {error}.") from None
 
 
@@ -128,15 +128,13 @@ class Store:
         start = len(str(top)) + 1
         return {
             path[start:]: stamp
-            for folder in _HISTORY + _OTHERS
+            for folder in _HISTORY
             for path, stamp in files.walk(top / folder)
             if path.endswith(".jsonl")
         }
 
     def month_folders(self) -> list[Path]:
-        return sorted(
-            month for folder in _HISTORY + _OTHERS for month in (self.root / folder).glob("*/*")
-        )
+        return sorted(month for folder in _HISTORY for month in (self.root / folder).glob("*/*"))
 
     def read(self, path: str) -> bytes:
         return files.read(self.root / path)
@@ -155,7 +153,7 @@ class Store:
     def secure(self, path: str) -> bytes:
         """Bring a file's backup up to date and make it durable. Returns the content."""
         data = self.read(path)
-        saved = (files.stamp_of(self.backup / path) or (0,))[0]
+        saved = files.size_of(self.backup / path)
         files.write_at(self.backup / path, saved, data[saved:])
         self.flush([path])
         return data
@@ -168,9 +166,7 @@ class Store:
         for top in (self.backup, self.root) if backed_up else (self.root,):
             if not data:
                 (top / path).unlink(missing_ok=True)
-            elif (files.stamp_of(top / path) or (0,))[0] != len(data) or files.read(
-                top / path
-            ) != data:
+            elif files.size_of(top / path) != len(data) or files.read(top / path) != data:
                 files.replace(top / path, data, durable=backed_up)
 
     def flush(self, paths: Iterable[str]) -> None:

@@ -19,6 +19,11 @@ def stamp_of(path: str | Path) -> Stamp | None:
     return status.st_size, status.st_mtime_ns
 
 
+def size_of(path: Path) -> int:
+    """A missing file is empty."""
+    return (stamp_of(path) or (0, 0))[0]
+
+
 def stamped(paths: Iterable[str | Path]) -> Iterator[tuple[str, Stamp]]:
     """Those that are regular files, as `walk` gives them."""
     for path in paths:
@@ -71,7 +76,7 @@ def write_at(path: Path, offset: int, data: bytes) -> None:
 def append_to_log(path: Path, line: bytes) -> None:
     """Past 1 MiB the log starts again, and the one before is kept beside it."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    if (stamp_of(path) or (0,))[0] > 2**20:
+    if size_of(path) > 2**20:
         path.replace(path.with_name(f"{path.name}.1"))
     with path.open("ab") as file:
         file.write(line + b"\n")

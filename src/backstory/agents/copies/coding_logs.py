@@ -7,7 +7,7 @@ from hashlib import sha256
 from typing import Any
 
 from backstory.agents.base import Json, mapping, mappings, string, text_of
-from backstory.agents.copies.telling import Telling, agent_named, made_up_id, moment_in
+from backstory.agents.copies.telling import Telling, agent_named, moment_in
 from backstory.agents.transcripts import decoded
 from backstory.model import edits
 from backstory.model import events as ev
@@ -42,7 +42,7 @@ class Log:
         self._flush()
         if not (events := self.told.events()):
             return None
-        session = made_up_id(VIA, self.user, int(events[0].ts.timestamp()))
+        session = ev.id_from(VIA, self.user, int(events[0].ts.timestamp()))
         return Retold(session, agent_named(self.agent), VIA, self.cwd, events)
 
     def feed_markdown(self, text: str) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -91,7 +92,9 @@ def is_codings(path: str) -> bool:
 def _kind_of(path: str) -> str:
     with suppress(OSError), open(path, "rb") as file:
         head = file.read(2048)
-        kinds = list(_BY_CONTENT)[head.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"{") :]
+        # JSON can quote SpecStory's marks, but SpecStory writes none.
+        is_json = head.lstrip(BOM_UTF8 + b" \r\n").startswith(b"{")
+        kinds = (kind for kind in _BY_CONTENT if not (is_json and kind == SPECSTORY))
         return next((kind for kind in kinds if re.search(_BY_CONTENT[kind], head)), "")
     return ""
 

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -53,7 +54,7 @@ class Files:
 
     def text(self, *parts: Copy) -> str:
         """A log can be cut into parts anywhere, even inside a character."""
-        data = b"".join(self.data(part).removeprefix(b"\xef\xbb\xbf") for part in parts)
+        data = b"".join(self.data(part).removeprefix(BOM_UTF8) for part in parts)
         text = io.TextIOWrapper(io.BytesIO(data), "utf-8", "replace").read()
         return text.replace(" \n", "\n") if "\n--- \n" in text else text  # Every line is padded.
 
@@ -65,7 +66,7 @@ class Files:
         for line in data.splitlines(keepends=True):
             if (record := transcripts.decoded(line)) is not None:
                 yield record
-            elif line.endswith(b"\n") and line.strip(b"\xef\xbb\xbf \t\r\n"):
+            elif line.endswith(b"\n") and line.strip(transcripts.BLANK):
                 damaged += 1
         if damaged and not naming:
             self.problems[copy.path] = f"skipped {counted(damaged, 'damaged line')}"
@@ -113,10 +114,10 @@ class Files:
             if changed.isdisjoint(parts):
                 continue
             start = moment_in(f"{window[:13]}:{window[13:15]}") or _saved(parts[0])
-            log = coding_logs.Log(user, window, start)
-            if text := self.text(*parts) if is_markdown else "":
-                log.feed_markdown(text)
-            elif not is_markdown:
+            log, text = coding_logs.Log(user, window, start), ""
+            if is_markdown:
+                log.feed_markdown(text := self.text(*parts))
+            else:
                 log.feed_entries(record for part in parts for record in self.records(part))
             if retold := log.retold() or specstory.read(text, "", start):
                 yield Found(retold, parts[0].path, user, bool(origin))

@@ -7,14 +7,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from backstory.agents.copies import specstory_tools
-from backstory.agents.copies.telling import (
-    MOMENT,
-    Telling,
-    agent_named,
-    has_zone,
-    made_up_id,
-    moment_in,
-)
+from backstory.agents.copies.telling import MOMENT, Telling, agent_named, has_zone, moment_in
 from backstory.model import events as ev
 from backstory.model import user_text
 from backstory.model.retelling import Retold
@@ -51,7 +44,7 @@ def read(text: str, name: str, saved: datetime) -> Retold | None:
         agent, session = agent_named(named[1]), named[2]
     else:  # The name changes with the title. Sixteen bits of the text give none of it away.
         opening = crc32("".join(messages[0].body.split())[:40].encode()) & 0xFFFF
-        agent, session = "unknown", made_up_id(VIA, None if start == saved else start, opening)
+        agent, session = "unknown", ev.id_from(VIA, None if start == saved else start, opening)
     told = Telling(f"{VIA} {session}", start)
     if title := re.search(r"(?m)^#{1,2} (.+)", head.replace("## SpecStory", "")):
         words = re.sub(rf"\(?{MOMENT}\)?", "", title[1]).strip()

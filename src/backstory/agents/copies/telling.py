@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
-from hashlib import blake2b
 from typing import Any
 
 from backstory.model import events as ev
@@ -41,10 +40,6 @@ def agent_named(label: str) -> str:
     return next((name for name in _AGENTS if name in words), "-".join(words)[:40] or "unknown")
 
 
-def made_up_id(*facts: object) -> str:
-    return blake2b("\0".join(map(str, facts)).encode(errors="replace"), digest_size=8).hexdigest()
-
-
 class Telling:
     """An event's id is made from its turn's time and its place in the turn.
 
@@ -70,7 +65,7 @@ class Telling:
             second = int(self.now.timestamp())
             self._times[second] += 1
             self._turn, self._steps = f"{second} {self._times[second]}", Counter()
-            id_ = made_up_id(self.owner, self._turn)
+            id_ = ev.id_from(self.owner, self._turn)
             self.turns.append([Event(id_, ev.PROMPT, self.now, text=text)])
 
     def say(self, kind: str, text: str, about: str = "") -> None:
@@ -90,7 +85,7 @@ class Telling:
 
     def _add(self, kind: str, of: str = "", /, **fields: Any) -> Event:
         self._steps[kind + of] += 1
-        id_ = made_up_id(self.owner, self._turn, self.part, kind, of, self._steps[kind + of])
+        id_ = ev.id_from(self.owner, self._turn, self.part, kind, of, self._steps[kind + of])
         self.turns[-1].append(event := Event(id_, kind, self.now, **fields))
         return event
 
