@@ -1,4 +1,9 @@
-"""Which module draws an address, and which function takes a form."""
+"""Which module draws an address, and which function takes a form.
+
+To add a page, list in `PAGES` a function from a `Visit` and an `Address` to a `View`. It runs in a
+thread, and builds its body with `tree.h`. Filters are links and forms that change the address. A
+form that writes names a function in `ACTIONS`.
+"""
 
 import logging
 
