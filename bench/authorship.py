@@ -7,8 +7,6 @@ rewrites it, and git squashes, rebases, cherry-picks and renames.
 The truth follows each line's words through ruff, and shares no code with the product's matching.
 """
 
-from __future__ import annotations
-
 import argparse
 import ast
 import difflib

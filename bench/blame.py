@@ -6,15 +6,8 @@ being one more session's work. Start-up is `backstory --version`. Each size is t
 worker and then with one, which is the default. The worker keeps no answers.
 """
 
-from __future__ import annotations
-
 import argparse
-import os
-import signal
 import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
@@ -55,20 +48,6 @@ def compare(machine: Machine, repo: Path, path: str, runs: int) -> str:
     return ", ".join(f"{name} {value:.0f} ms" for name, value in ms.items())
 
 
-@contextmanager
-def worker(machine: Machine, repo: Path) -> Iterator[None]:
-    machine.env["BACKSTORY_WORKER"] = "1"
-    machine.run(repo, "backstory", "import")
-    time.sleep(10)  # It begins by looking for work to do.
-    if not (pid := machine.ask(repo, "status")["worker"]):
-        raise SystemExit("The worker did not start.")
-    try:
-        yield
-    finally:
-        machine.env["BACKSTORY_WORKER"] = "0"
-        os.kill(pid, signal.SIGTERM)
-
-
 def measure(folder: Path, sessions: int, runs: int) -> None:
     make_corpus.generate(folder, sessions * 0.015, 1, 1, sessions)
     machine, [repo] = Machine(folder / "home"), (folder / "repos").iterdir()
@@ -86,7 +65,7 @@ def measure(folder: Path, sessions: int, runs: int) -> None:
         machine.run(repo, "backstory", "index")
         size = f"{len(simulation.files[path]):,} lines, {commits} commits"
         print(f"{size}, no worker: {compare(machine, repo, path, runs)}", flush=True)
-        with worker(machine, repo):
+        with machine.worker(repo):
             print(f"{size}, worker: {compare(machine, repo, path, runs)}", flush=True)
 
 

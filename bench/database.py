@@ -4,8 +4,6 @@
 database.py [SESSIONS]        default 5000; one in ten is this repository's
 """
 
-from __future__ import annotations
-
 import re
 import shutil
 import sqlite3

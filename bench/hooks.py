@@ -1,8 +1,6 @@
 #!/usr/bin/env python3
 """Time each hook as a whole process, as Claude Code or git runs it, against `python -c pass`."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import random

@@ -4,8 +4,6 @@
 The events are made up, and so are the passages' vectors. Queries are embedded by the real model.
 """
 
-from __future__ import annotations
-
 import argparse
 import os
 import tempfile

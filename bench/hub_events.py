@@ -1,9 +1,6 @@
 """Made-up events, as items for a hub."""
 
-from __future__ import annotations
-
 from datetime import UTC, datetime, timedelta
-from hashlib import blake2b
 from itertools import product
 
 import msgspec
@@ -26,13 +23,9 @@ TURN = [
 ]
 
 
-def id_of(name: str) -> str:
-    return blake2b(name.encode(), digest_size=8).hexdigest()
-
-
 def item_of(project: str, session: str, event: ev.Event, name: str, **header: str) -> wire.Item:
     """As our client would send it, with an id made from `name`."""
-    event.id = id_of(name)
+    event.id = ev.id_from(name)
     path = f"history/2026/03/{session}.{WRITER}.0001.jsonl"
     head = ev.Header(ev.FORMAT, project, session, "claude", WRITER, **header)
     return ours.item(*ours.of_line(path, head, event, msgspec.json.encode(event)))

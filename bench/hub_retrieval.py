@@ -4,8 +4,6 @@
 All the set's projects share one hub. The five sessions are the first that its evidence names.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import os

@@ -1,12 +1,14 @@
 """A throwaway user account: its own HOME, git identity and checkouts, driven through the CLI."""
 
-from __future__ import annotations
-
 import json
 import os
 import shutil
+import signal
 import subprocess
+import time
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -74,6 +76,20 @@ class Machine:
 
     def init_local(self, repo: Path) -> None:
         self.run(repo, "backstory", "init", "--yes", "--local", "--no-auto-sync", "--no-import")
+
+    @contextmanager
+    def worker(self, repo: Path) -> Iterator[Json]:
+        """Gives `status`, once the worker has had time to look for work."""
+        self.env["BACKSTORY_WORKER"] = "1"
+        self.run(repo, "backstory", "import")
+        time.sleep(10)
+        if not (status := self.ask(repo, "status"))["worker"]:
+            raise SystemExit("The worker did not start.")
+        try:
+            yield status
+        finally:
+            self.env["BACKSTORY_WORKER"] = "0"
+            os.kill(status["worker"], signal.SIGTERM)
 
     def write_chat(self, repo: Path, session: str, start: str, turns: list[list[str]]) -> Path:
         """Leave [role, text] turns where Claude Code would have left them."""

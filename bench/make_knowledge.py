@@ -4,8 +4,6 @@
 make_knowledge.py COUNT SEED
 """
 
-from __future__ import annotations
-
 import random
 import sys
 from pathlib import Path

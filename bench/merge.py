@@ -43,11 +43,7 @@ def add(graph: Graph, rng: random.Random, id_: str, other: str, now_ms: int) -> 
 
 def build(size: int, rng: random.Random) -> Graph:
     ids = [kb.new_id(START_MS + number, rng.randbytes(10)) for number in range(size)]
-    parts = [add(Graph(), rng, id_, rng.choice(ids), START_MS) for id_ in ids]
-    return Graph(
-        {id_: version for part in parts for id_, version in part.entities.items()},
-        {triple: version for part in parts for triple, version in part.relations.items()},
-    )
+    return kb.merge_all(add(Graph(), rng, id_, rng.choice(ids), START_MS) for id_ in ids)
 
 
 def diverge(graph: Graph, rng: random.Random) -> Graph:

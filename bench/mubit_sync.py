@@ -1,8 +1,6 @@
 #!/usr/bin/env python3
 """Time pushes and pulls with the `backstory` on PATH, through a hub on loopback."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import resource

@@ -4,13 +4,9 @@ A page is usable once its content is drawn, charts and slow parts included, and 
 connected. The server has just started, so a page's slowest time includes loading its libraries.
 """
 
-from __future__ import annotations
-
 import argparse
-import json
 import os
 import shutil
-import subprocess
 import tempfile
 import time
 from collections import Counter, defaultdict
@@ -20,8 +16,10 @@ from statistics import median
 import chromium
 import make_knowledge
 import tui
+import web
 from machine import Machine
 from playwright.sync_api import Browser, Page
+from timing import cpu_seconds
 
 from backstory.index.catalogue import Filters
 from backstory.services import knowledge, sessions
@@ -97,9 +95,7 @@ def cpu(browser: Browser, server: int) -> float:
     tools = browser.new_browser_cdp_session()
     processes = tools.send("SystemInfo.getProcessInfo")["processInfo"]
     tools.detach()
-    ticks = Path(f"/proc/{server}/stat").read_text().rpartition(")")[2].split()[11:13]
-    ours = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
-    return 1000 * (ours + sum(process["cpuTime"] for process in processes))
+    return 1000 * (cpu_seconds(server) + sum(process["cpuTime"] for process in processes))
 
 
 def settled(browser: Browser, server: int) -> float:
@@ -157,14 +153,9 @@ def main() -> None:
         os.environ.clear()
         os.environ.update(machine.env)
         repo = prepare(machine, work, options.corpus)
-        wanted, command = places(repo), ["backstory", "serve", "--port", "0", "--json"]
-        with subprocess.Popen(command, cwd=repo, stdout=subprocess.PIPE) as server:
-            try:
-                url = json.loads(server.stdout.readline())["url"]
-                with chromium.started() as browser:
-                    measure(browser, server.pid, url, wanted, options.runs)
-            finally:
-                server.terminate()
+        wanted = places(repo)
+        with web.serving(machine, repo) as server, chromium.started() as browser:
+            measure(browser, server.pid, server.url, wanted, options.runs)
 
 
 if __name__ == "__main__":

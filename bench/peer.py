@@ -1,7 +1,5 @@
 """agentsview, the transcript importer that Backstory's speed is compared with."""
 
-from __future__ import annotations
-
 import json
 import re
 import shutil
@@ -13,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from machine import Json, Machine
-from timing import Timed, timed
+from timing import Timed, cpu_seconds, timed
 
 VERSION = "0.46.1"
 PORT = 18080  # Always free: the network namespace is the benchmark's own.
@@ -109,11 +107,6 @@ def is_listening() -> bool:
 
 def is_idle(pid: int) -> bool:
     """Watch a process for a second, and say whether it used next to no processor time."""
-
-    def ticks() -> int:
-        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-        return int(fields[11]) + int(fields[12])  # utime and stime
-
-    before = ticks()
+    before = cpu_seconds(pid)
     time.sleep(1)
-    return ticks() - before <= 2
+    return cpu_seconds(pid) - before < 0.025

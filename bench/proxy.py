@@ -4,8 +4,6 @@
 Exits 1 if a reply is changed on the way, or if the usage recorded is not what was served.
 """
 
-from __future__ import annotations
-
 import argparse
 import asyncio
 import json

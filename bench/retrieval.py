@@ -5,8 +5,6 @@ A set is {"projects": [{"sessions": {id: {date, turns}}, "queries": [{q, gold}],
 "off_topic": [text]}]}. The last line printed is the figures, as JSON percentages.
 """
 
-from __future__ import annotations
-
 import json
 import sys
 import tempfile

@@ -1,8 +1,6 @@
 #!/usr/bin/env python3
 """Have twelve people push at once, to a bare repository on disk."""
 
-from __future__ import annotations
-
 import subprocess
 import tempfile
 import time

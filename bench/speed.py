@@ -5,8 +5,6 @@ The two take turns, and every figure is a median of wall time with the files in 
 Both run in a scratch HOME with a cleaned environment, and can reach only loopback.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import os
@@ -14,7 +12,6 @@ import platform
 import random
 import re
 import shutil
-import signal
 import sys
 import tempfile
 import time
@@ -68,18 +65,10 @@ class Backstory:
             if other != repo:
                 self.machine.run(other, "backstory", "purge", "--yes")
         self.machine.run(repo, "backstory", "index")
-        self.machine.env["BACKSTORY_WORKER"] = "1"
-        self.machine.run(repo, "backstory", "import")
-        time.sleep(5)
-        status = self.machine.ask(repo, "status")
-        try:
-            if status["search"] != "hybrid" or not status["worker"]:
+        with self.machine.worker(repo) as status:
+            if status["search"] != "hybrid":
                 raise SystemExit(f"The worker is not ready: {status}")
             yield
-        finally:
-            self.machine.env["BACKSTORY_WORKER"] = "0"
-            if status["worker"]:
-                os.kill(status["worker"], signal.SIGTERM)
 
     def count_sessions(self) -> int:
         listings = (self.machine.ask(repo, "sessions", "--limit", "0") for repo in self.repos)
@@ -313,10 +302,6 @@ def main() -> None:
     agentsview = peer.find(args.agentsview)
     leave_network()
     os.environ["BACKSTORY_EMBEDDING_MODEL"] = os.path.abspath(args.model) if args.model else "off"
-    # Unwind when terminated, so that the server stops and the corpus is deleted.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    # The tools run in other folders, where a relative entry such as .venv/bin would be lost.
-    os.environ["PATH"] = os.pathsep.join(map(os.path.abspath, os.get_exec_path()))
 
     rows = []
     for megabytes in args.mb:

@@ -1,8 +1,6 @@
 #!/usr/bin/env python3
 """Time copying in other tools' history, and the imports that follow."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import random

@@ -1,10 +1,9 @@
 """Time one command and its peak memory, in a network namespace that holds only loopback."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import shutil
+import signal
 import socket
 import struct
 import subprocess
@@ -49,6 +48,13 @@ def timed(machine: Machine, cwd: Path, *command: str | Path) -> Timed:
     return Timed(float(seconds), int(peak_bytes), output)
 
 
+def cpu_seconds(pid: int, of_children: bool = False) -> float:
+    """What a process has used, or the children that it has waited for."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    ticks = fields[13:15] if of_children else fields[11:13]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+
 def leave_network() -> None:
     """Run this program again in a new network namespace; return only once inside it."""
     if sys.platform != "linux" or shutil.which("unshare") is None:
@@ -57,6 +63,10 @@ def leave_network() -> None:
     if os.environ.get(OUTER_NAMESPACE, namespace) != namespace:
         with socket.socket() as handle:
             fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+        # Unwind when terminated, so that servers stop and the corpus is deleted.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        # The tools run in other folders, where a relative entry such as .venv/bin would be lost.
+        os.environ["PATH"] = os.pathsep.join(map(os.path.abspath, os.get_exec_path()))
         return
     for unshare in (["unshare", "--net"], ["unshare", "--net", "--map-root-user"]):
         probe = subprocess.run([*unshare, "true"], capture_output=True, text=True, check=False)

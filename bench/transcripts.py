@@ -4,8 +4,6 @@
 transcripts.py FOLDER [AGENT...]        FOLDER holds manifest.json
 """
 
-from __future__ import annotations
-
 import json
 import sys
 import tempfile

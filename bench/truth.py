@@ -6,8 +6,6 @@ session, and that no planted secret reached Backstory's files or git objects. Ex
 of that holds.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import subprocess

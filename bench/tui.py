@@ -5,8 +5,6 @@ A key is timed until the last byte that it causes, so a preview that follows it 
 and so do the repaints that Textual makes of what is already there.
 """
 
-from __future__ import annotations
-
 import argparse
 import fcntl
 import json

@@ -5,8 +5,6 @@ The two take turns, in a scratch HOME with a cleaned environment, and can reach 
 Exits 1 if any total differs.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import os
@@ -94,7 +92,6 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=9)
     args = parser.parse_args()
     leave_network()
-    os.environ["PATH"] = os.pathsep.join(map(os.path.abspath, os.get_exec_path()))
     with tempfile.TemporaryDirectory(prefix="backstory-bench-") as folder:
         corpus = Path(folder).resolve()
         make_corpus.generate(corpus, args.mb, args.seed, 5)

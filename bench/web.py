@@ -1,7 +1,5 @@
 """Running `backstory serve` for a benchmark, and timing requests over one connection."""
 
-from __future__ import annotations
-
 import json
 import subprocess
 import time
@@ -15,8 +13,8 @@ from machine import Json, Machine
 
 
 class Client:
-    def __init__(self, port: int, token: str = "", pid: int = 0) -> None:
-        self.pid = pid
+    def __init__(self, port: int, token: str = "", pid: int = 0, url: str = "") -> None:
+        self.pid, self.url = pid, url
         self.connection = HTTPConnection("127.0.0.1", port, timeout=120)
         self.headers = {"Content-Type": "application/json"}
         self.headers |= {"Authorization": f"Bearer {token}"} if token else {}
@@ -38,7 +36,8 @@ def serving(machine: Machine, cwd: Path) -> Iterator[Client]:
     with subprocess.Popen(command, cwd=cwd, env=machine.env, stdout=subprocess.PIPE) as server:
         try:
             printed = json.loads(server.stdout.readline())
-            client = Client(urlsplit(printed["url"]).port, printed["token"], server.pid)
+            url = printed["url"]
+            client = Client(urlsplit(url).port, printed["token"], server.pid, url)
             client.timed("GET", "/health")
             yield client
         finally:

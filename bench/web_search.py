@@ -5,14 +5,10 @@ Both servers search every repository, and give the best passage of ten sessions.
 and no query is asked twice. Both run in a scratch HOME, and can reach only loopback.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import os
 import random
-import signal
-import sys
 import tempfile
 from pathlib import Path
 from statistics import mean, median
@@ -106,8 +102,6 @@ def main() -> None:
     agentsview = peer.find(args.agentsview)
     leave_network()
     os.environ["BACKSTORY_EMBEDDING_MODEL"] = "off"
-    os.environ["PATH"] = os.pathsep.join(map(os.path.abspath, os.get_exec_path()))
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with tempfile.TemporaryDirectory(prefix="backstory-bench-") as scratch:
         corpus = (args.keep or Path(scratch)).resolve()
         if not (corpus / "truth.json").exists():

@@ -40,8 +40,8 @@ def fire(person, moment, session="now", cwd=None, stdin=None, **facts):
     return reply["additionalContext"]
 
 
-def end_turn(person, chat, moment="stop"):
-    assert fire(person, moment, chat.id, transcript_path=str(chat.path)) == ""
+def end_turn(person, chat):
+    assert fire(person, "stop", chat.id, transcript_path=str(chat.path)) == ""
 
 
 def queued(person):

@@ -18,7 +18,7 @@ RUN = f"codaph:{SHOP}"
 
 
 def event(text, session="s1", kind=ev.PROMPT, actor="alice", project=SHOP, name="", at=0, **header):
-    """Its id is `id_of(name or text)`."""
+    """Its id is `id_from(name or text)`."""
     made = ev.Event("", kind, START + timedelta(seconds=at), actor, text=text)
     return msgspec.to_builtins(item_of(project, session, made, name or text, **header))
 

@@ -38,7 +38,6 @@ class Mubit(ThreadingHTTPServer):
         self.failed_jobs, self.failed_items, self.poison = 0, Counter(), None
         self.is_down = self.lists_ids = False
         self.takes_activity = self.allows_direct = self.lists_metadata = True
-        self.sent_bytes = 0
 
     def link(self, person, *more, **options):
         flags = "--mubit-endpoint", self.url, "--mubit-api-key", KEY
@@ -176,7 +175,6 @@ class Handler(BaseHTTPRequestHandler):
             except Failure as failure:
                 status, reply = failure.args[0], {"error": failure.args[1]}
             data = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
-            mubit.sent_bytes += len(data)
         self.send_response_only(500 if trouble == "500 after" else status)
         self.send_header("Date", format_datetime(mubit.now, usegmt=True))
         self.send_header("Retry-After", "3600" if mubit.is_down else "0")

@@ -4,7 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hub_events import START, id_of
+from hub_events import START
 from hub_items import (
     RUN,
     SHOP,
@@ -25,6 +25,7 @@ from backstory.model import events as ev
 from backstory.model import mubit_activity
 from backstory.model import mubit_records as ours
 from backstory.model import mubit_wire as wire
+from backstory.model.events import id_from
 
 pytest_plugins = ["hub_support"]
 pytestmark = pytest.mark.real
@@ -171,7 +172,7 @@ def test_a_scrub_takes_the_old_versions_and_lets_the_new_in(hub, ann):
     old = [event("the word is zebra"), note("zebra again", stamp=5)]
     ingest(ann, *old, event("next turn", at=1))
     hub.wait_until_indexed()
-    replaced = {id_of("the word is zebra"): id_of("the word is gone")}
+    replaced = {id_from("the word is zebra"): id_from("the word is gone")}
     assert forget(ann, replaced=replaced, entities={"k1": 5}) == 2
     ingest(ann, *old, event("the word is gone"), note("gone again", stamp=6))
     assert not hub.holds("zebra")

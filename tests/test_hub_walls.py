@@ -5,7 +5,6 @@ from base64 import urlsafe_b64encode
 
 import httpx
 import pytest
-from hub_events import id_of
 from hub_items import (
     RUN,
     SHOP,
@@ -26,6 +25,7 @@ from backstory.hub.app import METRICS_PATH
 from backstory.hub.routes import ROUTES
 from backstory.model import mubit_records as ours
 from backstory.model import mubit_wire as wire
+from backstory.model.events import id_from
 
 pytest_plugins = ["hub_support"]
 pytestmark = pytest.mark.real
@@ -185,6 +185,6 @@ def test_nobody_can_pre_empt_or_overwrite_anothers_record(hub):
     assert alice.get(f"{wire.JOBS}/{reply['job_id']}").status_code == 404
     events = [ours.event_in(ours.metadata_in(it["metadata_json"])) for it in entries(alice)]
     assert [(it.id, it.actor, it.text) for it in events] == [
-        (id_of("one id"), "alice", "mine"),
-        (id_of("one id"), "bob", "after"),
+        (id_from("one id"), "alice", "mine"),
+        (id_from("one id"), "bob", "after"),
     ]
