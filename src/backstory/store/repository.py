@@ -7,7 +7,7 @@ to be pushed is their difference, and no old local commit exists that could carr
 import os
 import shlex
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ _SCRATCH = "refs/backstory/scratch"
 _QUICK = ("core.compression=1", "core.fsync=committed", "pack.window=0")
 _BATCH_BYTES = 32 * 2**20
 _LARGE = 4 * 2**20
+_MANY = 200
 _TIDY_EVERY = 64
 
 Blobs = Mapping[str, str | None]
@@ -98,7 +99,7 @@ class Repository:
         lines = (f"update {name} {to}\n" if to else f"delete {name}\n" for name, to in refs.items())
         self.git.run("update-ref", "--no-deref", "--stdin", stdin=os.fsencode("".join(lines)))
 
-    def write_blob(self, data: bytes) -> str | None:
+    def write_blob(self, data: bytes, held: Container[str] = ()) -> str | None:
         """Write a loose object. `git add` takes five times as long to hash and compress it."""
         if not data:
             return None
@@ -106,19 +107,25 @@ class Repository:
 
         from isal import isal_zlib
 
-        content = b"blob %d\0" % len(data) + data
-        name = hashlib.sha1(content, usedforsecurity=False).hexdigest()
+        header = b"blob %d\0" % len(data)
+        (digest := hashlib.sha1(header, usedforsecurity=False)).update(data)
+        if (name := digest.hexdigest()) in held:
+            return name
         path = self.git.git_dir / "objects" / name[:2] / name[2:]
         try:
             os.utime(path)  # As git does, so that pruning spares it.
         except FileNotFoundError:
-            files.replace(path, isal_zlib.compress(content, 1), mode=0o444, durable=False)
+            files.replace(path, isal_zlib.compress(header + data, 1), mode=0o444, durable=False)
             files.flush([path])
         return name
 
     def blobs_of(self, paths: Iterable[str]) -> dict[str, str | None]:
         """The files as they are now. Nothing under `var/` ever becomes an object."""
-        return {p: self.write_blob(self.store.read(p)) for p in paths if not layout.is_local(p)}
+        shared, held = [path for path in paths if not layout.is_local(path)], set()
+        if len(shared) > _MANY:  # They may well be in a pack, and each loose copy costs a flush.
+            every = "--batch-all-objects", "--unordered", "--batch-check=%(objectname)"
+            held = set(self.git.run("cat-file", *every, check=False).text.split())
+        return {path: self.write_blob(self.store.read(path), held) for path in shared}
 
     def read_blobs(self, names: Iterable[str]) -> Iterator[tuple[str, bytes | None]]:
         """The content of each `<id>` or `<commit>:<path>` that exists. None if it is too large."""
