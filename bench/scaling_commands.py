@@ -118,7 +118,10 @@ def sharing(team: Team, watch: Stopwatch) -> None:
 
 
 def repairing(team: Team, watch: Stopwatch) -> None:
-    """Last, since a store that has forgotten something takes more care ever after."""
+    """Last, since a store that has forgotten something takes more care ever after.
+
+    `index --rebuild` and `doctor --fix` are left out for time: `forget` does the same rebuild.
+    """
     alice, ids, secret = team.alice, [], f"hush-{uuid.uuid4().hex}"
 
     def on_a_session(name: str, *command: str) -> None:
@@ -129,7 +132,6 @@ def repairing(team: Team, watch: Stopwatch) -> None:
 
     on_a_session("private SESSION", "private")
     watch.time("doctor *", partial(alice.do, "doctor"), once=True)
-    watch.time("index --rebuild *", partial(alice.do, "index", "--rebuild"), once=True)
     on_a_session("forget SESSION *", "forget", "--yes")
     scrub = partial(alice.do, "scrub", "--yes", stdin=secret)
     watch.time("scrub *", scrub, partial(alice.work, f"Try {secret}"), once=True)

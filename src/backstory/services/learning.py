@@ -245,14 +245,16 @@ def _records(
 
 
 def _load(project: Project) -> _Read:
-    """After a forget everything is read again, since a dropped insight may have had a twin."""
+    """After a forget, what taught anything is read again: a dropped insight may have had a twin."""
     applied = files.read(project.state / "applied")
     try:
         read = msgspec.msgpack.decode(files.read(project.state / "read"), type=_Read)
     except msgspec.DecodeError:
         read = _Read()
     if (read.version, read.forgotten) != (extraction.VERSION, applied):
-        read = _Read(model=read.model, drawn=read.drawn, failed=read.failed, forgotten=applied)
+        same_rules = read.rules if read.version == extraction.VERSION else {}
+        read.rules = {id_: stamp for id_, stamp in same_rules.items() if not read.drawn.get(id_)}
+        read.version, read.forgotten = extraction.VERSION, applied
     return read
 
 
