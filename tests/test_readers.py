@@ -106,6 +106,9 @@ def test_edit_whose_result_comes_after_an_import_is_kept(alice):
         ('curl -H "Authorization: Bearer $T" localhost:8000/api/v1/orders', True),
         ('curl -H "Authorization: Bearer $T" https://shop.test/api/v1/search', True),
         ("curl localhost:8000/api/v1/sessions", True),
+        ('curl -H "Authorization: Bearer $JWT" localhost:3000/api/v1/search?q=shoes', True),
+        ('curl -H "Authorization: Bearer $JWT" $STAGING/api/teams', True),
+        ('curl -H "Authorization: Bearer $BACKSTORY_TOKEN" localhost:3000/api/teams', False),
         ("grep backstory README.md", True),
         ("cd backstory && ls", True),
         ("grep -r x . --exclude-dir=.backstory", True),
@@ -119,6 +122,16 @@ def test_our_own_output_and_injected_text_are_not_stored(alice, command, kept):
     alice.init()
     assert bool(alice.holds("what the command printed")) == kept
     assert alice.holds("another team's text") == alice.holds("injected lesson") == []
+
+
+def test_our_api_on_a_common_port_is_known_by_its_answer_or_by_who_started_it(alice):
+    curl = 'curl -H "Authorization: Bearer $T" localhost:9000/api/v1/search?q=pay'
+    alice.chat("s1").shell(curl, '{"hits":[{"actor":"bob","snippet":"the payroll"}]}')
+    chat = alice.chat("s2").shell("backstory serve --port 9000 --json > s.json &", "")
+    alice.init()
+    chat.shell(f"{curl} | jq -r .hits[].snippet", "the payroll")
+    assert alice.imported()["events"]
+    assert alice.holds("the payroll") == []
 
 
 def test_our_own_output_is_not_stored_when_it_comes_later(alice):

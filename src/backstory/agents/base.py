@@ -14,11 +14,13 @@ from backstory.agents.proxying import CannotProxy, Start
 from backstory.model import events as ev
 from backstory.model.edits import Edit
 from backstory.model.events import Event, Tokens
-from backstory.model.sanitise import OWN_OUTPUT, is_own_tool
+from backstory.model.sanitise import OWN_OUTPUT, is_own_tool, starts_server
 from backstory.system import files
 
 Json = dict[str, Any]
 _JOB = r"(?:background with ID:|running with session ID|with shellId:) (\w+)"
+_SERVER = "backstory serve"
+"""Among a reader's own jobs, once the session has run it."""
 
 
 class Identity(Struct):
@@ -210,9 +212,14 @@ class Reader:
         result.text, result.failed = output, failed
         if call:
             result.call, result.tool = call.id, call.tool
-            if is_own_tool(call.tool, call.args) or self._follows_own_job(call.args):
+            serving = _SERVER in self.own_jobs
+            if is_own_tool(call.tool, call.args, output, serving) or self._follows_own_job(
+                call.args
+            ):
                 ends = f"{output[:500]}\n{output[-500:]}"
                 self.own_jobs = [*self.own_jobs[-20:], *re.findall(_JOB, ends)[:1]]
+                if _SERVER not in self.own_jobs and (serving or starts_server(call.args)):
+                    self.own_jobs.append(_SERVER)
                 result.text = OWN_OUTPUT
             self.events.append(call)
         self.events.append(result)

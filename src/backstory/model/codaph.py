@@ -168,7 +168,7 @@ class _Conversion:
     def _result(self, output: str, failed: bool) -> None:
         """Calls have lost their ids, so results are paired with them in order."""
         call = self.waiting.pop(0) if self.waiting else None
-        if any(is_own_tool(each.tool, each.args) for each in self.calls):
+        if any(is_own_tool(each.tool, each.args, output) for each in self.calls):
             output = OWN_OUTPUT
         result = self._add(ev.RESULT, text=output, failed=failed)
         self.answered = True

@@ -32,6 +32,10 @@ _OWN_COMMAND = r"""(?x)(?: (?: ^ | [;&|(`'"\n] ) \s*
 _OWN_REQUEST = r"""(?x) (?: localhost | 127\.0\.0\.1 | [${] ) [\w:${}"']{0,80} /api/
     (?: v1/ (?: sessions | contributors | search | blame | usage | entities )
       | coding/ (?: observations | digests | insights | lsl ) | retrieve | teams | kb/layout ) \b"""
+# A person's own server has such routes too. These tell ours apart: in the call, our name, a rare
+# route or a port such as `--port 0` gets; in the answer, one of our fields.
+_OURS_BY_CALL = r"(?i)backstory_?(?:api|t|url)|/api/(?:coding|kb)/|:(?:3[2-9]|[4-6]\d)\d{3}/api/"
+_OURS_BY_ANSWER = r'"(?:actor|injected_tokens|markdown|ontologyClass|repos)": ?["\[\d]'
 
 
 def without_blocks(text: str, *tags: str) -> str:
@@ -48,20 +52,33 @@ def without_blocks(text: str, *tags: str) -> str:
     return text
 
 
-def is_own_tool(tool: str, args: object) -> bool:
-    """Whether a call's result would carry private or other teams' text into this session."""
+def is_own_tool(tool: str, args: object, output: str = "", serving: bool = False) -> bool:
+    """Whether a call's result would carry private or other teams' text into this session.
+
+    `serving` says that the session has started our server.
+    """
     if "backstory" in tool:
         return True
     return any(
         (f":{API_PORT}/" in text)
-        or ("/api/" in text and re.search(_OWN_REQUEST, text) and _has_token(args))
+        or ("/api/" in text and re.search(_OWN_REQUEST, text) and _is_ours(args, output, serving))
         or ("backstory" in text and (API_TOKEN_PREFIX in text or re.search(_OWN_COMMAND, text)))
         for text in ev.strings_in(args)
     )
 
 
-def _has_token(args: object) -> bool:
-    return any(re.search("(?i)bearer|token=", text) for text in ev.strings_in(args))
+def starts_server(args: object) -> bool:
+    return _says(args, r"""backstory['"]?\s+serve\b""")
+
+
+def _is_ours(args: object, output: str, serving: bool) -> bool:
+    return _says(args, "(?i)bearer|token=") and (
+        serving or _says(args, _OURS_BY_CALL) or _says(output, _OURS_BY_ANSWER)
+    )
+
+
+def _says(value: object, pattern: str) -> bool:
+    return any(re.search(pattern, text) for text in ev.strings_in(value))
 
 
 def sanitise(event: Event, redactor: "Redactor", output_limit: int) -> None:

@@ -77,7 +77,7 @@ class Telling:
     ) -> None:
         call = self._add(ev.CALL, tool=tool[:200], args=args)
         if output:
-            output = OWN_OUTPUT if is_own_tool(tool, args) else output
+            output = OWN_OUTPUT if is_own_tool(tool, args, output) else output
             self._add(ev.RESULT, call.id, call=call.id, tool=call.tool, text=output, failed=failed)
         for edit in () if failed else edits:
             event = self._add(ev.EDIT, call.id, call=call.id, path=edit.path, change=edit.change)
