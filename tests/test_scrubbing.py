@@ -24,7 +24,24 @@ def test_what_is_captured_or_written_later_loses_it_too(alice):
     assert alice.holds(SECRET) == []
 
 
-@pytest.mark.parametrize("secret", ["aaaa", "0000000000001", "pässwörd", "one\n+two"])
+def test_an_ordinary_word_is_left_in_later_captures_and_so_is_a_string_that_is_allowed(alice):
+    alice.chat("s1").prompt(f"log in with postgres or {SECRET}")
+    alice.init()
+    assert not alice.ask("scrub", "--yes", stdin="postgres")["kept_out"]
+    assert "--allow" in alice.run("scrub", "--yes", stdin=SECRET).stdout
+    assert alice.holds("postgres") == []
+    alice.run("scrub", "--allow", stdin=SECRET)
+    alice.run("scrub", "--allow", stdin=SECRET, code=1)
+    alice.chat("s2").prompt(later := f"move {SECRET} to postgresql")
+    alice.run("import")
+    assert alice.events("s2", "prompt")[0]["text"] == later
+    (alice.home / ".backstory/scrubbed.json").write_text("[{")
+    assert "scrubbed.json is damaged" in alice.run("doctor", code=1).stdout
+
+
+@pytest.mark.parametrize(
+    "secret", ["aaaa", "0000000000001", "pässwörd", "one\n+two", "=" * 20 + "abcd"]
+)
 def test_a_fingerprint_finds_what_the_string_would(secret):
     text = f"{secret}{secret[:-1]} {secret[0] * 30}{secret}é{secret}"
     known = Redactor(fingerprints=[Fingerprint.of(secret, b"salt")])

@@ -9,6 +9,7 @@ from backstory.cli import bars, options, output, switching
 from backstory.cli.output import Field, line, styled
 from backstory.model.display import counted
 from backstory.model.errors import BadUsage
+from backstory.model.fingerprints import is_distinctive
 from backstory.model.names import short_session
 from backstory.model.sessions import one_line
 from backstory.services import forgetting, privacy, scrubbing
@@ -24,6 +25,18 @@ _REMOTE = {
     "partly": "still has another tool's copy of what was scrubbed",
     "refused": "refused the new history, so its older commits still hold it",
     "waiting": "is not updated yet",
+}
+_FROM_NOW = {
+    True: (
+        "From now on",
+        "removed from all that this machine captures",
+        "`scrub --allow` ends that",
+    ),
+    False: (
+        "From now on",
+        "captured like other text, since it could be an ordinary word",
+        "`setup --redact PATTERN` keeps it out",
+    ),
 }
 _NEXT = {
     "partly": "Only `backstory forget SESSION` reaches that copy.",
@@ -84,15 +97,23 @@ def forget_command(session: str, yes: bool, as_json: bool) -> int:
 
 @options.command("scrub")
 @options.yes
-def scrub_command(yes: bool, as_json: bool) -> int:
+@click.option("--allow", is_flag=True, help="Stop removing it from what is captured later.")
+def scrub_command(yes: bool, allow: bool, as_json: bool) -> int:
     """Remove one string, such as a leaked secret, everywhere.
 
     It is read from standard input, so that it stays out of your shell's history. Your own
-    sessions and the knowledge are rewritten, here and on the remote. Nothing else is pushed. It is
-    also removed from whatever this machine captures later.
+    sessions and the knowledge are rewritten, here and on the remote. Nothing else is pushed. Unless
+    it could be an ordinary word, it is also removed from whatever this machine captures later.
     """
     project = project_at(Path.cwd())
-    secret = output.secret("The string to remove", scrubbing.LONGEST).strip()
+    secret = output.secret("The string", scrubbing.LONGEST).strip()
+    if allow:
+        scrubbing.allow(secret)
+        if as_json:
+            output.report(kept_out=False)
+        else:
+            output.say("It is captured like other text again. What was removed stays removed.")
+        return 0
     with bars.progress() as progress:
         forgetting.catch_up(project, progress)
     switching.read_remote_again(project)
@@ -101,7 +122,10 @@ def scrub_command(yes: bool, as_json: bool) -> int:
         _confirm("Remove the string from these for good?", found, yes)
     with bars.progress() as progress:
         receipts = [scrubbing.scrub(holder, secret, target, progress) for holder, target in plans]
-    code = _finish(receipts, as_json)
+    kept_out = is_distinctive(secret)
+    code = _finish(receipts, as_json, kept_out=kept_out)
+    if not as_json:
+        output.say("\n" + "\n".join(output.field_lines([_FROM_NOW[kept_out]])))
     if not any(r.events or r.knowledge or r.teammates_sessions for r in receipts):
         output.warn("Nothing here held that string. If you expected it to, check how you typed it.")
     return code
@@ -122,11 +146,11 @@ def _confirm(question: str, targets: list[Target], yes: bool) -> None:
     output.confirm(question, yes)
 
 
-def _finish(receipts: list[Receipt], as_json: bool) -> int:
+def _finish(receipts: list[Receipt], as_json: bool, **more: object) -> int:
     """Exits 1 while there is more to do at a remote."""
     unverified = _UNVERIFIED[0 if any(receipt.remote for receipt in receipts) else 1 :]
     if as_json:
-        output.report(receipts[0], elsewhere=receipts[1:], unverified=unverified)
+        output.report(receipts[0], elsewhere=receipts[1:], unverified=unverified, **more)
     else:
         for receipt in receipts:
             output.say("\n".join([line(receipt.project, bold=True), *_receipt_lines(receipt), ""]))

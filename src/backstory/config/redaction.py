@@ -1,7 +1,7 @@
 """What this user wants removed, besides what the built-in rules find."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection
 from functools import lru_cache
 
 import msgspec
@@ -9,7 +9,7 @@ import msgspec
 from backstory.config import settings
 from backstory.config.home import home, made_home
 from backstory.model.errors import BadSettings
-from backstory.model.fingerprints import Fingerprint
+from backstory.model.fingerprints import Fingerprint, digest
 from backstory.model.redact import Redactor
 from backstory.system import files
 
@@ -22,14 +22,17 @@ def redactor(patterns: tuple[str, ...] | None = None) -> Redactor:
     return _made(patterns, _scrubbed())
 
 
-def add_scrubbed(strings: Iterable[str]) -> None:
+def set_scrubbed(strings: Collection[str], wanted: bool) -> bool:
+    """Start or stop removing these. Returns whether any was being removed."""
     known = _scrubbed()
-    new = [
-        Fingerprint.of(text, os.urandom(16))
-        for text in strings
-        if not any(Fingerprint.of(text, each.salt) == each for each in known)
+    others = [
+        each
+        for each in known
+        if not any(digest(text.encode(), each.salt) == each.digest for text in strings)
     ]
-    files.replace(made_home() / _SCRUBBED, msgspec.json.encode([*known, *new]))
+    new = [Fingerprint.of(text, os.urandom(16)) for text in strings if wanted]
+    files.replace(made_home() / _SCRUBBED, msgspec.json.encode([*others, *new]))
+    return len(others) < len(known)
 
 
 @lru_cache(maxsize=1)
@@ -42,4 +45,6 @@ def _scrubbed() -> tuple[Fingerprint, ...]:
     try:
         return msgspec.json.decode(files.read(path) or b"[]", type=tuple[Fingerprint, ...])
     except msgspec.DecodeError:
-        raise BadSettings(f"{path} is damaged.", "Delete it, and scrub again.") from None
+        raise BadSettings(
+            f"{path} is damaged, so nothing new is captured.", "Delete it, and scrub again."
+        ) from None

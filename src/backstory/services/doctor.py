@@ -7,13 +7,12 @@ from typing import Any
 from msgspec import Struct
 
 from backstory.agents.registry import AGENTS
-from backstory.config import settings
+from backstory.config import redaction
 from backstory.index.catalogue import Filters
 from backstory.index.index import damage_detected
 from backstory.index.keywords import Keywords
 from backstory.model.display import counted, stamp
 from backstory.model.errors import BackstoryError, IndexDamaged
-from backstory.model.redact import Redactor
 from backstory.services import automation, health, installing, mubit_linking, registering
 from backstory.services.installing import Hook
 from backstory.services.progress import SILENT, Progress
@@ -142,7 +141,7 @@ def _verdict(hook: Hook) -> tuple[str, str, str]:
 
 def _settings() -> Check:
     try:
-        Redactor(settings.load().redact)
+        redaction.redactor()
     except BackstoryError as error:
         return Check("settings", FAULT, error.message, error.hint)
     return Check("settings", OK, "The settings are valid")

@@ -10,8 +10,9 @@ from backstory.config import redaction
 from backstory.index.index import Index
 from backstory.learning import extraction_prose
 from backstory.model import graph, graph_rewrites, history, layout
-from backstory.model.errors import BadUsage
+from backstory.model.errors import BadUsage, NotFound
 from backstory.model.events import id_from
+from backstory.model.fingerprints import is_distinctive
 from backstory.model.forgetting import Forgotten
 from backstory.model.graph import Graph
 from backstory.model.redact import Redactor
@@ -86,7 +87,8 @@ def _plan(project: Project, secret: str) -> Target:
 def scrub(project: Project, secret: str, target: Target, progress: Progress = SILENT) -> Receipt:
     store, rewrite = project.store, _rewriter(secret)
     with upkeep.changing(project, progress=progress):
-        redaction.add_scrubbed(_forms(secret))
+        if is_distinctive(secret):
+            redaction.set_scrubbed(_forms(secret), True)
         replaced: dict[str, str] = {}
         rewritten, changed = {}, set[str]()
         ours = [path for path in store.history() if _is_ours(project, path)]
@@ -132,6 +134,12 @@ def scrub(project: Project, secret: str, target: Target, progress: Progress = SI
         mending.mend(project, True, progress)
     # With nothing new too: an earlier scrub may not have reached the remote.
     return tell_remotes(project, receipt, approved, progress) if records.load(store) else receipt
+
+
+def allow(secret: str) -> None:
+    """Stop removing it from what is captured later."""
+    if not redaction.set_scrubbed(_forms(secret), False):
+        raise NotFound("That string is not being kept out.", hint="Check how you typed it.")
 
 
 def _for_remote(theirs: Graph, old: Graph, new: Graph, clean: Callable[[Graph], Graph]) -> Graph:
