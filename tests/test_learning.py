@@ -404,3 +404,11 @@ def test_no_program_here_or_at_a_teammates_records_it_again(alice, bob, remote, 
         knowledge.remember(project_at(alice.repo), LESSON.upper(), "gotcha", "s3")
     alice.note(LESSON)
     assert LESSON in alice.notes()
+
+
+def test_deleting_a_wrong_lesson_leaves_room_for_the_right_one(alice):
+    alice.init()
+    wrong = knowledge.remember(project_at(alice.repo), "Alert when retries < 3", "gotcha", None)
+    alice.run("kb", "delete", wrong.id)
+    knowledge.remember(project_at(alice.repo), "Alert when retries > 3", "gotcha", None)
+    assert alice.notes() == ["Alert when retries > 3"]

@@ -11,6 +11,11 @@ def words_of(text: str) -> list[str]:
     return [word for word in dict.fromkeys(re.findall(r"\w+", text.lower())) if word not in _GLUE]
 
 
+def phrasing(text: str) -> str:
+    """Without case, punctuation and glue, but with the signs and repeats that make another fact."""
+    return " ".join(t for t in re.findall(r"\w+|[<>+#=]|!=", text.lower()) if t not in _GLUE)
+
+
 def most_missing(words: list[str]) -> int:
     """How many of these a text can lack, and still say the same."""
     return int(len(words) * (1 - _ALIKE))

@@ -6,7 +6,7 @@ Only their hashes are kept, and only on this machine.
 from backstory.model import graph
 from backstory.model.fingerprints import digest
 from backstory.model.graph import Graph
-from backstory.model.wording import words_of
+from backstory.model.wording import phrasing
 from backstory.store.store import Store
 from backstory.system import files
 
@@ -18,7 +18,7 @@ def note(store: Store, before: Graph, written: Graph) -> None:
     for id_, version in written.entities.items():
         if (old := graph.entity(before, id_)) and graph.opened(version)[2].get("byPerson") is True:
             new = graph.entity(written, id_)
-            if not new or words_of(new.text) != words_of(old.text):
+            if not new or phrasing(new.text) != phrasing(old.text):
                 keys += _key(store, old.text)
     if keys:
         files.replace(store.state / _NAME, files.read(store.state / _NAME) + keys)
@@ -30,4 +30,4 @@ def has(store: Store, text: str) -> bool:
 
 
 def _key(store: Store, text: str) -> bytes:
-    return digest(" ".join(words_of(text)).encode(), store.writer.encode()).hex().encode() + b"\n"
+    return digest(phrasing(text).encode(), store.writer.encode()).hex().encode() + b"\n"
