@@ -103,10 +103,8 @@ class Copilot(Reader):
 
     @staticmethod
     def identify(path: Path, records: Callable[[], Iterator[Json]]) -> Identity | None:
-        start = next(
-            (row for row in islice(records(), 5) if row.get("type") == "session.start"), {}
-        )
-        data = mapping(start.get("data"))
+        starts = (row for row in islice(records(), 5) if row.get("type") == "session.start")
+        data = mapping(next(starts, {}).get("data"))
         if not string(data.get("sessionId")):
             return None
         context = mapping(data.get("context"))

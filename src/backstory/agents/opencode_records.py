@@ -8,6 +8,8 @@ from backstory.agents.base import Json
 from backstory.model.events import Tokens
 
 _Time = Annotated[float, Meta(ge=0, le=1e14)]
+# Half of what a `Count` allows, since two are added.
+_MOST_TOKENS = 2**39
 
 
 class Times(Struct, frozen=True, gc=False):
@@ -31,7 +33,9 @@ class _Usage(Struct, frozen=True, gc=False):
 
     def normalised(self) -> Tokens:
         counts = self.input, self.output, self.cache.read, self.cache.write, self.reasoning
-        fresh, output, read, write, reasoning = (int(min(max(n or 0, 0), 2**39)) for n in counts)
+        fresh, output, read, write, reasoning = (
+            int(min(max(n or 0, 0), _MOST_TOKENS)) for n in counts
+        )
         # Earlier versions left reasoning inside the output, which the total gives away.
         inside = self.total == fresh + output + read + write
         return Tokens(fresh, output if inside else output + reasoning, read, write)

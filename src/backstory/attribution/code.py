@@ -125,9 +125,8 @@ class Code:
         facts: dict[str, dict[str, str]] = {}
         rows = {}
         groups = r"(?ms)^([0-9a-f]{40,}) \d+ (\d+) (\d+)\n(.*?)^filename ([^\n]*)"
-        for id_, first, count, fields, name in re.findall(
-            groups, done.out.decode(errors="replace")
-        ):
+        report = done.out.decode(errors="replace")
+        for id_, first, count, fields, name in re.findall(groups, report):
             if not id_.strip("0"):
                 continue
             if (id_, name) not in commits:
@@ -159,10 +158,11 @@ class Code:
 
     def log(self, *arguments: str) -> list[Commit]:
         done = self.run("log", "-z", "--format=%H%n%an%n%at%n%ct%n%s", *arguments)
-        entries = (
-            entry.split("\n") for entry in done.out.decode(errors="replace").split("\0")[:-1]
-        )
-        return [Commit(e[0], "", e[1], e[4], float(e[2]), float(e[3])) for e in entries]
+        entries = (it.split("\n") for it in done.out.decode(errors="replace").split("\0")[:-1])
+        return [
+            Commit(id_, "", author, subject, float(authored), float(committed))
+            for id_, author, authored, committed, subject, *_ in entries
+        ]
 
     def changes(self, base: str | None, head: str) -> list[FileChange]:
         """With no base, `head` is a first commit. White space is not a change."""

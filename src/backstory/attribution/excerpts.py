@@ -2,6 +2,7 @@
 
 import re
 
+from backstory.model.markdown import CODE_BLOCK, unmarked
 from backstory.model.sessions import one_line
 
 _COMMON = frozenset(
@@ -19,10 +20,10 @@ def terms_of(text: str) -> set[str]:
 
 def excerpt(text: str, terms: set[str], length: int) -> str:
     """The passages of a text that say most about `terms`, in their order, or else its start."""
-    text = re.sub(r"(?m)^#+ |\*\*", "", text[: 100 * length].strip())
+    text = unmarked(text[: 100 * length].strip())
     if len(text) <= length:
         return re.sub(r"\n\s*\n", "\n", text)
-    prose = re.sub(r"(?s)```.*?(?:```|\Z)", "\n\n", text)
+    prose = re.sub(CODE_BLOCK, "\n\n", text)
     passages = [" ".join(p.split()) for p in re.split(r"\n\s*\n|\n(?=\s*(?:[-*|]|\d+\.) )", prose)]
     passages = list(filter(None, passages))
     scores = [len(terms & terms_of(passage)) for passage in passages]

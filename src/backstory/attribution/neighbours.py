@@ -96,9 +96,8 @@ class Place:
                 added = [text for block in blocks for text in block.added]
                 new, old = _keys(added) - _keys(removed), _keys(removed) - _keys(added)
                 here = self.file.stream.__contains__
-                yield Nearby(
-                    each, removed, added, any(map(here, new)) if new else not any(map(here, old))
-                )
+                is_here = any(map(here, new)) if new else not any(map(here, old))
+                yield Nearby(each, removed, added, is_here)
 
     def _is_touched(self, evidence: Evidence, sign: bytes, signed: Set[bytes]) -> bool:
         """Whether it has one of those lines with that sign, or one of ours as context.

@@ -67,7 +67,7 @@ def checkout_in(events: Iterable[Event], files: Set[str], names: Set[str]) -> st
             for cut in range(2, len(parts) + 1):
                 is_file = "/".join(parts[cut:]) in files
                 if is_file or parts[cut - 1] in names:
-                    votes["/".join(parts[:cut])] += 1 + 4 * is_file
+                    votes["/".join(parts[:cut])] += 5 if is_file else 1
     return next((folder for folder, _ in votes.most_common(1)), None)
 
 

@@ -41,6 +41,7 @@ def parse(path: Path, data: bytes) -> Any:
     if len(data) > MAX_BYTES:
         raise BadSettings(f"{path} is over 1 MiB.", hint="Is it the right file?")
     try:
+        # The library keeps a CR in comments. In UTF-16, these two bytes are something else.
         return _yaml().load(data.replace(b"\r\n", b"\n") if b"\0" not in data else data)
     except (YAMLError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)

@@ -9,22 +9,12 @@ from msgspec import Struct, field
 
 from backstory.model import events as ev
 from backstory.model.events import Event
+from backstory.model.markdown import CODE_BLOCK, unmarked
 from backstory.model.sessions import one_line
 from backstory.model.steering import is_content_free
 
 _LENGTH = 240
-_CONTAINERS = (
-    "src",
-    "lib",
-    "app",
-    "apps",
-    "packages",
-    "pkg",
-    "cmd",
-    "internal",
-    "crates",
-    "services",
-)
+_CONTAINERS = "src lib app apps packages pkg cmd internal crates services".split()
 
 
 class Observation(Struct):
@@ -74,8 +64,8 @@ def observations_in(session: str, events: Iterable[Event]) -> Iterator[Observati
 
 def gist(text: str, length: int = _LENGTH) -> str:
     """The start of a text on one line, without its code blocks or Markdown's marks."""
-    prose = re.sub(r"(?s)```.*?(?:```|\Z)", " … ", text[: 40 * length])
-    return one_line(re.sub(r"(?m)^#+ |\*\*", "", prose), length)
+    prose = re.sub(CODE_BLOCK, " … ", text[: 40 * length])
+    return one_line(unmarked(prose), length)
 
 
 def component_of(path: str) -> str | None:

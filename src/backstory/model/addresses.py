@@ -69,8 +69,9 @@ def endpoint(address: str) -> str:
             hint="Give one like https://hub.example.com, with no password or query.",
         )
     place = parts[2].lower() + (parts[3] or "") + parts[4].rstrip("/")
-    scheme = (parts[1] or ("http" if is_loopback(f"http://{place}") else "https")).lower()
-    if scheme == "http" and not is_loopback(f"http://{place}"):
+    is_local = is_loopback(f"http://{place}")
+    scheme = (parts[1] or ("http" if is_local else "https")).lower()
+    if scheme == "http" and not is_local:
         raise BadUsage(
             f"Your key and your sessions would go to http://{place} unencrypted.",
             hint="Use https. Plain http is only for this machine.",

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Raw
 
 from backstory.model.errors import BadRecord, NewerFormat
+from backstory.model.events import UNREADABLE
 from backstory.model.graph import (
     MAX_DEPTH,
     Graph,
@@ -27,7 +28,6 @@ MAX_PROBLEMS = 100
 Piece = bytes | memoryview
 
 _OPTIONS = {"allowSelfLoops": b"true", "multi": b"true", "type": b'"directed"'}
-_UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 _ESCAPE = re.compile(
     rb"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\.", re.IGNORECASE
 )
@@ -56,11 +56,11 @@ def parse(data: bytes, project: str | None, known: Graph | None = None) -> tuple
     _check_format(attributes.pop("backstoryFormat", None))
     try:
         nodes = _decode_array(top.pop("nodes"))
-    except (KeyError, *_UNREADABLE):
+    except (KeyError, *UNREADABLE):
         raise _not_a_graph("it has no list of nodes") from None
     try:
         edges = _decode_array(top.pop("edges", b"[]"))
-    except _UNREADABLE:
+    except UNREADABLE:
         edges = []
         reader.skip("edges", "It is not a list.")
 
@@ -145,7 +145,7 @@ class _Reader:
     def skip(self, what: str, why: str | Exception) -> None:
         self._skipped += 1
         if self._skipped <= MAX_PROBLEMS:
-            reason = "It is malformed." if isinstance(why, _UNREADABLE) else why
+            reason = "It is malformed." if isinstance(why, UNREADABLE) else why
             self._problems.append(f"Left out {what}. {reason}")
 
     def problems(self) -> list[str]:
@@ -155,7 +155,7 @@ class _Reader:
     def fields(self, what: str, raw: Raw | None) -> dict[str, Raw]:
         try:
             return {} if raw is None else _decode_object(raw)
-        except _UNREADABLE as problem:
+        except UNREADABLE as problem:
             self.skip(what, problem)
             return {}
 
@@ -175,7 +175,7 @@ class _Reader:
             try:
                 record = _decode_record(raw)
                 offer(slots, identify(record), seal(record, False, self._project))
-            except (BadRecord, *_UNREADABLE) as problem:
+            except (BadRecord, *UNREADABLE) as problem:
                 self.skip(f"{what} {number}", problem)
         return slots
 
@@ -189,7 +189,7 @@ class _Reader:
         for number, (key, raw) in enumerate(self.fields(f"{what} tombstones", section).items(), 1):
             try:
                 offer(slots, identify(key), seal(_decode_record(raw), True, self._project))
-            except (BadRecord, *_UNREADABLE) as problem:
+            except (BadRecord, *UNREADABLE) as problem:
                 self.skip(f"{what} tombstone {number}", problem)
 
     def extras(self, sections: Mapping[str, Mapping[str, Raw]]) -> dict[tuple[str, str], bytes]:
@@ -198,7 +198,7 @@ class _Reader:
             for name, raw in fields.items():
                 try:
                     extras[section, name] = encode_value(_decode(raw))
-                except (BadRecord, *_UNREADABLE) as problem:
+                except (BadRecord, *UNREADABLE) as problem:
                     self.skip(f"field {name[:40]!a}", problem)
         return extras
 
@@ -255,14 +255,14 @@ def _not_a_graph(why: str) -> BadRecord:
 def _top_level(data: bytes) -> dict[str, Raw]:
     try:
         return _decode_object(data)
-    except _UNREADABLE:
+    except UNREADABLE:
         pass
     # Two faults in a single record stop the decoder for the whole file. One is half a surrogate
     # pair, which JavaScript writes when it cuts a string through an emoji.
     data = _ESCAPE.sub(lambda match: rb"\ufffd" if match[1] else match[0], data)
     try:
         return _decode_object(_cut_nesting(data, 2 * MAX_DEPTH))
-    except _UNREADABLE:
+    except UNREADABLE:
         raise _not_a_graph("it is not a JSON object") from None
 
 

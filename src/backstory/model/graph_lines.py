@@ -11,6 +11,7 @@ import msgspec
 
 from backstory.model import graph, graph_file
 from backstory.model.errors import BadRecord
+from backstory.model.events import UNREADABLE
 from backstory.model.graph import Graph, Triple
 
 _OPENINGS = (b'"entities":{\n', b'"relations":{\n', b'"edges":[\n', b'"nodes":[\n')
@@ -49,7 +50,7 @@ class _Block(NamedTuple):
             if line.startswith(b"{"):
                 return _decode_keyed(line).key
             return str(min(graph.decode(b"{%b}" % line)))
-        except (msgspec.DecodeError, ValueError, RecursionError):
+        except UNREADABLE:
             raise _not_canonical() from None
 
     def cut(self, key: str) -> tuple["_Block", "_Block"]:

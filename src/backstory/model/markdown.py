@@ -1,6 +1,13 @@
-"""Putting anyone's text into Markdown so that it stays text."""
+"""Putting anyone's text into Markdown so that it stays text, and taking prose out of it."""
 
 import re
+
+CODE_BLOCK = r"(?s)```.*?(?:```|\Z)"
+
+
+def unmarked(text: str) -> str:
+    """Without the marks of headings and bold text."""
+    return re.sub(r"(?m)^#+ |\*\*", "", text)
 
 
 def fenced(text: str, language: str = "text") -> str:

@@ -44,7 +44,8 @@ class Asked(NamedTuple):
     def is_like(self, other: "Asked") -> bool:
         """Some tellings give only seconds, or only minutes."""
         short, long = sorted((self.mark, other.mark))
-        slack = WIDEST_SLACK if min(self.time, other.time) % 60 < 0.1 else 2
+        is_whole_minute = min(self.time, other.time) % 60 < 0.1
+        slack = WIDEST_SLACK if is_whole_minute else 2
         if short != long:
             if not (short.endswith(_CUT) and long.startswith(short[:-1])):
                 return False

@@ -113,10 +113,8 @@ def _shaped(kind: Kind, data: bytes, regexp: Any) -> Iterator[Span]:
         start, end = match.span(1)
         key = data[start : min(end, start + LONGEST_JUDGED)]
         is_template = regex(r"(?i)x{8}|example|your[-_]|[-_]here$|placeholder").search(key)
-        is_name = regex(r"[a-z]{1,12}\d{0,2}(?:[-_](?:[a-z]{1,12}\d{0,2}|\d{1,4})){2,}").fullmatch(
-            key
-        )
-        if not is_template and not is_name:
+        name = r"[a-z]{1,12}\d{0,2}(?:[-_](?:[a-z]{1,12}\d{0,2}|\d{1,4})){2,}"
+        if not is_template and not regex(name).fullmatch(key):
             yield Span(start, end, kind)
 
 

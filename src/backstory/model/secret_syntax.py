@@ -168,9 +168,8 @@ def read_wrapped(data: bytes, regexp: Any) -> Iterator[Span]:
             continue
         line = data[max(0, start - 200) : start].rpartition(b"\n")[2]
         has_colon = b"=" not in data[name.end() : end]
-        if has_colon and regex(r"\b(?:(?:el)?if|while|for|with|class|case|except) |->").search(
-            line
-        ):
+        statement = r"\b(?:(?:el)?if|while|for|with|class|case|except) |->"
+        if has_colon and regex(statement).search(line):
             continue  # The colon opens a block.
         continued = regex(r" ?(?:\(|\\(?=\r?\n))").match(data, end)
         for span in _next_lines(data, continued.end() if continued else end, *judged, has_colon):

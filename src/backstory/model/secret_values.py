@@ -180,13 +180,10 @@ def need_of(name: bytes) -> tuple[Need, Kind] | None:
     if words in (b"pass", b"pwd", b"oldpwd"):  # Also a test's verdict, and a directory.
         return Need.MIXED, Kind.PASSWORD
     if regex(rf"(?:pass(?:word|wd|phrase)|(?:^|_)(?:{_PASSWORD})|(?:db|ssh)pass)$").search(words):
-        is_count = regex(r"(?:first|second|last|single|multi|one|two|render|all)_pass$").search(
-            words
-        )
-        return None if is_count else (Need.ANY, Kind.PASSWORD)
-    if regex(r"secret$|(?:api|secret|secret_access)_?key$|(?:api|auth|access)_?token$").search(
-        words
-    ):
+        ordinal = regex(r"(?:first|second|last|single|multi|one|two|render|all)_pass$")
+        return None if ordinal.search(words) else (Need.ANY, Kind.PASSWORD)
+    certain = r"secret$|(?:api|secret|secret_access)_?key$|(?:api|auth|access)_?token$"
+    if regex(certain).search(words):
         return Need.ANY, Kind.SECRET
     if regex(rf"token$|credentials?$|(?:{_STRONG_KEY})_?key(?:_data)?$").search(words):
         return Need.MIXED, Kind.SECRET

@@ -34,9 +34,8 @@ class GraphFiles:
         self.store, self.forgotten = store, forgotten
         self._private = private_sessions(store)
         self._data = list(map(store.read, store.graph_paths()))
-        self._is_as_saved = files.read(store.state / _SAVED) == _state(
-            store, self._private, self._data
-        )
+        saved = files.read(store.state / _SAVED)
+        self._is_as_saved = saved == _state(store, self._private, self._data)
 
     @cached_property
     def whole(self) -> Graph:
@@ -167,9 +166,8 @@ def _parts(store: Store, problems: list[str]) -> Iterator[Graph]:
                 files.replace(store.root / layout.DAMAGED / path, data)
                 problems += [f"{path}: {left_out[0]} A copy is in {layout.DAMAGED}"]
     for path in _under_former_ids(store):
-        yield graph_rewrites.rekey(
-            graph_file.parse(files.read(store.backup / path), None)[0], store.project
-        )
+        former = graph_file.parse(files.read(store.backup / path), None)[0]
+        yield graph_rewrites.rekey(former, store.project)
 
 
 def _under_former_ids(store: Store) -> list[str]:

@@ -185,12 +185,10 @@ class MubitState:
         return self.db.execute("SELECT run, item FROM stale").fetchall()
 
     def set_stale(self, run: str, item: str, stale: bool) -> None:
-        change = (
-            "REPLACE INTO stale VALUES (?, ?)"
-            if stale
-            else "DELETE FROM stale WHERE run = ? AND item = ?"
-        )
-        self.db.execute(change, (run, item))
+        if stale:
+            self.db.execute("REPLACE INTO stale VALUES (?, ?)", (run, item))
+        else:
+            self.db.execute("DELETE FROM stale WHERE run = ? AND item = ?", (run, item))
 
 
 def _json(keys: Iterable[str]) -> str:

@@ -106,9 +106,8 @@ def _parse(data: bytes) -> "Node":
     import tree_sitter_json
 
     data = re.sub(rb"(?<=\d[eE])\+", b"-", data)  # The grammar lacks `1e+21`. Only places are used.
-    return (
-        tree_sitter.Parser(tree_sitter.Language(tree_sitter_json.language())).parse(data).root_node
-    )
+    language = tree_sitter.Language(tree_sitter_json.language())
+    return tree_sitter.Parser(language).parse(data).root_node
 
 
 def _members(node: "Node") -> list["Node"]:

@@ -8,6 +8,7 @@ import struct
 from backstory.model.errors import BackstoryError
 
 LOOPBACK = "127.0.0.1"
+# NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY and NLM_F_REQUEST; and any state or cookie.
 _SOCK_DIAG, _BY_FAMILY, _REQUEST, _ANY = 4, 20, 1, 0xFFFFFFFF
 
 

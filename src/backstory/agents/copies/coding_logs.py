@@ -86,13 +86,10 @@ class Log:
                     self.told.say(ev.REASONING, string(block.get("thinking")))
                     if block.get("type") == "toolCall":
                         self.waiting[str(block.get("id"))] = block
-            elif call := role == "toolResult" and self.waiting.pop(
-                str(message.get("toolCallId")), {}
-            ):
-                failed = bool(message.get("isError"))
-                self._call(
-                    string(call.get("name")), call.get("arguments"), text_of(content), failed
-                )
+            elif role == "toolResult" and (id_ := str(message.get("toolCallId"))) in self.waiting:
+                call, failed = self.waiting.pop(id_), bool(message.get("isError"))
+                tool = string(call.get("name"))
+                self._call(tool, call.get("arguments"), text_of(content), failed)
 
     def _begin_set(self, id_: str, time: Any) -> None:
         """A set's id is the time of its prompt, even where it goes on in the next hour's log."""

@@ -26,11 +26,8 @@ _PATCHED = r"(?m)^\*\*(Add|Update|Modify|Delete): `(.+)`\*\*$"
 
 def is_bare_edit(text: str) -> bool:
     """A session that SpecStory carried over to another agent has only its tools' bodies."""
-    return text.lstrip().startswith("```") and bool(
-        re.search(
-            r"```text\n(?:The file .+ has been|File created successfully at:) .*\n```\s*\Z", text
-        )
-    )
+    ending = r"```text\n(?:The file .+ has been|File created successfully at:) .*\n```\s*\Z"
+    return text.lstrip().startswith("```") and bool(re.search(ending, text))
 
 
 def take(told: Telling, block: str) -> None:
@@ -68,10 +65,9 @@ def take(told: Telling, block: str) -> None:
 def _halves(body: str, writes: bool) -> tuple[str, str]:
     """What was asked, and what came back. The half that holds a file may hold any marker."""
     marks = [mark.start() for mark in re.finditer(_RESULT, body)]
-    if writes and (
-        told := [at for at in marks if re.search(_CONFIRMED, _bare(body[at : at + 2000]), re.M)]
-    ):
-        at = told[-1]
+    told = (at for at in marks if re.search(_CONFIRMED, _bare(body[at : at + 2000]), re.M))
+    if writes and (confirmations := list(told)):
+        at = confirmations[-1]
     elif marks and not (writes and re.search(_PATCHED, body)):
         at = marks[-1 if writes else 0]
     else:  # A plain fence, alone or after another.
@@ -102,7 +98,7 @@ def _command(asked: str) -> str:
     if command := _fenced(asked):
         return command.rstrip("\n")
     quoted = re.search(r"(?m)^`(.*)`$|Run command: (.*)", asked)
-    return quoted[1] or quoted[2] or "" if quoted else asked
+    return (quoted[1] or quoted[2] or "") if quoted else asked
 
 
 def _edits(tool: str, asked: str, output: str) -> list[Edit]:
