@@ -95,16 +95,11 @@ def main(size: int) -> int:
             b, _ = parse(theirs.read_bytes(), PROJECT, known=a if reuse else None)
             out.write_bytes(dump(kb.merge(a, b)))
 
-        def add_one() -> None:
-            graph, _ = parse(ours.read_bytes(), PROJECT)
-            out.write_bytes(dump(add(graph, random.Random(0), "new", "other", START_MS)))
-
         seconds = best_seconds(
             {
                 "json": baseline,
                 "merge": lambda: merge(reuse=True),
                 "merge without `known`": lambda: merge(reuse=False),
-                "add one entity": add_one,
             }
         )
     for name, taken in seconds.items():

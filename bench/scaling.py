@@ -31,7 +31,7 @@ INTERFACES = {
 
 
 def print_table(watches: dict[int, Stopwatch]) -> None:
-    smallest, *_, largest = (watch.figures for watch in (watches[min(watches)], *watches.values()))
+    smallest, largest = watches[min(watches)].figures, watches[max(watches)].figures
     growth = {name: largest[name] / max(smallest[name], 0.001) for name in largest}
     print(f"| Milliseconds | {' | '.join(f'{size:,}' for size in watches)} | Growth |")
     print("|---" + "|--:" * (len(watches) + 1) + "|")

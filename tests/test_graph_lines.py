@@ -8,13 +8,14 @@ from hypothesis import strategies as st
 from test_graph import graphs, put, quick
 
 from backstory.index import wordings
+from backstory.index.entities import Wanted
 from backstory.learning.insights import Duplicates
 from backstory.model import graph as kb
 from backstory.model import graph_edits, graph_lines, graph_rewrites, wording
 from backstory.model.errors import BadRecord
 from backstory.model.graph import Graph
 from backstory.model.graph_file import dump, parse
-from backstory.services import health, knowledge
+from backstory.services import entity_lists, health, knowledge
 from backstory.services.project import project_at
 from backstory.store import privacy
 
@@ -127,3 +128,24 @@ def test_the_index_finds_every_near_duplicate(alice, seed):
         twins = [e for e in known if wording.say_the_same(words, wording.words_of(e.text))]
         assert {*wordings.alike(project.index.catalogue, asked)} == {e.id for e in twins}
         assert len({Duplicates(each, set()).find(asked, None) for each in (known, twins)}) == 1
+
+
+def test_two_checkouts_list_an_entry_once_and_as_it_last_was(alice):
+    alice.init()
+    alice.init(cwd=(other := alice.checkout("again", "git@github.com:acme/shop.git")))
+    scope = [project_at(alice.repo), project_at(other)]
+
+    def write(project, id_, now, **fields):
+        part = graph_rewrites.rekey(put(Graph(), id_, now=now, **fields), project.id)
+        knowledge.change(project, lambda old: kb.merge(old, part))
+
+    for project in scope:
+        write(project, "same", 1, sources=["s"])
+        write(project, "later", 2, sources=["s"])
+        write(project, "retired", 3, sources=["s"])
+    write(scope[1], "later", 4, sources=["s"], text="Straße")
+    write(scope[1], "retired", 5, details={"retired": True})
+    page = entity_lists.page(scope, Wanted(), offset=1, limit=1)
+    assert ([row.entity.id for row in page.rows], page.total) == (["same"], 2)
+    assert entity_lists.page(scope, Wanted(words="STRASSE")).total == 1
+    assert entity_lists.drawn_from(scope, {"s"}) == {(scope[0].id, "s"): ["later", "same"]}

@@ -1,5 +1,6 @@
 """The SDK's own client, talking to the real command."""
 
+import itertools
 import re
 import shlex
 import sys
@@ -160,6 +161,11 @@ def test_pages_lose_nothing(body):
     pages = [page_of(blocks, n).split("\n", 2)[2].partition(CLOSE)[0] for n in range(1, last + 1)]
     assert max(len(page.encode()) for page in pages) <= PAGE + 1
     assert "".join("".join(pages).split()) == "".join(f"[a]short[b]{body}[c]end".split())
+
+
+def test_an_endless_session_is_read_only_a_little_ahead():
+    endless = (Block(f"[{number}]", "x" * 1000) for number in itertools.count())
+    assert "Page 2 of more than 5." in page_of(endless, 2, ahead=3)
 
 
 FAKE = """#!/bin/sh
