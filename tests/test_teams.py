@@ -84,6 +84,7 @@ def test_file_as_people_type_it(alice, repos):
     write(alice, "\r\n".join([*lines, "discovery: {roots: [~], depth: 2}"]))
     assert seen(alice, alice.home) == told(alice, alice.repo) == {"shop", "api2", "hr"}
     assert alice.ask("teams", "list")["teams"][0]["missing"] == ["~/missing"]
+    assert alice.ask("teams") == alice.ask("teams", "list")
     assert len(alice.ask("teams", "discover")["repositories"]) == 5
 
 

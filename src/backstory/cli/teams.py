@@ -13,10 +13,16 @@ from backstory.services.sync_wording import clone_news
 from backstory.services.teams import Member
 
 
-@click.group("teams")
+@click.group("teams", invoke_without_command=True)
 @options.cwd
-def teams_command() -> None:
-    """Group repositories, so that their agents learn from each other."""
+@options.as_json
+@click.pass_context
+def teams_command(ctx: click.Context, as_json: bool) -> None:
+    """Group repositories, so that their agents learn from each other. Alone, it lists the teams."""
+    if ctx.invoked_subcommand is None:
+        _show_teams(as_json)
+    elif as_json:
+        raise click.UsageError(f"--json goes after `{ctx.invoked_subcommand}`.")
 
 
 def _member_lines(members: list[Member]) -> Iterator[str]:
