@@ -12,6 +12,7 @@ import platform
 import random
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -42,6 +43,7 @@ class Backstory:
         self.corpus, self.repos = corpus, repositories(corpus)
         self.machine = Machine(corpus / "home")
         self.machine.env["BACKSTORY_EMBEDDING_MODEL"] = os.environ["BACKSTORY_EMBEDDING_MODEL"]
+        self.worker: int | None = None
 
     def state(self) -> list[Path]:
         return state_paths(self.corpus)
@@ -57,6 +59,24 @@ class Backstory:
         command = ("backstory", "search", query, *flags, "--limit", "10", "--json")
         run = timed(self.machine, repo, *command)
         return run, json.loads(run.output)["hits"]
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Keep a worker that does not embed, since embedding every repository takes long."""
+        model = self.machine.env["BACKSTORY_EMBEDDING_MODEL"]
+        self.machine.env["BACKSTORY_EMBEDDING_MODEL"] = "off"
+        with self.machine.worker(self.repos[0]) as status:
+            self.worker = status["worker"]
+            self.settle()
+            yield
+        self.machine.env["BACKSTORY_EMBEDDING_MODEL"], self.worker = model, None
+
+    def settle(self) -> None:
+        """Wait until the worker has no children."""
+        while self.worker:
+            time.sleep(0.5)
+            if subprocess.run(["pgrep", "-P", str(self.worker)], capture_output=True).returncode:
+                return
 
     @contextmanager
     def warm(self, repo: Path) -> Iterator[None]:
@@ -111,9 +131,10 @@ class Contest:
 
     def measure(self) -> Iterator[Row]:
         yield from self.cold_import()
-        yield self.nothing_new()
-        yield self.new_turn()
+        yield from self.small_imports("neither running")
         with self.peer.serving():
+            with self.ours.running():
+                yield from self.small_imports("both running")
             yield from self.searches("Keyword search, no worker", ours=["--keyword"], theirs=[])
             if self.hybrid:
                 with self.ours.warm(self.repo):
@@ -154,26 +175,33 @@ class Contest:
             raise SystemExit(f"backstory imported {found} sessions of {expected}")
         return [set_up, seconds, memory, disk]
 
-    def nothing_new(self) -> Row:
-        row = Row("Import, nothing new", "s")
+    def small_imports(self, label: str) -> Iterator[Row]:
+        row = Row(f"Import, nothing new, {label}", "s")
         for run in range(self.runs * QUICK_REPEATS):
             for tool in self.in_turn(run):
-                row.add(tool, tool.import_all(changed=0).seconds)
-        return row
+                row.add(tool, self.import_when_idle(tool, changed=0))
+        yield row
+        yield self.new_turn(f"Import, one new turn, {label}")
 
-    def new_turn(self) -> Row:
+    def import_when_idle(self, tool: Tool, changed: int) -> float:
+        """What our worker does after an import must not slow the next, or the peer's."""
+        seconds = tool.import_all(changed).seconds
+        self.ours.settle()
+        return seconds
+
+    def new_turn(self, label: str) -> Row:
         """Go on with the longest Claude Code session; both tools import each added turn."""
-        row = Row("Import, one new turn", "s")
+        row = Row(label, "s")
         candidates = [session for session in self.sessions if session["agent"] == "claude"]
         if not candidates:
             raise SystemExit("The corpus has no Claude Code session to add to. Raise --mb.")
         path = self.home / max(candidates, key=lambda session: session["bytes"])["path"]
-        text = make_corpus.Text(random.Random(f"new turns {self.truth['seed']}"))
+        text = make_corpus.Text(random.Random(f"{label} {self.truth['seed']}"))
         for run in range(self.runs * QUICK_REPEATS):
-            word = f"zqturn{run}x"
+            word = f"zqturn{path.stat().st_size}x"
             append_turn(path, text, f"Now {word} {text.prose(2)}")
             for tool in self.in_turn(run):
-                row.add(tool, tool.import_all(changed=1).seconds)
+                row.add(tool, self.import_when_idle(tool, changed=1))
             self.find(self.ours, word, ["--keyword"])
         return row
 
