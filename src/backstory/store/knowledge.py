@@ -135,8 +135,7 @@ def _write(store: Store, private: set[str], contents: Sequence[bytes]) -> None:
             f"The knowledge graph would pass {layout.MAX_FILE >> 20} MiB, the limit.",
             hint="Delete some with `backstory kb delete`.",
         )
-    for path, data in zip(store.graph_paths(), contents, strict=True):
-        store.write(path, data)
+    store.write_together(dict(zip(store.graph_paths(), contents, strict=True)))
     for path in _under_former_ids(store):
         store.write(path, b"")
     files.replace(store.state / _SAVED, _state(store, private, contents), durable=False)

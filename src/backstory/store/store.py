@@ -1,7 +1,7 @@
 """One writer's store, and the backup that mirrors what only this writer holds."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import msgspec
@@ -35,6 +35,13 @@ def parse_manifest(data: bytes, where: str) -> Manifest:
         return msgspec.json.decode(data, type=Manifest)
     except UNREADABLE as error:
         raise BadRecord(f"{where} has a damaged {layout.MANIFEST}: {error}.") from None
+
+
+def _put(path: Path, data: bytes, durable: bool) -> None:
+    if not data:
+        path.unlink(missing_ok=True)
+    elif files.size_of(path) != len(data) or files.read(path) != data:
+        files.replace(path, data, durable=durable)
 
 
 class Store:
@@ -164,10 +171,13 @@ class Store:
         theirs |= layout.is_usage_file(path) and path != layout.usage_path(self.writer)
         backed_up = not (theirs or path in layout.SKELETON or path.startswith(layout.WRITERS))
         for top in (self.backup, self.root) if backed_up else (self.root,):
-            if not data:
-                (top / path).unlink(missing_ok=True)
-            elif files.size_of(top / path) != len(data) or files.read(top / path) != data:
-                files.replace(top / path, data, durable=backed_up)
+            _put(top / path, data, durable=backed_up)
+
+    def write_together(self, contents: Mapping[str, bytes]) -> None:
+        """For files that records move between: either the store or the backup always has all."""
+        for top in (self.backup, self.root):
+            for path, data in contents.items():
+                _put(top / path, data, durable=True)
 
     def flush(self, paths: Iterable[str]) -> None:
         """Only the backup's copies: after a power cut, the store is mended from those."""
