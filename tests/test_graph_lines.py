@@ -1,6 +1,7 @@
 """Working on a part of the graph gives what working on all of it does."""
 
 import random
+from unittest.mock import DEFAULT, patch
 
 import pytest
 from hypothesis import given
@@ -13,11 +14,14 @@ from backstory.learning.insights import Duplicates
 from backstory.model import graph as kb
 from backstory.model import graph_edits, graph_lines, graph_rewrites, wording
 from backstory.model.errors import BadRecord
+from backstory.model.forgetting import Forgotten
 from backstory.model.graph import Graph
 from backstory.model.graph_file import dump, parse
 from backstory.services import entity_lists, health, knowledge
 from backstory.services.project import project_at
 from backstory.store import privacy
+from backstory.store.knowledge import load, save
+from backstory.system import files
 
 IDS = ["a", "a b", "ab", 'q"\\', "é", "\U0001f600", "\uffff", "z"]
 WORDS = "retry the lock never redis cache flush queue Écrire not 3".split()
@@ -89,8 +93,8 @@ def test_changes_to_a_part_give_the_files_and_index_of_the_whole(alice, seed, mo
     store = project.store
     privacy.mark(store, ["hidden"], True)
     health.reindex(project, rebuild=True)
-    with monkeypatch.context() as patch:
-        patch.delattr("backstory.store.knowledge.load")
+    with monkeypatch.context() as context:
+        context.delattr("backstory.store.knowledge.load")
         for step in range(40):
             edit, ids = random_edit(chance, project.id, step)
             whole = edit(whole)
@@ -149,3 +153,37 @@ def test_two_checkouts_list_an_entry_once_and_as_it_last_was(alice):
     assert ([row.entity.id for row in page.rows], page.total) == (["same"], 2)
     assert entity_lists.page(scope, Wanted(words="STRASSE")).total == 1
     assert entity_lists.drawn_from(scope, {"s"}) == {(scope[0].id, "s"): ["later", "same"]}
+
+
+@pytest.mark.parametrize("private", [True, False])
+@pytest.mark.parametrize("writes", [2, 3])
+def test_knowledge_that_moves_between_the_files_survives_a_stop(alice, private, writes):
+    alice.init()
+    store, nothing = project_at(alice.repo).store, Forgotten({})
+    whole = put(put(put(Graph(), "a", sources=["moves"]), "b", sources=["hidden"]), "c")
+    whole = graph_rewrites.rekey(whole, store.project)
+    privacy.mark(store, ["hidden"] + ["moves"] * (not private), True)
+    save(store, whole)
+    privacy.mark(store, ["moves"], private)
+    outcomes = [DEFAULT] * writes + [OSError("The disk is full.")]
+    stopping = patch.object(files, "replace", wraps=files.replace, side_effect=outcomes)
+    with stopping, pytest.raises(OSError, match="full"):
+        save(store, whole)
+    assert load(store, nothing) == whole
+
+
+@pytest.mark.parametrize("table", ["wordings", "sources"])
+def test_damage_that_only_a_change_meets_is_mended(alice, table):
+    alice.init()
+    project = project_at(alice.repo)
+    knowledge.remember(project, "retry the lock", "gotcha", None)
+    catalogue = project.index.catalogue
+    page = catalogue.one("SELECT rootpage FROM sqlite_master WHERE name = ?", table)
+    size, path = map(catalogue.one, ("PRAGMA page_size", "SELECT file FROM pragma_database_list"))
+    project.close_index()
+    with open(path, "r+b") as file:
+        file.seek((page - 1) * size)
+        file.write(b"\xff" * size)
+    knowledge.remember(project, "flush the queue", "gotcha", None)
+    knowledge.delete(project, knowledge.remember(project, "retry the lock", "gotcha", None).id)
+    assert [entity.text for entity in knowledge.entities([project])] == ["flush the queue"]

@@ -251,15 +251,16 @@ def change(project: Project, edit: Callable[[Graph], Graph], about: About | None
     """
     store = project.store
     with upkeep.changing(project):
-        stored = knowledge.GraphFiles(store, records.load(store))
-        with damage_detected():
+        ids = None
+        with upkeep.rebuilding_if_damaged(project):
             ids = about(project.index.catalogue) if about else None
+        stored = knowledge.GraphFiles(store, records.load(store))
         old = stored.whole if ids is None else stored.about(ids)
         if (new := edit(old)) == old:
             return old
         store.begin()
         merged = stored.merge(graph.delta(old, new))
-        with damage_detected(), upkeep.indexing(project) as indexer:
+        with upkeep.rebuilding_if_damaged(project), upkeep.indexing(project) as indexer:
             indexer.set_knowledge(merged.after, merged.is_whole)
             indexer.commit()
         repository = Repository(store)

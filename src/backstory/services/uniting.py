@@ -3,9 +3,8 @@
 import os
 from collections.abc import Iterable
 
-from backstory.index.index import damage_detected
 from backstory.model import forgetting, graph, history, layout
-from backstory.model.errors import BadRecord, IndexDamaged
+from backstory.model.errors import BadRecord
 from backstory.model.forgetting import Card, Forgotten, Record
 from backstory.model.graph import Graph
 from backstory.services import mending, set_aside, upkeep
@@ -103,15 +102,14 @@ class Uniting:
         self.progress.start(
             "Indexing", sum(os.path.getsize(self.store.root / path) for path in written)
         )
-        try:
-            with damage_detected(), upkeep.indexing(self.project) as indexer:
-                indexer.catch_up(written, self.progress.advance)
-                if merged:
-                    indexer.set_knowledge(merged.after, merged.is_whole)
-                indexer.commit()
-        except IndexDamaged:
-            mending.mend(self.project, True, self.progress)
-            self.store.begin()
+        with (
+            upkeep.rebuilding_if_damaged(self.project, self.progress),
+            upkeep.indexing(self.project) as indexer,
+        ):
+            indexer.catch_up(written, self.progress.advance)
+            if merged:
+                indexer.set_knowledge(merged.after, merged.is_whole)
+            indexer.commit()
 
     def report(self, arrived: Iterable[str]) -> None:
         """A problem stays on record until the file changes again."""

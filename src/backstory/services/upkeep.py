@@ -88,6 +88,21 @@ def indexing(project: Project, index: Index | None = None) -> Iterator["Indexer"
         indexer.close()
 
 
+@contextmanager
+def rebuilding_if_damaged(project: Project, progress: Progress = SILENT) -> Iterator[None]:
+    """Under the lock. Damage cuts the block short, and the index is made again from the files."""
+    try:
+        with damage_detected():
+            yield
+    except IndexDamaged:
+        from backstory.services import mending
+
+        is_midway = project.store.was_interrupted
+        mending.mend(project, True, progress)
+        if is_midway:
+            project.store.begin()
+
+
 def finish(project: Project) -> None:
     """The last step of every change: note that all is in step."""
     project.index.catalogue.set_fact("mark", project.store.mark())
