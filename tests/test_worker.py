@@ -68,3 +68,12 @@ def test_a_reader_that_leaves_changes_neither_the_work_nor_the_exit_code(alice, 
     assert (unread("sessions"), unread("export", "s1"), unread("sessions", "-n", "x")) == (0, 0, 2)
     assert unread("push", "--yes") == 0
     assert "alpha plan" in reachable(remote)
+
+
+@pytest.mark.usefixtures("worker")
+def test_it_tidies_git_when_that_is_due(alice):
+    stray = alice.git("hash-object", "-w", alice.home / ".gitconfig", cwd=alice.store).strip()
+    os.utime(loose := alice.store / ".git/objects" / stray[:2] / stray[2:], (0, 0))
+    (alice.state / "tidy-due").touch()
+    alice.run("import")
+    eventually(lambda: not loose.exists())

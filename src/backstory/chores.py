@@ -65,8 +65,17 @@ def _embed() -> int:
         # An import or a pull raises only this flag. After a capture, `learn` finds nothing due.
         # Quick work first, in every project: embedding a large one takes minutes.
         embed = partial(embedding.catch_up, in_background=True)
-        return _each((background.learn, usage_sums.prepare, ask_model, embed))
+        return _each((background.learn, usage_sums.prepare, _tidy, ask_model, embed))
     return 1
+
+
+def _tidy(project: Project) -> None:
+    from backstory.services import upkeep
+    from backstory.store.repository import Repository
+
+    if (repository := Repository(project.store)).tidy_due.exists():
+        with upkeep.changing(project):
+            repository.tidy()
 
 
 def _each(steps: Sequence[Callable[[Project], object]]) -> int:

@@ -45,6 +45,7 @@ class Repository:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.git = Git(store.root / ".git", store.root, store.lock)
+        self.tidy_due = store.state / "tidy-due"
 
     def create(self) -> None:
         if not (self.git.git_dir / "HEAD").exists():
@@ -234,9 +235,16 @@ class Repository:
         if changed:
             self._check_out(commit)
             if int(commit[:4], 16) % _TIDY_EVERY == 0:
-                self.git.run("prune", "--expire=1.hour.ago")
-                tidy = (*_QUICK, "gc.auto=6700", "gc.autoDetach=false")
-                self.git.run("gc", "--auto", "--quiet", config=tidy)
+                self.tidy_due.touch()
+                if not wire.worker_allowed():
+                    self.tidy()
+
+    def tidy(self) -> None:
+        """Packing can take many seconds, so it is left to the worker if there may be one."""
+        self.tidy_due.unlink(missing_ok=True)
+        self.git.run("prune", "--expire=1.hour.ago")
+        packing = (*_QUICK, "gc.auto=6700", "gc.autoDetach=false")
+        self.git.run("gc", "--auto", "--quiet", config=packing)
 
     def move_onto(self, tip: str | None, blobs: Blobs) -> None:
         """Make the local commit `tip` plus these files, and note that `tip` has been taken in."""
