@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from backstory.model.events import REDACTED
-from backstory.model.redact import Redactor
+from backstory.model.redaction.redact import Redactor
 
 TRANSCRIPTS = (".jsonl", ".json", ".md")
 OPAQUE_KEYS = {"signature", "thoughtSignature", "encrypted_content", "reasoningOpaque"}

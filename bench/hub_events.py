@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 
 from backstory.model import events as ev
-from backstory.model import mubit_records as ours
-from backstory.model import mubit_wire as wire
+from backstory.model.mubit import mubit_records as ours
+from backstory.model.mubit import mubit_wire as wire
 
 WRITER = "5f0c" * 8
 START = datetime(2026, 3, 2, 10, tzinfo=UTC)

@@ -19,8 +19,8 @@ from backstory.hub import answering, database, records
 from backstory.hub.embedding import Model
 from backstory.hub.preparing import Preparer
 from backstory.hub.tokens import Place
-from backstory.model import mubit_wire as wire
-from backstory.model.redact import Redactor
+from backstory.model.mubit import mubit_wire as wire
+from backstory.model.redaction.redact import Redactor
 
 TURNS = 12
 BATCH = TURNS * len(TURN)

@@ -18,7 +18,7 @@ import psycopg
 from postgres import INSTALLED, Postgres
 
 from backstory.hub import database, tokens
-from backstory.model import mubit_wire as wire
+from backstory.model.mubit import mubit_wire as wire
 
 BACKSTORY = [sys.executable, "-m", "backstory"]
 

@@ -20,10 +20,11 @@ from machine import Json, Machine
 from postgres import Postgres
 
 from backstory.hub import limits
-from backstory.model import graph_file, history
-from backstory.model import mubit_records as ours
-from backstory.model import mubit_wire as wire
-from backstory.model.graph import Graph
+from backstory.model import history
+from backstory.model.knowledge import graph_file
+from backstory.model.knowledge.graph import Graph
+from backstory.model.mubit import mubit_records as ours
+from backstory.model.mubit import mubit_wire as wire
 
 
 def imported(name: str, sessions: Json) -> Iterator[wire.Item]:

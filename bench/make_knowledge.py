@@ -11,8 +11,9 @@ from pathlib import Path
 from backstory.index.catalogue import Filters
 from backstory.learning.insights import KINDS
 from backstory.learning.observations import component_of
-from backstory.model import graph, graph_edits
-from backstory.services import knowledge, sessions
+from backstory.model.knowledge import graph, graph_edits
+from backstory.services.browsing import sessions
+from backstory.services.knowledge import knowledge
 from backstory.services.project import project_at
 
 PEOPLE = "alice bob carol dmitri eun-ji farah gus hana".split()

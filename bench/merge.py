@@ -11,10 +11,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from backstory.model import graph as kb
-from backstory.model import graph_edits
-from backstory.model.graph import Graph
-from backstory.model.graph_file import dump, parse
+from backstory.model.knowledge import graph as kb
+from backstory.model.knowledge import graph_edits
+from backstory.model.knowledge.graph import Graph
+from backstory.model.knowledge.graph_file import dump, parse
 
 PROJECT = "acme/payments"
 START_MS = 1_790_000_000_000

@@ -22,7 +22,8 @@ from playwright.sync_api import Browser, Page
 from timing import cpu_seconds
 
 from backstory.index.catalogue import Filters
-from backstory.services import knowledge, sessions
+from backstory.services.browsing import sessions
+from backstory.services.knowledge import knowledge
 from backstory.services.project import project_at
 from backstory.web.pages import addresses
 

@@ -7,10 +7,10 @@ import msgspec
 from hub_events import START, WRITER, item_of
 
 from backstory.model import events as ev
-from backstory.model import graph, graph_file
-from backstory.model import mubit_records as ours
-from backstory.model import mubit_wire as wire
 from backstory.model.forgetting import Record
+from backstory.model.knowledge import graph, graph_file
+from backstory.model.mubit import mubit_records as ours
+from backstory.model.mubit import mubit_wire as wire
 from backstory.model.stamps import iso
 
 SHOP = "acme/shop"

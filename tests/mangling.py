@@ -11,25 +11,16 @@ import msgspec
 from backstory.agents import transcripts
 from backstory.config.bindings import Binding, Choice
 from backstory.config.places import Places
-from backstory.model import (
-    calls,
-    codaph,
-    cues,
-    diffs,
-    edits,
-    graph,
-    graph_file,
-    history,
-    replies,
-    sessions,
-    writes,
-)
-from backstory.model import mubit_records as mubit
+from backstory.model import cues, diffs, edits, history, sessions, writes
 from backstory.model.errors import BackstoryError
 from backstory.model.events import CALL, EPOCH, Event, Header
-from backstory.model.mubit_activity import in_activity
-from backstory.model.redact import Redactor
-from backstory.services.reading import Reading, Rules
+from backstory.model.knowledge import graph, graph_file
+from backstory.model.mubit import codaph
+from backstory.model.mubit import mubit_records as mubit
+from backstory.model.mubit.mubit_activity import in_activity
+from backstory.model.redaction.redact import Redactor
+from backstory.model.usage import calls, replies
+from backstory.services.capturing.reading import Reading, Rules
 from backstory.system import jsonc
 
 SAMPLES = Path(__file__).with_name("samples")

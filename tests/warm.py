@@ -6,7 +6,7 @@ from importlib import import_module
 
 import backstory
 from backstory.learning import patterns
-from backstory.model.redact import Redactor
+from backstory.model.redaction.redact import Redactor
 
 LIBRARIES = "genai_prices.data httpcore isal.isal_zlib rich.console ruamel.yaml tantivy".split()
 

@@ -20,7 +20,7 @@ _TOLD_KEPT_SECONDS = 30 * 86_400
 
 
 def _capture() -> int:
-    from backstory.services import automation
+    from backstory.services.sharing import automation
 
     def capture(project: Project) -> None:
         automation.capture_queued(project)
@@ -32,7 +32,7 @@ def _capture() -> int:
     code = _each((capture, background.learn))
     wire.wake(wire.CHANGED)
     if installed.load().hidden:
-        from backstory.services import git_hooks
+        from backstory.services.setup import git_hooks
 
         with installed.edited() as record:
             git_hooks.release_taken_over(record)
@@ -40,7 +40,7 @@ def _capture() -> int:
 
 
 def _exchange() -> int:
-    from backstory.services import automation
+    from backstory.services.sharing import automation
 
     os.nice(10)
     code = _each((automation.replay,))
@@ -49,7 +49,10 @@ def _exchange() -> int:
 
 
 def _embed() -> int:
-    from backstory.services import embedding, learning, scoping, usage_sums
+    from backstory.services import scoping
+    from backstory.services.knowledge import learning
+    from backstory.services.searching import embedding
+    from backstory.services.usage import usage_sums
 
     def ask_model(project: Project) -> None:
         if (model := settings.load().llm) and model.learn and not project.binding.clone_of:

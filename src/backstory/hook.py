@@ -152,7 +152,7 @@ def _context(call: "dict[str, Any]") -> str:
     gc.disable()  # The process is about to end.
     # msgspec does without this one, which with `inspect` is a tenth of the time.
     sys.modules["typing_extensions"] = None  # type: ignore[assignment]
-    from backstory.services import injecting
+    from backstory.services.recalling import injecting
 
     context = injecting.context(call, by_meaning=False)
     context.delivered()

@@ -115,7 +115,7 @@ class Worker:
             wire.send(connection, _run(request) if "run" in request else {"pid": os.getpid()})
 
     def _answer_hook(self, connection: socket.socket, call: dict[str, Any], until: float) -> None:
-        from backstory.services import injecting
+        from backstory.services.recalling import injecting
 
         self.warm = call["cwd"]
         with contextlib.suppress(Exception):  # The hook then does the work itself.
@@ -129,7 +129,7 @@ class Worker:
     def _warm_up(self) -> None:
         """Load what the next prompt will need, where an agent was last at work."""
         if self.warm:
-            from backstory.services import injecting
+            from backstory.services.recalling import injecting
 
             call = {"moment": "prompt", "cwd": self.warm, "prompt": "warming caches"}
             with contextlib.suppress(Exception):

@@ -14,7 +14,7 @@ from backstory.agents.proxying import CannotProxy, Start
 from backstory.model import events as ev
 from backstory.model.edits import Edit
 from backstory.model.events import Event, Tokens
-from backstory.model.sanitise import OWN_OUTPUT, is_own_tool, starts_server
+from backstory.model.redaction.sanitise import OWN_OUTPUT, is_own_tool, starts_server
 from backstory.system import files
 
 Json = dict[str, Any]

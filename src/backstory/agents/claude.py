@@ -19,7 +19,7 @@ from backstory.model import events as ev
 from backstory.model import user_text
 from backstory.model.edits import without_repeats
 from backstory.model.events import Count, Tokens
-from backstory.model.sanitise import without_blocks
+from backstory.model.redaction.sanitise import without_blocks
 
 SIDE_CALLS = "model-calls"
 _REJECTED = "The user doesn't want to proceed"

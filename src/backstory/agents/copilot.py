@@ -18,7 +18,7 @@ from backstory.agents.base import Identity, Json, Mcp, Reader, mapping, mappings
 from backstory.model import events as ev
 from backstory.model.edits import without_repeats
 from backstory.model.events import Count, Tokens
-from backstory.model.sanitise import without_blocks
+from backstory.model.redaction.sanitise import without_blocks
 from backstory.system import files
 
 _FROM_HOOKS = r'(?:Tool "[^"\n]*" \w+\. )?Additional guidance from \w+ hooks?:'

@@ -15,7 +15,7 @@ from msgspec import Struct
 from backstory.agents.base import Identity, Json, Reader, mapping, mappings, string, text_of
 from backstory.model import edits, user_text
 from backstory.model import events as ev
-from backstory.model.sanitise import without_blocks
+from backstory.model.redaction.sanitise import without_blocks
 from backstory.system import files
 
 _FOLDER = "agent-transcripts"

@@ -17,7 +17,7 @@ from backstory.model import diffs
 from backstory.model import events as ev
 from backstory.model.edits import Edit, without_repeats
 from backstory.model.events import Count, Tokens
-from backstory.model.sanitise import without_blocks
+from backstory.model.redaction.sanitise import without_blocks
 from backstory.system import files
 
 _ADDED = ("hook_context", "session_context", "loaded_context")

@@ -18,7 +18,7 @@ from backstory.agents.base import Identity, Json, Mcp, Reader, mapping, mappings
 from backstory.agents.opencode_records import Message, Part, Record
 from backstory.model import events as ev
 from backstory.model.edits import without_repeats
-from backstory.model.sanitise import is_own_tool
+from backstory.model.redaction.sanitise import is_own_tool
 from backstory.system import files
 
 _UNNAMED = ("New session - ", "Child session - ")

@@ -13,9 +13,11 @@ from backstory.model.display import NO_ANSWER, stamp
 from backstory.model.errors import BadUsage
 from backstory.model.events import KNOWLEDGE
 from backstory.model.names import short_entity
-from backstory.services import asking, background, scoping, sessions
-from backstory.services.asking import Answer
+from backstory.services import background, scoping
+from backstory.services.browsing import sessions
 from backstory.services.project import Project, project_at
+from backstory.services.searching import asking
+from backstory.services.searching.asking import Answer
 
 
 @options.command("ask")

@@ -11,10 +11,12 @@ from backstory.cli import options, output
 from backstory.cli.output import line
 from backstory.cli.sharing import automation_fields, show_pull
 from backstory.model.errors import BackstoryError, Busy
-from backstory.services import automation, background, installing, links, syncing
-from backstory.services.installing import Hook
+from backstory.services import background
 from backstory.services.project import all_projects, project_at
-from backstory.services.sync_wording import auto_push_question
+from backstory.services.setup import installing
+from backstory.services.setup.installing import Hook
+from backstory.services.sharing import automation, links, syncing
+from backstory.services.sharing.sync_wording import auto_push_question
 
 
 def _switch(flag: str, name: str, help_text: str) -> Callable[[options.F], options.F]:

@@ -11,8 +11,8 @@ import click
 from backstory.cli import options, output
 from backstory.cli.output import line, styled
 from backstory.model.display import counted, inert, stamp
-from backstory.services import blaming
-from backstory.services.blaming import Blame, Line
+from backstory.services.origins import blaming
+from backstory.services.origins.blaming import Blame, Line
 from backstory.services.project import Project, project_at
 
 revision = click.option("--rev", metavar="REV", help="The file as it was in this commit.")
@@ -77,7 +77,7 @@ def _margin(confidence: str | None, colour: str) -> str:
 
 
 def _heading(project: Project, first: Line, digits: int, colour: str) -> str:
-    from backstory.services.sessions import short_id
+    from backstory.services.browsing.sessions import short_id
 
     assert first.session
     assert first.ts

@@ -12,7 +12,8 @@ from backstory.cli.output import line, styled
 from backstory.index.catalogue import Filters
 from backstory.model.display import NO_EDITS, counted, inert, rounded, stamp
 from backstory.model.turns import by_file
-from backstory.services import scoping, sessions
+from backstory.services import scoping
+from backstory.services.browsing import sessions
 
 _NONE_YET = "No sessions yet. `backstory sync` captures yours and pulls your teammates'."
 
@@ -120,7 +121,7 @@ def contributors_command(teams: tuple[str, ...], session: str | None, as_json: b
 @options.team
 def export_command(teams: tuple[str, ...], session: str, form: str, as_json: bool) -> None:
     """Print a whole session as Markdown or JSONL."""
-    from backstory.services.export import markdown
+    from backstory.services.browsing.export import markdown
 
     transcript = sessions.transcript(scoping.for_person(Path.cwd(), teams), session)
     if form == "jsonl":

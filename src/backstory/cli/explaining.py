@@ -12,11 +12,13 @@ from backstory.cli.blaming import revision
 from backstory.cli.output import line, styled
 from backstory.cli.transcript_view import prose
 from backstory.model.display import counted
-from backstory.services import background, explaining, sessions, why_text
-from backstory.services.explaining import Why
+from backstory.services import background
+from backstory.services.browsing import sessions
+from backstory.services.origins import explaining, why_text
+from backstory.services.origins.explaining import Why
+from backstory.services.origins.stories import Story
+from backstory.services.origins.why_text import Part, Shorten
 from backstory.services.project import project_at
-from backstory.services.stories import Story
-from backstory.services.why_text import Part, Shorten
 
 _LABEL = 9
 

@@ -18,7 +18,7 @@ def review_command(revisions: str | None, as_json: bool) -> None:
     It is Markdown, with the corrections, the checks run, the lines of unknown origin and the cost.
     By default it covers the commits that the main branch lacks. Private sessions stay out of it.
     """
-    from backstory.services import review_text, reviewing
+    from backstory.services.origins import review_text, reviewing
 
     project = project_at(Path.cwd())
     found, withheld = reviewing.review(project, checkout_of(Path.cwd()).top, revisions)
@@ -46,7 +46,8 @@ def handoff_command(
     It prints a brief of the goal, decisions, failures, what is left and the uncommitted changes.
     A session that starts from the brief is recorded as continuing this one.
     """
-    from backstory.services import handing_off, importing
+    from backstory.services.capturing import importing
+    from backstory.services.origins import handing_off
 
     if (agent and as_json) or (arguments and not agent):
         raise BadUsage(
@@ -57,7 +58,7 @@ def handoff_command(
     importing.import_sessions([project])
     found = handing_off.prepare(project, checkout_of(Path.cwd()).top, session)
     if agent:
-        from backstory.services import launching
+        from backstory.services.capturing import launching
 
         project.close_index()
         return launching.launch(project, agent, arguments, found.brief)

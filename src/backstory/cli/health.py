@@ -8,8 +8,9 @@ from backstory.cli import bars, options, output, pending
 from backstory.cli.output import Field, field_lines, line, styled
 from backstory.cli.sharing import automation_fields, mubit_fields, sync_fields
 from backstory.model.display import counted, stamp
-from backstory.services import health, syncing
 from backstory.services.project import project_at
+from backstory.services.setup import health
+from backstory.services.sharing import syncing
 
 
 def identity_fields(status: health.Status) -> list[Field]:
@@ -79,7 +80,7 @@ def _show_line(as_json: bool) -> None:
 def projects_command(former_path: Path | None, as_json: bool) -> None:
     """List the repositories that are set up."""
     if former_path:
-        from backstory.services.setting_up import add_former_path
+        from backstory.services.setup.setting_up import add_former_path
 
         add_former_path(project_at(Path.cwd()), former_path.expanduser())
     projects = health.known_projects()
@@ -98,7 +99,7 @@ def projects_command(former_path: Path | None, as_json: bool) -> None:
 @click.option("--fix", is_flag=True, help="Repair what can be repaired, then check.")
 def doctor_command(fix: bool, as_json: bool) -> int:
     """Check the store, its backup, the index and the hooks."""
-    from backstory.services import doctor
+    from backstory.services.setup import doctor
 
     marks = {doctor.OK: ("✓", "green"), doctor.WARNING: ("!", "yellow"), doctor.FAULT: ("✗", "red")}
     with bars.progress() as progress:

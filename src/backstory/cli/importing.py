@@ -9,8 +9,9 @@ from backstory.cli import bars, options, output
 from backstory.cli.pending import after_change
 from backstory.model.display import counted
 from backstory.model.errors import BackstoryError, BadUsage, ModelUnavailable, NotSetUp
-from backstory.services import background, importing
-from backstory.services.importing import Imported
+from backstory.services import background
+from backstory.services.capturing import importing
+from backstory.services.capturing.importing import Imported
 from backstory.services.project import all_projects, project_at
 
 _MOST_WARNINGS = 10
@@ -42,7 +43,7 @@ def import_command(paths: tuple[str, ...], everywhere: bool, full: bool, as_json
             named = [Path(path).expanduser().absolute() for path in paths if path not in remotes]
             reports = [importing.import_files(projects[0], named, progress)]
             for remote in remotes:
-                from backstory.services import former_remote
+                from backstory.services.switching import former_remote
 
                 former_remote.read(projects[0], reports[0], remote, full, progress)
         else:
@@ -97,7 +98,9 @@ def show_import(report: Imported, prefix: str = "", nothing: str = "Nothing new.
 @options.team
 def index_command(rebuild: bool, teams: tuple[str, ...], as_json: bool) -> None:
     """Finish indexing and embedding now, in the foreground."""
-    from backstory.services import embedding, health, scoping
+    from backstory.services import scoping
+    from backstory.services.searching import embedding
+    from backstory.services.setup import health
 
     scope, embedded, note = scoping.for_person(Path.cwd(), teams), 0, None
     with bars.progress() as progress:

@@ -10,11 +10,12 @@ from backstory.cli.output import line
 from backstory.cli.transcript_view import prose
 from backstory.model.display import counted
 from backstory.model.errors import BadUsage
-from backstory.model.graph import Entity
-from backstory.model.graph_display import knowledge_facts, marks, updated
+from backstory.model.knowledge.graph import Entity
+from backstory.model.knowledge.graph_display import knowledge_facts, marks, updated
 from backstory.model.names import short_entity
 from backstory.model.sessions import one_line
-from backstory.services import background, knowledge, scoping, standing
+from backstory.services import background, scoping
+from backstory.services.knowledge import knowledge, standing
 from backstory.services.project import project_at
 
 _KINDS = "decision, dead-end, gotcha, convention, how-to, note or a word of your own"
@@ -181,7 +182,7 @@ def mute(name: str, undo: bool, as_json: bool) -> None:
 )
 def extract(session: str | None, model: bool, as_json: bool) -> int:
     """Draw insights from your sessions now."""
-    from backstory.services import learning
+    from backstory.services.knowledge import learning
 
     project = project_at(Path.cwd())
     with bars.progress() as progress:

@@ -11,8 +11,10 @@ from backstory.agents.proxying import CannotProxy, Start
 from backstory.cli import options, output
 from backstory.model.display import counted
 from backstory.model.errors import BackstoryError
-from backstory.services import launching, linking, scoping
+from backstory.services import scoping
+from backstory.services.capturing import launching
 from backstory.services.project import Project
+from backstory.services.sharing import linking
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
@@ -47,10 +49,10 @@ def run_command(agent: str, arguments: tuple[str, ...], proxy: bool) -> int:
 
 @contextmanager
 def _proxied(project: Project | None, agent: str, arguments: tuple[str, ...]) -> Iterator[Start]:
-    from backstory.model.calls import PROXY
+    from backstory.model.usage.calls import PROXY
     from backstory.proxy import server
     from backstory.proxy.relay import Passed
-    from backstory.services import metering, usage
+    from backstory.services.usage import metering, usage
     from backstory.system import ports
 
     if project is None:

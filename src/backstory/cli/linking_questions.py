@@ -12,12 +12,12 @@ from backstory.cli.sharing import show_pull
 from backstory.config import project_file
 from backstory.model import addresses
 from backstory.model.errors import BackstoryError
-from backstory.services import linking
-from backstory.services.linking import Linked
 from backstory.services.project import Project
+from backstory.services.sharing import linking
+from backstory.services.sharing.linking import Linked
 
 if TYPE_CHECKING:
-    from backstory.services.mubit_linking import MubitLinked
+    from backstory.services.mubit.mubit_linking import MubitLinked
 
 
 def settle_all(

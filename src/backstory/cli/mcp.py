@@ -27,7 +27,7 @@ def mcp_command(context: click.Context) -> None:
 @click.argument("agent")
 def setup(agent: str, as_json: bool) -> None:
     """Register the server with an agent, for all your repositories."""
-    from backstory.services import registering
+    from backstory.services.setup import registering
 
     done = registering.register(agent)
     if as_json:

@@ -8,14 +8,14 @@ import click
 
 from backstory.cli import options, output
 from backstory.cli.output import line, styled
-from backstory.model import mubit_wire as wire
 from backstory.model.display import NO_ANSWER, stamp
+from backstory.model.mubit import mubit_wire as wire
 from backstory.model.names import short_session
 from backstory.model.sessions import one_line
 from backstory.services.project import project_at
 
 if TYPE_CHECKING:
-    from backstory.services.mubit_queries import Queried, Snapshot
+    from backstory.services.mubit.mubit_queries import Queried, Snapshot
 
 _run = click.option("--run", "run_id", metavar="ID", help="One of this project's runs.")
 
@@ -54,7 +54,7 @@ def query(
     as_json: bool,
 ) -> None:
     """Search there, with no pull. The question leaves this machine."""
-    from backstory.services import mubit_queries
+    from backstory.services.mubit import mubit_queries
 
     project = project_at(Path.cwd())
     found = mubit_queries.query(project, " ".join(question), run_id, session, limit, mode)
@@ -70,7 +70,7 @@ def query(
 @click.option("--refresh", is_flag=True, help="Have it write its summary again.")
 def snapshot(run_id: str | None, timeline_limit: int | None, refresh: bool, as_json: bool) -> None:
     """Show a run's summary and its latest events."""
-    from backstory.services import mubit_queries
+    from backstory.services.mubit import mubit_queries
 
     found = mubit_queries.snapshot(project_at(Path.cwd()), run_id, timeline_limit or 500, refresh)
     if as_json:
@@ -84,7 +84,7 @@ def snapshot(run_id: str | None, timeline_limit: int | None, refresh: bool, as_j
 def backfill(yes: bool, as_json: bool) -> int:
     """Read all that it holds, and push whatever of yours it lacks."""
     from backstory.cli.sharing import push_to
-    from backstory.services import mubit_linking
+    from backstory.services.mubit import mubit_linking
 
     project = project_at(Path.cwd())
     return push_to(project, yes, as_json, [mubit_linking.doubted(project)])

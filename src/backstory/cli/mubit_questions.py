@@ -9,11 +9,11 @@ from backstory.cli import doubts, options, output
 from backstory.cli.output import line
 from backstory.config.repos import RunScope
 from backstory.model.errors import BackstoryError, BadUsage
-from backstory.services import sync_wording as wording
 from backstory.services.project import Project
+from backstory.services.sharing import sync_wording as wording
 
 if TYPE_CHECKING:
-    from backstory.services.mubit_linking import MubitLinked
+    from backstory.services.mubit.mubit_linking import MubitLinked
 
 
 class Flags(NamedTuple):
@@ -59,7 +59,7 @@ def settle(
     project: Project, given: Flags, yes: bool, ask: bool, offer: bool
 ) -> "MubitLinked | None":
     """Only a flag, or the person's answer to an `offer`, links anything."""
-    from backstory.services import mubit_linking
+    from backstory.services.mubit import mubit_linking
 
     scope = mubit_linking.run_scope(given.mubit_run_scope)
     can_ask = ask and not yes and output.can_ask()
@@ -87,7 +87,8 @@ def settle(
 def _link(
     project: Project, given: Flags, scope: RunScope | None, yes: bool, can_ask: bool
 ) -> "MubitLinked | None":
-    from backstory.services import linking, mubit_linking
+    from backstory.services.mubit import mubit_linking
+    from backstory.services.sharing import linking
 
     key = given.key()
     choice = mubit_linking.endpoint(project, given.mubit_endpoint, key)
@@ -110,7 +111,7 @@ def _link(
 
 
 def _offer_automatic(project: Project, linked: "MubitLinked", can_ask: bool) -> None:
-    from backstory.services import mubit_linking
+    from backstory.services.mubit import mubit_linking
 
     if not linked.is_new:
         return

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from backstory.cli import output
 from backstory.model.errors import BackstoryError
-from backstory.services import background, errands
+from backstory.services import background
 from backstory.services.project import Project, project_at
-from backstory.services.sync_wording import AUTO_PUSHED
+from backstory.services.sharing import errands
+from backstory.services.sharing.sync_wording import AUTO_PUSHED
 from backstory.system import triggers, wire
 
 
@@ -19,7 +20,7 @@ def before_command() -> None:
         # Looking at every transcript is left to the worker, if there is one.
         turns_only = bool(queued) and background.has_worker()
         if any(trigger.get("session") or not turns_only for trigger in queued):
-            from backstory.services import automation
+            from backstory.services.sharing import automation
 
             project.store.lock.patience = 2
             automation.capture_queued(project, turns_only)

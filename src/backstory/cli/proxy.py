@@ -34,7 +34,8 @@ def proxy_command(port: int, given: tuple[str, ...], as_json: bool) -> None:
     A call counts towards the project in its `x-project` header, or else this repository.
     """
     from backstory.proxy import server
-    from backstory.services import proxying, scoping
+    from backstory.services import scoping
+    from backstory.services.usage import proxying
     from backstory.system import ports
 
     here = scoping.project_here(Path.cwd())

@@ -14,10 +14,13 @@ from backstory.model.dates import boundary
 from backstory.model.display import counted, stamp
 from backstory.model.errors import BadUsage
 from backstory.model.events import moment_of
-from backstory.model.graph import Entity
+from backstory.model.knowledge.graph import Entity
 from backstory.model.names import short_entity, short_session
-from backstory.services import background, digesting, injections, recall, scoping, sessions
+from backstory.services import background, scoping
+from backstory.services.browsing import sessions
+from backstory.services.knowledge import digesting
 from backstory.services.project import Project, project_at
+from backstory.services.recalling import injections, recall
 
 _HEADINGS = {
     "decision": "Standing decisions",

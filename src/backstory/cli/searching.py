@@ -13,10 +13,11 @@ from backstory.index.catalogue import Filters
 from backstory.model.errors import BadUsage
 from backstory.model.events import KNOWLEDGE, SEARCHABLE
 from backstory.model.names import short_entity
-from backstory.services import background, scoping, search
-from backstory.services.candidates import Hit
+from backstory.services import background, scoping
 from backstory.services.project import Project
-from backstory.services.search import Query, Results
+from backstory.services.searching import search
+from backstory.services.searching.candidates import Hit
+from backstory.services.searching.search import Query, Results
 
 
 @options.command("search")
@@ -73,7 +74,7 @@ def search_command(
 
 def _result_lines(scope: list[Project], results: Results, teams: tuple[str, ...]) -> Iterator[str]:
     from backstory.model.display import stamp
-    from backstory.services.sessions import short_id
+    from backstory.services.browsing.sessions import short_id
 
     several = len({project.id for project in scope}) > 1
     hint = ""

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from backstory.cli import options, output
-from backstory.model.sanitise import API_PORT, API_TOKEN_PREFIX
+from backstory.model.redaction.sanitise import API_PORT, API_TOKEN_PREFIX
 from backstory.system import wire
 
 

@@ -15,18 +15,14 @@ from backstory.config import models
 from backstory.config.project_file import NAME as PROJECT_FILE
 from backstory.model.display import counted
 from backstory.model.errors import BadUsage, ModelUnavailable
-from backstory.services import (
-    background,
-    clones,
-    health,
-    importing,
-    installing,
-    linking,
-    search,
-    setting_up,
-)
+from backstory.services import background
+from backstory.services.capturing import importing
 from backstory.services.project import project_at
-from backstory.services.sync_wording import pull_news
+from backstory.services.searching import search
+from backstory.services.setup import health, installing, setting_up
+from backstory.services.sharing import linking
+from backstory.services.sharing.sync_wording import pull_news
+from backstory.services.teams import clones
 from backstory.system import wire
 
 

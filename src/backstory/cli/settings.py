@@ -9,7 +9,8 @@ from backstory.cli import mubit_questions, options, output
 from backstory.cli.mubit_questions import Flags
 from backstory.cli.output import Field
 from backstory.config import models, settings
-from backstory.services import background, language, setting_up
+from backstory.services import background, language
+from backstory.services.setup import setting_up
 
 
 @options.command("setup", catches_up=False)
@@ -62,7 +63,8 @@ def setup_command(
     if llm_key or any(value is not None for value in llm.values()):
         language.configure(key=output.secret("Key") if llm_key else None, **llm)
     if (given := Flags(mubit_endpoint, mubit_api_key, mubit_run_scope)) != Flags():
-        from backstory.services import mubit_linking, scoping
+        from backstory.services import scoping
+        from backstory.services.mubit import mubit_linking
 
         here = scoping.project_here(Path.cwd())
         mubit_linking.set_defaults(here, mubit_endpoint, given.key(), mubit_run_scope)

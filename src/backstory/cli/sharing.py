@@ -12,16 +12,16 @@ from backstory.cli.output import Field, line, styled
 from backstory.cli.pending import after_change
 from backstory.model.display import counted, stamp
 from backstory.model.errors import BadUsage
-from backstory.services import errands, sharing
-from backstory.services import sync_wording as wording
-from backstory.services.links import Link, Reach
 from backstory.services.project import Project, all_projects, project_at
-from backstory.services.pulling import Pulled
+from backstory.services.sharing import errands, sharing
+from backstory.services.sharing import sync_wording as wording
+from backstory.services.sharing.links import Link, Reach
+from backstory.services.sharing.pulling import Pulled
 from backstory.system import wire
 
 if TYPE_CHECKING:
-    from backstory.services.outbox import Preview
-    from backstory.services.syncing import SyncStatus
+    from backstory.services.sharing.outbox import Preview
+    from backstory.services.sharing.syncing import SyncStatus
 
 
 @options.command("sync", catches_up=False)
@@ -46,7 +46,9 @@ def sync_command(
     """
     from backstory.cli.importing import show_import
     from backstory.cli.teams import show_clones
-    from backstory.services import automation, importing, scoping, syncing
+    from backstory.services import scoping
+    from backstory.services.capturing import importing
+    from backstory.services.sharing import automation, syncing
 
     if (push and action not in (None, "push")) or (trigger is not None and (push or action)):
         raise BadUsage("Those ask for two different things.", hint="See `backstory sync --help`.")
@@ -112,7 +114,7 @@ def push_command(yes: bool, as_json: bool) -> int:
 @click.argument("path")
 def merge_driver_command(sides: tuple[Path, Path], path: str) -> None:
     """Git runs this in the store, to merge two versions of PATH into the first."""
-    from backstory.services.merging import merge_files
+    from backstory.services.sharing.merging import merge_files
 
     merge_files(project_at(Path.cwd()), *sides, path)
 
@@ -130,7 +132,7 @@ def _pull(project: Project, as_json: bool, reach: Reach) -> int:
 
 def push_to(project: Project, yes: bool, as_json: bool, only: Sequence[Link] = ()) -> int:
     """Exits 1 if any remote failed."""
-    from backstory.services import linking
+    from backstory.services.sharing import linking
 
     plans = doubts.settled(
         lambda progress: errands.plan_push(project, progress, only),

@@ -9,10 +9,10 @@ from backstory.cli import bars, output
 from backstory.cli.output import field_lines, line
 from backstory.model import addresses
 from backstory.model.errors import BackstoryError
-from backstory.services import former_settings
-from backstory.services.former_settings import Former
-from backstory.services.importing import Imported
+from backstory.services.capturing.importing import Imported
 from backstory.services.project import Project
+from backstory.services.switching import former_settings
+from backstory.services.switching.former_settings import Former
 
 
 def offer_settings(yes: bool, local: bool, ask: bool) -> Former:
@@ -48,7 +48,7 @@ def read_remote(project: Project, report: Imported, remote: str, local: bool) ->
     if local:
         _tell(f"coding keeps more history in {label}. {later}")
         return
-    from backstory.services import former_remote
+    from backstory.services.switching import former_remote
 
     try:
         with bars.progress() as progress:
@@ -60,7 +60,8 @@ def read_remote(project: Project, report: Imported, remote: str, local: bool) ->
 def read_remote_again(project: Project) -> None:
     """Before a scrub, which covers only what is stored: `coding` would bring the rest later."""
     if remote := former_settings.coding_remote(project.root):
-        from backstory.services import former_remote, links
+        from backstory.services.sharing import links
+        from backstory.services.switching import former_remote
 
         local = not (former_remote.was_read(project, remote) or links.of(project))
         read_remote(project, Imported(project.id, str(project.root)), remote, local)

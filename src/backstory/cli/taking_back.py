@@ -9,13 +9,13 @@ from backstory.cli import bars, options, output, switching
 from backstory.cli.output import Field, line, styled
 from backstory.model.display import counted
 from backstory.model.errors import BadUsage
-from backstory.model.fingerprints import is_distinctive
 from backstory.model.names import short_session
+from backstory.model.redaction.fingerprints import is_distinctive
 from backstory.model.sessions import one_line
-from backstory.services import forgetting, privacy, scrubbing
-from backstory.services.forgetting import Receipt, Target
 from backstory.services.project import project_at
-from backstory.services.sync_wording import IF_REFUSED
+from backstory.services.sharing.sync_wording import IF_REFUSED
+from backstory.services.taking_back import forgetting, privacy, scrubbing
+from backstory.services.taking_back.forgetting import Receipt, Target
 
 _REMOTE = {
     "clean": "holds none of what was purged",

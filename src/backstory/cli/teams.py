@@ -7,10 +7,11 @@ import click
 
 from backstory.cli import bars, options, output
 from backstory.cli.output import line, styled
-from backstory.services import background, clones, team_editing, teams
-from backstory.services.clones import Clone
-from backstory.services.sync_wording import clone_news
-from backstory.services.teams import Member
+from backstory.services import background
+from backstory.services.sharing.sync_wording import clone_news
+from backstory.services.teams import clones, team_editing, teams
+from backstory.services.teams.clones import Clone
+from backstory.services.teams.teams import Member
 
 
 @click.group("teams", invoke_without_command=True)

@@ -19,7 +19,7 @@ from backstory.model.display import (
 )
 from backstory.model.events import Event
 from backstory.model.sessions import one_line
-from backstory.services.sessions import Change, Transcript, short_id
+from backstory.services.browsing.sessions import Change, Transcript, short_id
 
 _SIGN_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _OUTPUT_LINES, _DIFF_LINES = 3, 20

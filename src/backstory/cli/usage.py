@@ -16,10 +16,11 @@ from backstory.index.catalogue import Filters
 from backstory.model.display import counted, inert, rounded
 from backstory.model.errors import BadUsage
 from backstory.model.names import words_in
-from backstory.services import scoping, usage
+from backstory.services import scoping
 from backstory.services.project import Project
-from backstory.services.usage import DIMENSIONS, Figures, Report
-from backstory.services.usage_text import BY_TEAM, ESTIMATE, cost, gaps
+from backstory.services.usage import usage
+from backstory.services.usage.usage import DIMENSIONS, Figures, Report
+from backstory.services.usage.usage_text import BY_TEAM, ESTIMATE, cost, gaps
 
 _ALIASES = {"person": "actor", "user": "actor", "repo": "project", "repository": "project"}
 _FIGURES = ("Calls", "Input", "Output", "Cache read", "Cache write", "Cache", "Tokens", "Cost")
@@ -115,7 +116,7 @@ def _figure_cells(f: Figures) -> list[str]:
 def _names(report: Report, by: Sequence[str], scope: Sequence[Project]) -> list[list[str]]:
     names = [[label or "(none)" for label in row.labels] for row in report.rows]
     if "session" in by:
-        from backstory.services.sessions import short_id
+        from backstory.services.browsing.sessions import short_id
 
         column = by.index("session")
         titles = usage.titles(scope, {row[column] for row in names})

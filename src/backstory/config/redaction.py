@@ -9,8 +9,8 @@ import msgspec
 from backstory.config import settings
 from backstory.config.home import home, made_home
 from backstory.model.errors import BadSettings
-from backstory.model.fingerprints import Fingerprint, digest
-from backstory.model.redact import Redactor
+from backstory.model.redaction.fingerprints import Fingerprint, digest
+from backstory.model.redaction.redact import Redactor
 from backstory.system import files
 
 _SCRUBBED = "scrubbed.json"

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct, field
 from backstory.config.bindings import Binding
 from backstory.config.home import home, made_home
 from backstory.model.errors import BadSettings
-from backstory.model.prices import Rates
+from backstory.model.usage.prices import Rates
 from backstory.system import files
 
 

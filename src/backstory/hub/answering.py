@@ -10,9 +10,9 @@ from backstory.hub.searching import Results
 from backstory.hub.tokens import Place
 from backstory.index import passages
 from backstory.model import events as ev
-from backstory.model import mubit_wire as wire
 from backstory.model.display import NO_ANSWER
-from backstory.services.search import HYBRID, KEYWORD, MAX_QUERY
+from backstory.model.mubit import mubit_wire as wire
+from backstory.services.searching.search import HYBRID, KEYWORD, MAX_QUERY
 
 _USUAL_LIMIT = 8
 _QUOTED = 3

@@ -23,9 +23,9 @@ from backstory.hub.limits import Refused
 from backstory.hub.routes import ROUTES, Call, Hub, JobRequest, Route
 from backstory.hub.tokens import METRICS, READ, WRITE, Caller
 from backstory.model import loose_json
-from backstory.model import mubit_wire as wire
 from backstory.model.errors import BadRecord
 from backstory.model.events import UNREADABLE
+from backstory.model.mubit import mubit_wire as wire
 
 READERS, WRITERS = 8, 4
 """How many requests of each kind one hub works on at once. Writes never hold up reads."""

@@ -7,9 +7,9 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from backstory.model import graph, graph_file
-from backstory.model.graph import Graph, Version
-from backstory.model.mubit_records import (
+from backstory.model.knowledge import graph, graph_file
+from backstory.model.knowledge.graph import Graph, Version
+from backstory.model.mubit.mubit_records import (
     Confirming,
     Forgetting,
     Knowledge,
@@ -21,7 +21,7 @@ from backstory.model.mubit_records import (
     graph_of,
     slots,
 )
-from backstory.model.secret_values import Kind
+from backstory.model.redaction.secret_values import Kind
 
 _REDACTION = rf"\[REDACTED:(?:{'|'.join(Kind)})\]"
 

@@ -10,10 +10,10 @@ from backstory.hub import limits, records
 from backstory.hub.database import Db, numbers, one, rows
 from backstory.hub.records import ENTITY, EVENT, RELATION, SESSION, Row, owner_of_entity
 from backstory.model import events as ev
-from backstory.model import graph_rewrites
-from backstory.model import mubit_records as ours
 from backstory.model.forgetting import Forgotten, Record
-from backstory.model.mubit_records import Metadata
+from backstory.model.knowledge import graph_rewrites
+from backstory.model.mubit import mubit_records as ours
+from backstory.model.mubit.mubit_records import Metadata
 from backstory.model.stamps import MAX_STAMP
 
 

@@ -13,7 +13,7 @@ from backstory.index import passages
 from backstory.index.passages import Passage
 from backstory.model import events as ev
 from backstory.model.events import Event
-from backstory.model.mubit_records import event_in
+from backstory.model.mubit.mubit_records import event_in
 
 PLACE_BITS = 20
 """A passage's id is its owner's number, and then its place."""

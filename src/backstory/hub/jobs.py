@@ -9,7 +9,7 @@ from backstory.hub import limits, records
 from backstory.hub.database import Db, numbers, one
 from backstory.hub.limits import Refused
 from backstory.hub.tokens import Caller, Place
-from backstory.model import mubit_wire as wire
+from backstory.model.mubit import mubit_wire as wire
 
 COMPLETED = "completed"
 

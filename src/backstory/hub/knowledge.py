@@ -8,9 +8,9 @@ from collections.abc import Iterable
 
 from backstory.hub import records
 from backstory.hub.database import Db, numbers, rows
-from backstory.model import graph
-from backstory.model.graph import Graph
-from backstory.model.mubit_records import Metadata, graph_in
+from backstory.model.knowledge import graph
+from backstory.model.knowledge.graph import Graph
+from backstory.model.mubit.mubit_records import Metadata, graph_in
 
 
 def versions(db: Db, project: int, owner: str) -> list[Metadata]:

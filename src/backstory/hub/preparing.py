@@ -27,15 +27,17 @@ from backstory.hub.records import (
 from backstory.hub.tokens import Place
 from backstory.index import passages
 from backstory.model import events as ev
-from backstory.model import graph, loose_json, mubit_activity
-from backstory.model import mubit_records as ours
-from backstory.model import mubit_wire as wire
+from backstory.model import loose_json
 from backstory.model.errors import BadRecord
 from backstory.model.events import UNREADABLE
-from backstory.model.graph import Graph
-from backstory.model.mubit_records import Metadata
-from backstory.model.redact import Redactor
-from backstory.model.sanitise import sanitise
+from backstory.model.knowledge import graph
+from backstory.model.knowledge.graph import Graph
+from backstory.model.mubit import mubit_activity
+from backstory.model.mubit import mubit_records as ours
+from backstory.model.mubit import mubit_wire as wire
+from backstory.model.mubit.mubit_records import Metadata
+from backstory.model.redaction.redact import Redactor
+from backstory.model.redaction.sanitise import sanitise
 from backstory.model.stamps import read_stamp
 
 _CODAPH_KINDS = {"agent_message": ev.ANSWER, "reasoning": ev.REASONING, "file_change": ev.EDIT}

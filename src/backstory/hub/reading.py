@@ -14,10 +14,10 @@ from backstory.hub.database import Db, numbers, rows
 from backstory.hub.limits import Refused
 from backstory.hub.tokens import Caller, Place
 from backstory.model import events as ev
-from backstory.model import mubit_activity
-from backstory.model import mubit_records as ours
-from backstory.model import mubit_wire as wire
 from backstory.model.events import UNREADABLE
+from backstory.model.mubit import mubit_activity
+from backstory.model.mubit import mubit_records as ours
+from backstory.model.mubit import mubit_wire as wire
 from backstory.model.stamps import iso
 
 _END = 2**62

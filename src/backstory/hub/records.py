@@ -6,9 +6,9 @@ from hashlib import blake2b
 import msgspec
 from msgspec import Struct
 
-from backstory.model import mubit_records as ours
-from backstory.model.graph import Graph
-from backstory.model.mubit_records import Metadata
+from backstory.model.knowledge.graph import Graph
+from backstory.model.mubit import mubit_records as ours
+from backstory.model.mubit.mubit_records import Metadata
 
 ACTIVITY = "activity"
 """The entry type of appended activity that is not an event. Its metadata is the activity."""

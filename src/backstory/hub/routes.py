@@ -10,11 +10,11 @@ from backstory.hub.limits import Rate, Refused
 from backstory.hub.preparing import Preparer
 from backstory.hub.tokens import READ, WRITE, Caller, Place
 from backstory.hub.writing import Prepared
-from backstory.model import mubit_records as ours
-from backstory.model import mubit_wire as wire
 from backstory.model.errors import BadRecord
-from backstory.model.mubit_records import Metadata
-from backstory.model.redact import Redactor
+from backstory.model.mubit import mubit_records as ours
+from backstory.model.mubit import mubit_wire as wire
+from backstory.model.mubit.mubit_records import Metadata
+from backstory.model.redaction.redact import Redactor
 
 
 class Hub:

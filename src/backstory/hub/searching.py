@@ -17,8 +17,8 @@ from backstory.index.keywords import BEST_EVENTS, MAX_WORDS, WEIGHTS
 from backstory.index.meaning_reader import Numbers
 from backstory.model.cues import Cues, cues_in
 from backstory.model.steering import is_content_free
-from backstory.services import ranking
-from backstory.services.search import CUE
+from backstory.services.searching import ranking
+from backstory.services.searching.search import CUE
 
 _MOST_WORDS = 48
 # How many candidates are scored: records; passages, by each way of finding them; and sessions.

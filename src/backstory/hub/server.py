@@ -18,7 +18,7 @@ from backstory.hub.app import READERS, WRITERS, App
 from backstory.hub.database import Db, Pool
 from backstory.hub.routes import Hub
 from backstory.model.errors import BadUsage, ModelUnavailable
-from backstory.model.redact import Redactor
+from backstory.model.redaction.redact import Redactor
 from backstory.system import ports
 
 _IDLE_SECONDS, _RETRY_SECONDS, _SWEEP_SECONDS = 0.25, 60, 3600

@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from backstory.hub.database import Db, one, rows
 from backstory.hub.limits import Refused, is_name
-from backstory.model import mubit_wire as wire
 from backstory.model.errors import BadUsage, NotFound
+from backstory.model.mubit import mubit_wire as wire
 from backstory.model.names import checked_label
 
 READ: Final = "read"

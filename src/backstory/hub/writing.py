@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 from backstory.hub import forgetting, indexing, knowledge, records, words
 from backstory.hub.database import Db, numbers, one, rows
 from backstory.hub.records import Row
-from backstory.model.mubit_records import Forgetting, Metadata
+from backstory.model.mubit.mubit_records import Forgetting, Metadata
 
 Prepared = tuple[Row, Metadata]
 

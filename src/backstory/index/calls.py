@@ -9,7 +9,7 @@ from datetime import date
 import msgspec
 
 from backstory.model import layout
-from backstory.model.calls import DAILY, DAY, MARGIN, Call
+from backstory.model.usage.calls import DAILY, DAY, MARGIN, Call
 
 SCHEMA = """
 -- `unrecorded` marks a stand-in for a session whose agent recorded no usage.
@@ -63,7 +63,7 @@ class CallTables:
             found = [(path, call) for path, call in found if not layout.is_others(path)]
         left: dict[str, Call] = {}
         for day in {call.day for _, call in found if call.source == DAILY}:
-            from backstory.model import coding_usage
+            from backstory.model.usage import coding_usage
 
             whole = [c for _, c in self._between(day * DAY, (day + 1) * DAY, "") if c.day == day]
             totals = [call for call in whole if call.source == DAILY]

@@ -13,10 +13,10 @@ from msgspec import Struct, field
 from backstory.index import calls, entity_tables, provenance, relations, wordings
 from backstory.index.database import EACH, as_json
 from backstory.model import layout
-from backstory.model.calls import stand_in
 from backstory.model.errors import IndexDamaged
 from backstory.model.events import SUBAGENT, Header
 from backstory.model.sessions import Session, Tally, summarise
+from backstory.model.usage.calls import stand_in
 from backstory.system.files import Stamp
 
 VERSION = 13

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from backstory.index.catalogue import Catalogue
 from backstory.index.database import EACH, as_json
-from backstory.model.graph import Entity
+from backstory.model.knowledge.graph import Entity
 
 _MOST_WORDS = 500
 _decode = msgspec.json.Decoder(Entity).decode

@@ -9,7 +9,7 @@ from backstory.index import wordings
 from backstory.index.database import EACH, Database, as_json
 
 if TYPE_CHECKING:
-    from backstory.model.graph import Entity
+    from backstory.model.knowledge.graph import Entity
 
 SCHEMA = """
 CREATE TABLE knowledge (
@@ -62,7 +62,7 @@ class EntityTables(Database):
         found = (rows or self.db.execute("SELECT key, entity FROM knowledge")).fetchall()
         if not found:
             return {}
-        from backstory.model.graph import Entity
+        from backstory.model.knowledge.graph import Entity
 
         return {key: msgspec.json.decode(blob, type=Entity) for key, blob in found}
 

@@ -12,12 +12,14 @@ import tantivy
 from backstory.index import provenance, relations, retellings, text
 from backstory.index.catalogue import Entry
 from backstory.index.index import Index
-from backstory.model import calls, graph, history, layout, retelling
 from backstory.model import events as ev
+from backstory.model import history, layout, retelling
 from backstory.model.errors import BadRecord
 from backstory.model.events import Event, Header
-from backstory.model.graph import Graph
-from backstory.model.sanitise import capped
+from backstory.model.knowledge import graph
+from backstory.model.knowledge.graph import Graph
+from backstory.model.redaction.sanitise import capped
+from backstory.model.usage import calls
 from backstory.system import files
 from backstory.system.files import Stamp
 

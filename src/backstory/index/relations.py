@@ -8,7 +8,7 @@ import msgspec
 from backstory.index.database import Database, as_json
 
 if TYPE_CHECKING:
-    from backstory.model.graph import Graph, Relation
+    from backstory.model.knowledge.graph import Graph, Relation
 
 SCHEMA = """
 CREATE TABLE relations (
@@ -20,7 +20,7 @@ CREATE INDEX relations_by_target ON relations (target);
 
 def replace(catalogue: Database, part: "Graph", is_whole: bool) -> None:
     """Only those that changed are decoded."""
-    from backstory.model import graph
+    from backstory.model.knowledge import graph
 
     live = {(*triple, crc32(part.relations[triple].json)) for triple in graph.live_triples(part)}
     query = "SELECT source, type, target, crc FROM relations"
@@ -43,7 +43,7 @@ def replace(catalogue: Database, part: "Graph", is_whole: bool) -> None:
 
 def touching(catalogue: Database, ids: list[str], limit: int = -1) -> list["Relation"]:
     """Those that start at one of these come first. A limit of -1 is none."""
-    from backstory.model.graph import Relation
+    from backstory.model.knowledge.graph import Relation
 
     query = """SELECT json FROM relations WHERE source IN (SELECT value FROM json_each(?1))
                UNION ALL

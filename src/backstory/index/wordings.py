@@ -1,7 +1,7 @@
 """The catalogue's table of each entity's words, for filters and near-duplicates."""
 
 from backstory.index.database import Database, as_json
-from backstory.model import wording
+from backstory.model.knowledge import wording
 
 SCHEMA = "CREATE TABLE wordings (key INTEGER PRIMARY KEY, words TEXT, folded TEXT);"
 

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence, Set
 
 from backstory.model.forgetting import Forgotten
-from backstory.model.graph import Entity
-from backstory.model.wording import most_missing, say_the_same, words_of
+from backstory.model.knowledge.graph import Entity
+from backstory.model.knowledge.wording import most_missing, say_the_same, words_of
 
 KINDS = ("decision", "dead-end", "gotcha", "convention", "how-to")
 _PATH = r"(?<![^\s`(])((?:[\w.-]+/)+[\w-]+\.[a-z]{1,5})(?![\w/])"

@@ -8,7 +8,7 @@ from backstory.learning.extraction import MAX_FILES, Draft
 from backstory.learning.insights import KINDS
 from backstory.model import events as ev
 from backstory.model.events import Event
-from backstory.model.sanitise import capped
+from backstory.model.redaction.sanitise import capped
 
 _MAX_LESSONS = 3
 INSTRUCTIONS = f"""You read a session between a developer and a coding agent, given as JSON.

@@ -14,18 +14,14 @@ from backstory.model.display import call_text, counted, stamp
 from backstory.model.errors import BadUsage, NotFound
 from backstory.model.events import Event
 from backstory.model.sessions import Session, one_line
-from backstory.services import (
-    activity,
-    background,
-    health,
-    knowledge,
-    recall,
-    search,
-    sessions,
-    standing,
-)
+from backstory.services import background
+from backstory.services.browsing import activity, sessions
+from backstory.services.knowledge import knowledge, standing
 from backstory.services.project import Project
-from backstory.services.search import Found, Query
+from backstory.services.recalling import recall
+from backstory.services.searching import search
+from backstory.services.searching.search import Found, Query
+from backstory.services.setup import health
 from backstory.system.checkouts import from_top
 
 Scope = Sequence[Project]

@@ -7,7 +7,10 @@ from pathlib import Path
 from backstory.mcp import answers
 from backstory.mcp.pages import Block, page_of
 from backstory.model.display import counted
-from backstory.services import background, explaining, handing_off, importing, standing, why_text
+from backstory.services import background
+from backstory.services.capturing import importing
+from backstory.services.knowledge import standing
+from backstory.services.origins import explaining, handing_off, why_text
 from backstory.services.project import Project, checkout_of
 
 _STORIES = 5

@@ -19,7 +19,8 @@ from backstory.mcp.answers import Scope
 from backstory.model.display import inert
 from backstory.model.errors import BackstoryError
 from backstory.model.sessions import one_line
-from backstory.services import failures, registering, scoping
+from backstory.services import failures, scoping
+from backstory.services.setup import registering
 
 # Codex shows only the start of the first line until a tool is looked up, so that must stand alone.
 INSTRUCTIONS = """\

@@ -12,7 +12,7 @@ from backstory.model.errors import BadRecord
 from backstory.model.events import UNREADABLE, Header, Moment, parse_event
 
 if TYPE_CHECKING:
-    from backstory.model.graph import Graph
+    from backstory.model.knowledge.graph import Graph
 
 
 class Record(Struct, omit_defaults=True):
@@ -128,7 +128,7 @@ class Forgotten:
         """Apply it to each side before a merge, or a forgotten version could displace another."""
         if not self.records:
             return whole
-        from backstory.model import graph, graph_rewrites
+        from backstory.model.knowledge import graph, graph_rewrites
 
         kept = graph_rewrites.without_sources(whole, self.sessions)
         scrubbed = {

@@ -1,6 +1,6 @@
 """Telling what a person typed from what programs put in the user's role."""
 
-from backstory.model.sanitise import without_blocks
+from backstory.model.redaction.sanitise import without_blocks
 
 _ADDED = (
     "system-reminder",

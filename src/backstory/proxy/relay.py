@@ -10,7 +10,7 @@ from aiohttp import web
 from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
 
-from backstory.model.replies import Measured, Meter
+from backstory.model.usage.replies import Measured, Meter
 from backstory.proxy.upstreams import LOOPBACK, Upstream
 
 PROJECT_HEADER = "x-project"

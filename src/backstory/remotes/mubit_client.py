@@ -11,9 +11,9 @@ from typing import TypeVar
 import msgspec
 
 from backstory.model import addresses
-from backstory.model import mubit_wire as wire
 from backstory.model.errors import RemoteFailed
 from backstory.model.events import UNREADABLE
+from backstory.model.mubit import mubit_wire as wire
 
 # Half of httpx's import is its optional command line, which it does without if this one fails.
 sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]

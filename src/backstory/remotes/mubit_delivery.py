@@ -4,10 +4,10 @@ import time
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
-from backstory.model import mubit_records as records
-from backstory.model import mubit_wire as wire
 from backstory.model.errors import RemoteFailed
-from backstory.model.mubit_wire import Activity, Item
+from backstory.model.mubit import mubit_records as records
+from backstory.model.mubit import mubit_wire as wire
+from backstory.model.mubit.mubit_wire import Activity, Item
 from backstory.remotes import mubit_client, mubit_reading
 from backstory.remotes.mubit_client import Client, Refused, Unsure
 

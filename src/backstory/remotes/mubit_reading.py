@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import asdict, replace
 
-from backstory.model import mubit_activity
-from backstory.model import mubit_wire as wire
 from backstory.model.errors import RemoteFailed
 from backstory.model.events import UNREADABLE
-from backstory.model.mubit_records import Metadata
-from backstory.model.mubit_wire import Entry, ListRequest
+from backstory.model.mubit import mubit_activity
+from backstory.model.mubit import mubit_wire as wire
+from backstory.model.mubit.mubit_records import Metadata
+from backstory.model.mubit.mubit_wire import Entry, ListRequest
 from backstory.model.stamps import iso, read_stamp
 from backstory.remotes.mubit_client import NO_ROUTE, Client, Refused, TooLong
 

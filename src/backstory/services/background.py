@@ -70,6 +70,6 @@ def learn(*projects: Project, progress: Progress = SILENT) -> None:
     for project in projects:
         version = upkeep.read(project, lambda index: index.catalogue.fact("sessions"))
         if version and files.read(project.state / "learned") != version.encode():
-            from backstory.services import learning
+            from backstory.services.knowledge import learning
 
             learning.catch_up(project, progress)

@@ -11,8 +11,8 @@ from backstory.config import keys, redaction, settings
 from backstory.config.home import made_home
 from backstory.config.settings import LanguageModel
 from backstory.model.errors import BadUsage, ModelUnavailable
-from backstory.services import metering
 from backstory.services.project import Project
+from backstory.services.usage import metering
 from backstory.system import files, llm
 from backstory.system.locks import Lock
 

@@ -13,10 +13,12 @@ from backstory.index.index import Index, damage_detected
 from backstory.model import history, layout
 from backstory.model.errors import BadRecord, IndexDamaged
 from backstory.model.forgetting import Forgotten
-from backstory.model.graph import Graph
-from backstory.services import background, purging, upkeep, usage_files
+from backstory.model.knowledge.graph import Graph
+from backstory.services import background, upkeep
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
+from backstory.services.taking_back import purging
+from backstory.services.usage import usage_files
 from backstory.store import forgotten as records
 from backstory.store import knowledge, privacy, sync_state
 from backstory.store.repository import PULLED, Repository

@@ -117,6 +117,6 @@ def _looks_in_step(project: Project) -> bool:
 
 def _shred_if_due(project: Project) -> None:
     if project.store.shred_due.exists():
-        from backstory.services import purging
+        from backstory.services.taking_back import purging
 
         purging.shred(project)

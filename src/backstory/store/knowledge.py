@@ -5,10 +5,11 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from backstory.model import graph, graph_file, graph_lines, graph_rewrites, layout
+from backstory.model import layout
 from backstory.model.errors import BadRecord
 from backstory.model.forgetting import Forgotten
-from backstory.model.graph import Graph, Triple
+from backstory.model.knowledge import graph, graph_file, graph_lines, graph_rewrites
+from backstory.model.knowledge.graph import Graph, Triple
 from backstory.store import overruled
 from backstory.store.privacy import private_sessions
 from backstory.store.store import Store

@@ -13,8 +13,8 @@ import msgspec
 from msgspec import Struct, field
 
 from backstory.model.events import id_from
-from backstory.model.mubit_records import ID_PREFIX
-from backstory.model.mubit_wire import WhoAmI
+from backstory.model.mubit.mubit_records import ID_PREFIX
+from backstory.model.mubit.mubit_wire import WhoAmI
 from backstory.store.store import Store
 
 _PATIENCE = 30

@@ -3,10 +3,10 @@
 Only their hashes are kept, and only on this machine.
 """
 
-from backstory.model import graph
-from backstory.model.fingerprints import digest
-from backstory.model.graph import Graph
-from backstory.model.wording import phrasing
+from backstory.model.knowledge import graph
+from backstory.model.knowledge.graph import Graph
+from backstory.model.knowledge.wording import phrasing
+from backstory.model.redaction.fingerprints import digest
 from backstory.store.store import Store
 from backstory.system import files
 

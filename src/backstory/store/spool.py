@@ -5,8 +5,8 @@ from pathlib import Path
 
 import msgspec
 
-from backstory.model import calls
-from backstory.model.calls import Call
+from backstory.model.usage import calls
+from backstory.model.usage.calls import Call
 from backstory.store.store import Store
 from backstory.system import files
 

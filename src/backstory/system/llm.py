@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from backstory.model.errors import ModelUnavailable
-from backstory.model.replies import Measured, measure
+from backstory.model.usage.replies import Measured, measure
 
 _TIMEOUT = 120
 

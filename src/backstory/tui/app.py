@@ -18,7 +18,7 @@ from backstory.model import events as ev
 from backstory.model.display import inert
 from backstory.model.errors import BackstoryError
 from backstory.model.sessions import Session
-from backstory.services import listing
+from backstory.services.browsing import listing
 from backstory.tui import palette
 from backstory.tui.bars import TopBar
 from backstory.tui.browse import Browse

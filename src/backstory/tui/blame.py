@@ -9,8 +9,8 @@ from textual.binding import BindingType
 from textual.widget import Widget
 
 from backstory.model.display import stamp
-from backstory.services import blaming, code_files
-from backstory.services.blaming import Line
+from backstory.services.origins import blaming, code_files
+from backstory.services.origins.blaming import Line
 from backstory.tui import syntax
 from backstory.tui.jobs import Job
 from backstory.tui.keys import key

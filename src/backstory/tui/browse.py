@@ -9,8 +9,8 @@ from textual.widget import Widget
 
 from backstory.model.errors import BackstoryError, NotSetUp
 from backstory.model.sessions import Session
-from backstory.services import listing
-from backstory.services.listing import Row
+from backstory.services.browsing import listing
+from backstory.services.browsing.listing import Row
 from backstory.tui.jobs import Job
 from backstory.tui.keys import key
 from backstory.tui.pane import Pane

@@ -14,8 +14,10 @@ from backstory.config import repos
 from backstory.model.display import NO_ANSWER, stamp
 from backstory.model.errors import BackstoryError
 from backstory.model.sessions import Session
-from backstory.services import asking, background, listing, scoping
-from backstory.services.asking import Answer, Citation
+from backstory.services import background, scoping
+from backstory.services.browsing import listing
+from backstory.services.searching import asking
+from backstory.services.searching.asking import Answer, Citation
 from backstory.tui.jobs import Job
 from backstory.tui.keys import key
 from backstory.tui.pane import Pane

@@ -10,7 +10,7 @@ from textual.widget import Widget
 from backstory.index.catalogue import Contributor
 from backstory.model.display import stamp
 from backstory.model.turns import Turn
-from backstory.services import listing, sessions
+from backstory.services.browsing import listing, sessions
 from backstory.tui.jobs import Job
 from backstory.tui.keys import key
 from backstory.tui.palette import colour_of

@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.binding import BindingType
 from textual.widget import Widget
 
-from backstory.services import code_files
+from backstory.services.origins import code_files
 from backstory.tui.keys import key
 from backstory.tui.pane import Pane
 from backstory.tui.texts import line, tail

@@ -11,7 +11,7 @@ from backstory.model import events as ev
 from backstory.model.display import NO_EDITS, counted
 from backstory.model.sessions import Session
 from backstory.model.turns import by_file
-from backstory.services import listing
+from backstory.services.browsing import listing
 from backstory.tui.diffs import edit_blocks
 from backstory.tui.jobs import Job
 from backstory.tui.keys import key

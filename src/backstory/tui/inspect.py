@@ -14,7 +14,7 @@ from backstory.model import events as ev
 from backstory.model.display import NO_EDITS, session_counts, session_facts
 from backstory.model.errors import BackstoryError
 from backstory.model.turns import FileChange, Turn, by_file
-from backstory.services import listing
+from backstory.services.browsing import listing
 from backstory.tui import finding, syntax
 from backstory.tui.bars import Bar
 from backstory.tui.contributors import Contributors, next_person

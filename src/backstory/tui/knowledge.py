@@ -12,11 +12,12 @@ from backstory.index.catalogue import Filters
 from backstory.model import events as ev
 from backstory.model.display import inert
 from backstory.model.errors import BackstoryError
-from backstory.model.graph import Entity
-from backstory.model.graph_display import knowledge_facts
+from backstory.model.knowledge.graph import Entity
+from backstory.model.knowledge.graph_display import knowledge_facts
 from backstory.model.sessions import one_line
-from backstory.services import background, knowledge
-from backstory.services.knowledge import Detail
+from backstory.services import background
+from backstory.services.knowledge import knowledge
+from backstory.services.knowledge.knowledge import Detail
 from backstory.services.project import Project
 from backstory.tui.jobs import Job
 from backstory.tui.keys import key

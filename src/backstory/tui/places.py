@@ -12,8 +12,9 @@ from textual.containers import Container
 from textual.widget import Widget
 
 from backstory.model.errors import NotFound
-from backstory.services import scoping, teams
+from backstory.services import scoping
 from backstory.services.project import all_projects, checkout_of
+from backstory.services.teams import teams
 from backstory.system import wire
 from backstory.tui.jobs import Job, Place
 from backstory.tui.keys import key

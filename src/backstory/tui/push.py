@@ -10,10 +10,10 @@ from textual.widget import Widget
 
 from backstory.model import events as ev
 from backstory.model.errors import BackstoryError
-from backstory.services import errands, linking, sharing
-from backstory.services import sync_wording as wording
-from backstory.services.pushing import PushPlan
-from backstory.services.sharing import Plans, Sent
+from backstory.services.sharing import errands, linking, sharing
+from backstory.services.sharing import sync_wording as wording
+from backstory.services.sharing.pushing import PushPlan
+from backstory.services.sharing.sharing import Plans, Sent
 from backstory.tui.jobs import Job
 from backstory.tui.keys import key
 from backstory.tui.pane import Pane
@@ -108,7 +108,7 @@ class Push(Page):
             await self.app.open_source(None, entity.id, ev.KNOWLEDGE)
 
     def action_keep(self) -> None:
-        from backstory.services import privacy
+        from backstory.services.taking_back import privacy
 
         def kept(_: object) -> None:
             self.app.say(f"Kept here. `backstory private --undo {session}` shares it again.")

@@ -10,8 +10,8 @@ from textual.widget import Widget
 from backstory.index.catalogue import Filters
 from backstory.model import events as ev
 from backstory.model.display import stamp
-from backstory.services import typing_search
-from backstory.services.candidates import Hit
+from backstory.services.searching import typing_search
+from backstory.services.searching.candidates import Hit
 from backstory.tui.keys import key
 from backstory.tui.pane import Pane
 from backstory.tui.texts import line, person, spread, wrapped

@@ -8,8 +8,8 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from backstory.model.display import rounded, stamp
-from backstory.services import listing
-from backstory.services.listing import Row
+from backstory.services.browsing import listing
+from backstory.services.browsing.listing import Row
 from backstory.tui.palette import colour_of
 from backstory.tui.texts import Part, cell, line
 

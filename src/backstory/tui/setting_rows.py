@@ -6,17 +6,11 @@ from typing import Any, NamedTuple
 
 from backstory.config import settings
 from backstory.model.errors import BadUsage
-from backstory.services import (
-    automation,
-    background,
-    installing,
-    language,
-    links,
-    scoping,
-    setting_up,
-)
+from backstory.services import background, language, scoping
 from backstory.services.project import Project
-from backstory.services.sync_wording import auto_push_question
+from backstory.services.setup import installing, setting_up
+from backstory.services.sharing import automation, links
+from backstory.services.sharing.sync_wording import auto_push_question
 from backstory.tui.jobs import Job
 
 _YOURS = "For you, in every repository"

@@ -14,7 +14,7 @@ from backstory.tui.jobs import Job
 from backstory.tui.texts import Part, line, spread
 
 if TYPE_CHECKING:
-    from backstory.services.syncing import Glance
+    from backstory.services.sharing.syncing import Glance
 
 SAVING, PUSHING = "Saving", "Pushing"
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -55,7 +55,7 @@ class Status(Struct):
 
 
 def read_status(job: Job) -> Status:
-    from backstory.services import syncing
+    from backstory.services.sharing import syncing
 
     names = {project.id for project in job.scope}
     if not scoping.is_in_repository(job.place.cwd):

@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from backstory.model.display import counted
-from backstory.services import errands, scoping
-from backstory.services import sync_wording as wording
+from backstory.services import scoping
+from backstory.services.sharing import errands
+from backstory.services.sharing import sync_wording as wording
 from backstory.tui.jobs import Job
 
 if TYPE_CHECKING:
-    from backstory.services.automation import Synced
+    from backstory.services.sharing.automation import Synced
     from backstory.tui.app import Backstory
 
 Report = tuple[list[str], list[str]]
@@ -20,7 +21,7 @@ def on_open(app: "Backstory") -> None:
     def work(job: Job) -> Report:
         if not scoping.project_here(job.place.cwd):
             return [], []
-        from backstory.services import automation
+        from backstory.services.sharing import automation
 
         return _report(job, automation.on_open(job.here))
 
@@ -39,7 +40,7 @@ def sync(app: "Backstory") -> None:
 
 def pull(app: "Backstory") -> None:
     def work(job: Job) -> Report:
-        from backstory.services import sharing
+        from backstory.services.sharing import sharing
 
         pulled = sharing.pull(job.here, job)
         pushed = [wording.AUTO_PUSHED] * errands.after_change(job.here)

@@ -10,9 +10,11 @@ from typing import TypeVar
 
 from backstory.config import teams
 from backstory.model.errors import BackstoryError, Busy
-from backstory.services import listing, scoping, search, selection
+from backstory.services import scoping, selection
+from backstory.services.browsing import listing
 from backstory.services.failures import explained
 from backstory.services.project import Project
+from backstory.services.searching import search
 from backstory.system import files, locks
 
 T = TypeVar("T")

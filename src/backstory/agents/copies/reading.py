@@ -13,8 +13,8 @@ from backstory.agents.base import Json
 from backstory.agents.copies import coding_logs, layout, specstory
 from backstory.agents.copies.layout import Copy
 from backstory.agents.copies.telling import moment_in
-from backstory.model import codaph
 from backstory.model.display import counted
+from backstory.model.mubit import codaph
 from backstory.model.retelling import Retold
 
 MAX_FILE = 256 * 2**20

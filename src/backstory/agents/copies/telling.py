@@ -10,7 +10,7 @@ from backstory.model import events as ev
 from backstory.model import user_text
 from backstory.model.edits import Edit
 from backstory.model.events import Event
-from backstory.model.sanitise import OWN_OUTPUT, is_own_tool
+from backstory.model.redaction.sanitise import OWN_OUTPUT, is_own_tool
 
 MOMENT = (
     r"(\d{4}-\d\d-\d\d)[ \xa0T_](\d\d)[:-](\d\d)(?:[:-](\d\d(?:\.\d+)?)(?!\d))?(Z|[+-]\d\d:?\d\d)?"

@@ -13,15 +13,11 @@ from backstory.index.entities import Wanted
 from backstory.learning.observations import gist
 from backstory.model.quoting import tokens_in
 from backstory.model.stamps import iso
-from backstory.services import (
-    background,
-    entity_lists,
-    recall,
-    retrieving,
-    selection,
-    timeline,
-)
-from backstory.services.entity_lists import INSIGHT, Listed
+from backstory.services import background, selection
+from backstory.services.browsing import timeline
+from backstory.services.knowledge import entity_lists
+from backstory.services.knowledge.entity_lists import INSIGHT, Listed
+from backstory.services.recalling import recall, retrieving
 from backstory.web.api import parameters as p
 from backstory.web.api.routing import Routes
 from backstory.web.site import Visit

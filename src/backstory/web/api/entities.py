@@ -8,10 +8,11 @@ from pydantic import Field
 
 from backstory.index.entities import Wanted
 from backstory.model.errors import BadUsage
-from backstory.model.graph import Entity, Relation
+from backstory.model.knowledge.graph import Entity, Relation
 from backstory.model.names import words_in
 from backstory.model.stamps import iso
-from backstory.services import background, entity_lists, knowledge, selection
+from backstory.services import background, selection
+from backstory.services.knowledge import entity_lists, knowledge
 from backstory.web.api import parameters as p
 from backstory.web.api.routing import Routes
 from backstory.web.site import Visit

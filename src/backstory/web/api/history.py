@@ -12,8 +12,12 @@ from backstory.model.errors import BadUsage
 from backstory.model.events import KNOWLEDGE, SEARCHABLE, Event
 from backstory.model.names import words_in
 from backstory.model.sessions import Session
-from backstory.services import background, blaming, code_files, search, selection, sessions, usage
-from backstory.services.candidates import Hit
+from backstory.services import background, selection
+from backstory.services.browsing import sessions
+from backstory.services.origins import blaming, code_files
+from backstory.services.searching import search
+from backstory.services.searching.candidates import Hit
+from backstory.services.usage import usage
 from backstory.web.api import parameters as p
 from backstory.web.api.routing import Routes
 from backstory.web.site import Visit

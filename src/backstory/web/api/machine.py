@@ -6,18 +6,13 @@ from typing import Literal
 from msgspec import Struct
 from pydantic import ConfigDict, Field
 
-from backstory.services import (
-    background,
-    clones,
-    knowledge,
-    links,
-    team_editing,
-    team_matrix,
-    teams,
-)
-from backstory.services.clones import Clone
-from backstory.services.knowledge import Reloaded
-from backstory.services.team_matrix import Matrix
+from backstory.services import background
+from backstory.services.knowledge import knowledge
+from backstory.services.knowledge.knowledge import Reloaded
+from backstory.services.sharing import links
+from backstory.services.teams import clones, team_editing, team_matrix, teams
+from backstory.services.teams.clones import Clone
+from backstory.services.teams.team_matrix import Matrix
 from backstory.web.api import parameters as p
 from backstory.web.api.routing import Routes
 from backstory.web.site import Visit

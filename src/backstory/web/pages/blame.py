@@ -6,11 +6,11 @@ from itertools import groupby
 from pathlib import Path
 
 from backstory.model.display import counted
-from backstory.services import blaming, code_files, explaining, why_text
-from backstory.services.blaming import Line
-from backstory.services.explaining import Target
-from backstory.services.sessions import SHORT_ID
-from backstory.services.stories import Story
+from backstory.services.browsing.sessions import SHORT_ID
+from backstory.services.origins import blaming, code_files, explaining, why_text
+from backstory.services.origins.blaming import Line
+from backstory.services.origins.explaining import Target
+from backstory.services.origins.stories import Story
 from backstory.system import files
 from backstory.web.pages import addresses, code, parts
 from backstory.web.pages.addresses import Address

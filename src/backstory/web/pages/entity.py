@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from backstory.learning.insights import KINDS
-from backstory.model import graph_display
 from backstory.model.display import inert
 from backstory.model.errors import BadUsage
+from backstory.model.knowledge import graph_display
 from backstory.model.sessions import one_line
-from backstory.services import knowledge, neighbourhood
-from backstory.services.entity_lists import Listed
+from backstory.services.knowledge import knowledge, neighbourhood
+from backstory.services.knowledge.entity_lists import Listed
 from backstory.web.pages import addresses, graph, parts, prose
 from backstory.web.pages.addresses import Address
 from backstory.web.pages.tree import Content, Node, h

@@ -7,7 +7,7 @@ import numpy as np
 
 from backstory.learning.insights import KINDS
 from backstory.model.display import counted, inert, stamp
-from backstory.model.graph import Entity, Triple
+from backstory.model.knowledge.graph import Entity, Triple
 from backstory.model.sessions import Session, one_line
 from backstory.web.pages import charts, parts
 from backstory.web.pages.addresses import Address

@@ -6,11 +6,13 @@ from typing import NamedTuple
 from zlib import crc32
 
 from backstory.index.entities import Wanted
-from backstory.model import graph_display
-from backstory.model.graph import Entity, Triple
+from backstory.model.knowledge import graph_display
+from backstory.model.knowledge.graph import Entity, Triple
 from backstory.model.sessions import one_line
-from backstory.services import activity, entity_lists, neighbourhood, selection
-from backstory.services.entity_lists import Listed, Page
+from backstory.services import selection
+from backstory.services.browsing import activity
+from backstory.services.knowledge import entity_lists, neighbourhood
+from backstory.services.knowledge.entity_lists import Listed, Page
 from backstory.web.pages import entity, graph, parts
 from backstory.web.pages.addresses import Address
 from backstory.web.pages.tree import Content, Node, h, slot

@@ -7,7 +7,7 @@ from math import ceil
 
 from backstory.index.catalogue import Contributor
 from backstory.model.display import counted
-from backstory.services import activity, listing, sessions
+from backstory.services.browsing import activity, listing, sessions
 from backstory.web.pages import parts, session_list, sharing
 from backstory.web.pages.addresses import Address, to
 from backstory.web.pages.tree import Node, h, slot

@@ -1,7 +1,7 @@
 """Who has contributed, and the way to their work."""
 
 from backstory.index.catalogue import Contributor
-from backstory.services import sessions
+from backstory.services.browsing import sessions
 from backstory.web.pages import parts
 from backstory.web.pages.addresses import Address, to
 from backstory.web.pages.tree import Node, h

@@ -6,8 +6,9 @@ from contextlib import suppress
 from backstory.index.catalogue import Filters
 from backstory.model import events as ev
 from backstory.model.errors import BackstoryError
-from backstory.services import sessions, typing_search
-from backstory.services.candidates import Hit
+from backstory.services.browsing import sessions
+from backstory.services.searching import typing_search
+from backstory.services.searching.candidates import Hit
 from backstory.web.pages import addresses, parts
 from backstory.web.pages.tree import Content, Node, h
 from backstory.web.site import Visit

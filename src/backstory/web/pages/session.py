@@ -12,9 +12,10 @@ from backstory.model.errors import NotFound
 from backstory.model.names import short_session
 from backstory.model.sessions import Session, one_line
 from backstory.model.turns import turns_of
-from backstory.services import selection, sessions
+from backstory.services import selection
+from backstory.services.browsing import sessions
+from backstory.services.browsing.sessions import Change, Transcript
 from backstory.services.project import Project
-from backstory.services.sessions import Change, Transcript
 from backstory.web.pages import addresses, code, parts, steps
 from backstory.web.pages.addresses import Address
 from backstory.web.pages.steps import Step

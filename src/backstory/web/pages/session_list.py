@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from backstory.index.catalogue import Filters
 from backstory.model.display import session_counts
 from backstory.model.events import YEARS
-from backstory.services import activity, listing, selection, sessions
-from backstory.services.listing import Row
+from backstory.services import selection
+from backstory.services.browsing import activity, listing, sessions
+from backstory.services.browsing.listing import Row
 from backstory.services.project import Project
 from backstory.web.pages import addresses, parts
 from backstory.web.pages.addresses import Address

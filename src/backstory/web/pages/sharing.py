@@ -1,8 +1,9 @@
 """How syncing has gone for each project, and what waits to be pushed."""
 
 from backstory.model.display import counted, stamp
-from backstory.services import automation, links, sync_wording, unpushed, upkeep
+from backstory.services import upkeep
 from backstory.services.project import Project
+from backstory.services.sharing import automation, links, sync_wording, unpushed
 from backstory.store import sync_state
 from backstory.web.pages import addresses, parts
 from backstory.web.pages.tree import Content, Node, h

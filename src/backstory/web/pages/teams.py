@@ -9,9 +9,9 @@ from unicodedata import normalize
 from backstory.config import teams as config
 from backstory.model.display import counted
 from backstory.model.errors import BackstoryError, BadUsage
-from backstory.services import clones, team_editing, team_matrix
-from backstory.services.team_matrix import Matrix, Row
-from backstory.services.teams import TeamView
+from backstory.services.teams import clones, team_editing, team_matrix
+from backstory.services.teams.team_matrix import Matrix, Row
+from backstory.services.teams.teams import TeamView
 from backstory.web.pages import parts
 from backstory.web.pages.addresses import Address
 from backstory.web.pages.tree import Content, Node, h

@@ -5,9 +5,10 @@ from datetime import date, datetime, time, timedelta
 
 from backstory.index.catalogue import Filters
 from backstory.model.display import rounded
-from backstory.services import listing, usage
-from backstory.services.usage import Figures, Report
-from backstory.services.usage_text import BY_TEAM, ESTIMATE, cost, dollars, gaps
+from backstory.services.browsing import listing
+from backstory.services.usage import usage
+from backstory.services.usage.usage import Figures, Report
+from backstory.services.usage.usage_text import BY_TEAM, ESTIMATE, cost, dollars, gaps
 from backstory.web.pages import charts, parts
 from backstory.web.pages.addresses import Address
 from backstory.web.pages.tree import Content, Node, h, slot

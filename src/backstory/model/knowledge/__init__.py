@@ -1,0 +1,1 @@
+"""The knowledge graph: its records, its file and the changes to it."""

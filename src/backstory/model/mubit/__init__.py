@@ -1,0 +1,1 @@
+"""Mubit's protocol, and what Codaph and Backstory send through it."""

@@ -1,0 +1,1 @@
+"""Bringing agents' transcripts into the store."""

@@ -1,0 +1,1 @@
+"""Drawing lessons from sessions, and curating them."""

@@ -1,0 +1,1 @@
+"""A Mubit service or a hub, as a remote."""

@@ -1,0 +1,1 @@
+"""`blame`, `why`, `review` and `handoff`: the prompts behind code."""

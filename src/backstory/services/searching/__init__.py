@@ -1,0 +1,1 @@
+"""`search` and `ask`, and the vectors that they use."""

@@ -1,0 +1,1 @@
+"""Setting a repository up, wiring agents and git to it, and checking on it."""

@@ -1,0 +1,20 @@
+"""The git merge driver, for a `git pull` or `git merge` that a person runs in the store."""
+
+from pathlib import Path
+
+from backstory.model import history, layout
+from backstory.model.knowledge import graph, graph_file
+from backstory.services.project import Project
+from backstory.services.sharing import outbox
+from backstory.store import forgotten as records
+
+
+def merge_files(project: Project, ours: Path, theirs: Path, path: str) -> None:
+    """Leave the result in `ours`. For any file but these, our side stands."""
+    forgotten, sides = records.load(project.store), (ours.read_bytes(), theirs.read_bytes())
+    if path == layout.graph_path(project.id):
+        graphs = (outbox.graph_in(project, forgotten, side) for side in sides)
+        ours.write_bytes(graph_file.dump(graph.merge(*graphs)))
+    elif layout.history_name(path):
+        first, second = sides if project.store.is_own(path) else reversed(sides)
+        ours.write_bytes(history.united(path, forgotten.history(first), forgotten.history(second)))

@@ -1,0 +1,1 @@
+"""Bringing along what Codaph, `coding` and SpecStory kept."""

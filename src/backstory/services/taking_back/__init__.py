@@ -1,0 +1,1 @@
+"""`private`, `forget` and `scrub`."""

@@ -1,0 +1,1 @@
+"""Grouping repositories, and cloning those that are not checked out."""

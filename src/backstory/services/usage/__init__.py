@@ -1,0 +1,1 @@
+"""Measuring and pricing model calls."""
