@@ -48,6 +48,8 @@ class Backstory(App[None], inherit_bindings=False):
         self.console.push_theme(palette.STYLES)
         self.first_place = self.place = place
         self.environment = dict(os.environ)
+        self._on_their_way: set[str] = set()
+        """Complaints that Textual has queued, and does not list yet."""
         self.status, self.browse = Status(), Browse()
         self.exchanges: list[Exchange] = []
         self.asking, self._changing, self._looking = asyncio.Lock(), asyncio.Lock(), asyncio.Lock()
@@ -137,8 +139,12 @@ class Backstory(App[None], inherit_bindings=False):
 
     def complain(self, error: BackstoryError) -> None:
         text = inert(f"{error.message}\n{error.hint}".strip())
-        if all(notice.message != text for notice in self._notifications):
+        if text not in self._on_their_way and all(
+            notice.message != text for notice in self._notifications
+        ):
+            self._on_their_way.add(text)
             self.notify(text, severity="error", timeout=10, markup=False)
+            self.call_later(self._on_their_way.discard, text)
 
     def copy(self, text: str, what: str) -> None:
         if text:
