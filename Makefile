@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
+# Each test process would compile the libraries again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo hub postgres test test-all lint bench screenshot
 
@@ -20,7 +22,7 @@ postgres: .venv/installed-hub
 test: .venv/installed-dev
 	"$(BIN)/pytest" -n auto
 
-# The real agent CLIs, hook managers and hub too. Needs Linux, Node 20+, Chromium, `unshare` and `ip`.
+# The slow tests, real agent CLIs and hub too. Needs Linux, Node 20+, Chromium, `unshare` and `ip`.
 test-all: test postgres tests/rig/node_modules/installed
 	"$(BIN)/pytest" -n auto -m real
 

@@ -7,6 +7,8 @@ import forking
 import pytest
 from support import reachable
 
+pytestmark = pytest.mark.real
+
 TURNS = 3
 
 

@@ -12,6 +12,8 @@ from backstory.model.errors import BackstoryError
 from backstory.services.project import project_at
 from backstory.services.sharing import sharing
 
+pytestmark = pytest.mark.real
+
 pytest_plugins = ["mubit_server", "hub_support"]
 
 SECRET = "zebra-quartz-lantern"
@@ -99,13 +101,7 @@ class GitAndHub:
             yield
 
 
-SLOW = MubitBySession, Hub, HubBySession, GitAndHub
-
-
-@pytest.fixture(
-    params=[Git, Mubit, *(pytest.param(kind, marks=pytest.mark.real) for kind in SLOW)],
-    autouse=True,
-)
+@pytest.fixture(params=[Git, Mubit, MubitBySession, Hub, HubBySession, GitAndHub], autouse=True)
 def place(request, alice, bob):
     """Both are linked, and both hold Alice's session `s1`."""
     place = request.param(request)

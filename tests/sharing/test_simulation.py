@@ -1,10 +1,13 @@
-"""Five writers on real git, doing everything at once. More seeds: `pytest --seeds 3,4,5`."""
+"""Five writers on real git, doing everything at once. More: `pytest -m real --seeds 3,4,5`."""
 
 import json
 import random
 import time
 
+import pytest
 from support import Person, reachable
+
+pytestmark = pytest.mark.real
 
 
 class Simulation:

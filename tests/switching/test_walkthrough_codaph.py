@@ -13,6 +13,8 @@ from walking import answers, sync_log, types
 from backstory.cli import main
 from backstory.system import locks
 
+pytestmark = pytest.mark.real
+
 pytest_plugins = ["mubit_server"]
 
 ALICES, BOBS = "Refactor auth to rotate tokens", "Cover auth with tests"

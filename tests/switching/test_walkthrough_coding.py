@@ -10,6 +10,8 @@ from support import reachable
 from walking import answers, types
 from web_support import serving
 
+pytestmark = pytest.mark.real
+
 QUESTION = "why do the quokka webhooks time out behind the gateway?"
 ASKS = "Where should"
 TEAMS = """\
