@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 import scripted_llm
@@ -44,6 +45,11 @@ def team(alice, bob, remote):
     alice.link(remote)
     alice.push()
     bob.link(remote)
+
+
+def pytest_configure():
+    """A shell's `&` has Ctrl-C ignored, which the commands that tests interrupt would inherit."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_xdist_auto_num_workers():

@@ -1,4 +1,4 @@
-"""A command can be killed at any instant. More instants: `pytest --kills 50`."""
+"""A command can be killed at any instant. More instants: `pytest -m real --kills 50`."""
 
 import random
 import time

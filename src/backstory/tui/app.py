@@ -139,12 +139,11 @@ class Backstory(App[None], inherit_bindings=False):
 
     def complain(self, error: BackstoryError) -> None:
         text = inert(f"{error.message}\n{error.hint}".strip())
-        if text not in self._on_their_way and all(
-            notice.message != text for notice in self._notifications
-        ):
+        shown = {notice.message for notice in self._notifications}
+        if text not in shown | self._on_their_way:
             self._on_their_way.add(text)
             self.notify(text, severity="error", timeout=10, markup=False)
-            self.call_later(self._on_their_way.discard, text)
+            self.call_later(lambda: self._on_their_way.discard(text))
 
     def copy(self, text: str, what: str) -> None:
         if text:
