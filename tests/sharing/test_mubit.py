@@ -1,6 +1,7 @@
 """The Mubit client against a service that is awkward, failing or hostile."""
 
 import json
+import time
 from collections import Counter
 from datetime import timedelta
 
@@ -45,7 +46,9 @@ def assert_all_there_once(alice, bob, mubit):
     assert alice.ask("status")["sync"]["waiting"]["sessions"] == []
 
 
-def test_nothing_is_lost_or_doubled_whatever_goes_wrong(alice, bob, mubit, unhurried):
+def test_nothing_is_lost_or_doubled_whatever_goes_wrong(alice, bob, mubit, unhurried, monkeypatch):
+    look = mubit_reading.snapshot  # Late, as on a busy machine, while other appends go on.
+    monkeypatch.setattr(mubit_reading, "snapshot", lambda *a: time.sleep(0.1) or look(*a))
     talk(alice)
     for person in (alice, bob):
         mubit.link(person)

@@ -265,8 +265,10 @@ class Sending:
         due = [key for key, it in wanted.items() if key not in held and it.metadata.event_type]
         try:
             with ThreadPoolExecutor(_APPENDING) as pool:
-                for number, _ in enumerate(pool.map(append, due), 1):
-                    self.state.hold(done[number - 1 : number])
+                # In rounds, or the others could push one off the timeline before it is looked for.
+                for start in range(0, len(due), _APPENDING):
+                    list(pool.map(append, due[start : start + _APPENDING]))
+                    self.state.hold(done[-_APPENDING:])
                     self.state.save()
         except Refused as error:
             if error.status not in NO_ROUTE:
