@@ -10,6 +10,8 @@ from support import on_terminal, reachable
 from test_copies import told
 from test_switching import ALPHA, BETA, contents, summary
 
+pytestmark = pytest.mark.real
+
 
 def test_a_log_in_two_folders_is_read_once(alice):
     coding_log(alice.repo / ".coding", "alice", ALPHA, BETA)

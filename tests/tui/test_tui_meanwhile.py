@@ -1,9 +1,12 @@
 """What happens on the screen when something else changes, or is still under way."""
 
+import pytest
 from driving import driven, opened
 from support import reachable
 
 from backstory.system.locks import Lock
+
+pytestmark = pytest.mark.real
 
 
 @driven
