@@ -47,17 +47,6 @@ def timed(machine: Machine, repo: Path, command: list[str], stdin: str) -> tuple
     return 1000 * (time.perf_counter() - began), bool(done.stdout)
 
 
-def settle(machine: Machine, repo: Path) -> None:
-    """Until the worker listens and its children have ended, as between a person's turns."""
-    home = machine.home / ".backstory"
-    while machine.env["BACKSTORY_WORKER"] == "1":
-        time.sleep(0.5)
-        pid = machine.ask(repo, "status")["worker"]
-        busy = not pid or Path(f"/proc/{pid}/task/{pid}/children").read_text()
-        if not busy and not any(home.glob("worker.[tc]*")):
-            return
-
-
 def measure(machine: Machine, repo: Path, runs: int, seed: int) -> None:
     hooks = json.loads((machine.home / ".claude/settings.json").read_text())["hooks"]
     commands = {
@@ -73,7 +62,7 @@ def measure(machine: Machine, repo: Path, runs: int, seed: int) -> None:
         ("Stop", "post-commit", "pre-push"),
         ("SessionStart",),
     ):
-        settle(machine, repo)
+        machine.settle(repo)
         for path, prompt in prompts(machine, runs, seed):
             session = path.stem if "Stop" in events else str(uuid.uuid4())
             facts = {"session_id": session, "cwd": str(repo), "transcript_path": str(path)}

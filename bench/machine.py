@@ -91,6 +91,16 @@ class Machine:
             self.env["BACKSTORY_WORKER"] = "0"
             os.kill(status["worker"], signal.SIGTERM)
 
+    def settle(self, repo: Path) -> None:
+        """Until the worker listens and its children have ended, as between a person's turns."""
+        home = self.home / ".backstory"
+        while self.env["BACKSTORY_WORKER"] == "1":
+            time.sleep(0.5)
+            pid = self.ask(repo, "status")["worker"]
+            busy = not pid or Path(f"/proc/{pid}/task/{pid}/children").read_text()
+            if not busy and not any(home.glob("worker.[tc]*")):
+                return
+
     def write_chat(self, repo: Path, session: str, start: str, turns: list[list[str]]) -> Path:
         """Leave [role, text] turns where Claude Code would have left them."""
         folder = self.home / ".claude/projects" / str(repo).replace("/", "-")

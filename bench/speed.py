@@ -12,7 +12,6 @@ import platform
 import random
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -43,7 +42,6 @@ class Backstory:
         self.corpus, self.repos = corpus, repositories(corpus)
         self.machine = Machine(corpus / "home")
         self.machine.env["BACKSTORY_EMBEDDING_MODEL"] = os.environ["BACKSTORY_EMBEDDING_MODEL"]
-        self.worker: int | None = None
 
     def state(self) -> list[Path]:
         return state_paths(self.corpus)
@@ -65,18 +63,10 @@ class Backstory:
         """Keep a worker that does not embed, since embedding every repository takes long."""
         model = self.machine.env["BACKSTORY_EMBEDDING_MODEL"]
         self.machine.env["BACKSTORY_EMBEDDING_MODEL"] = "off"
-        with self.machine.worker(self.repos[0]) as status:
-            self.worker = status["worker"]
-            self.settle()
+        with self.machine.worker(self.repos[0]):
+            self.machine.settle(self.repos[0])
             yield
-        self.machine.env["BACKSTORY_EMBEDDING_MODEL"], self.worker = model, None
-
-    def settle(self) -> None:
-        """Wait until the worker has no children."""
-        while self.worker:
-            time.sleep(0.5)
-            if subprocess.run(["pgrep", "-P", str(self.worker)], capture_output=True).returncode:
-                return
+        self.machine.env["BACKSTORY_EMBEDDING_MODEL"] = model
 
     @contextmanager
     def warm(self, repo: Path) -> Iterator[None]:
@@ -186,7 +176,7 @@ class Contest:
     def import_when_idle(self, tool: Tool, changed: int) -> float:
         """What our worker does after an import must not slow the next, or the peer's."""
         seconds = tool.import_all(changed).seconds
-        self.ours.settle()
+        self.ours.machine.settle(self.repo)
         return seconds
 
     def new_turn(self, label: str) -> Row:
