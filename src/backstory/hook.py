@@ -144,7 +144,7 @@ def _call(payload: "dict[str, Any]") -> "dict[str, Any]":
 
 
 def _context(call: "dict[str, Any]") -> str:
-    request = {"hook": call, "env": wire.environment(), "until": time.time() + _PATIENCE}
+    request = {"hook": call, "environ": dict(os.environ), "until": time.time() + _PATIENCE}
     if wire.worker_allowed() and (reply := wire.call(request, _PATIENCE)):
         return str(reply["text"])
     import gc

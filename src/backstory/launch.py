@@ -30,7 +30,6 @@ def _forward(arguments: list[str], patience: float) -> None:
         request = {
             "run": arguments,
             "cwd": os.getcwd(),
-            "env": wire.environment(),
             "environ": dict(os.environ),
             "terminals": {n: tuple(os.get_terminal_size(n)) for n in (1, 2) if os.isatty(n)},
         }

@@ -23,6 +23,7 @@ from backstory.system import wire
 
 IDLE_SECONDS = 600
 _TICK = 0.2
+_MODEL = "BACKSTORY_EMBEDDING_MODEL"
 
 
 class Chore:
@@ -108,11 +109,14 @@ class Worker:
         if request.get("stop") or request.get("build", self.build) != self.build:
             self.running = False
             return
-        _take_on(request.get("env", {}))
-        if "hook" in request:
-            self._answer_hook(connection, request["hook"], request["until"])
-        else:
-            wire.send(connection, _run(request) if "run" in request else {"pid": os.getpid()})
+        if "environ" not in request:
+            wire.send(connection, {"pid": os.getpid()})
+            return
+        with _as_caller(request["environ"]):
+            if "hook" in request:
+                self._answer_hook(connection, request["hook"], request["until"])
+            else:
+                wire.send(connection, _run(request))
 
     def _answer_hook(self, connection: socket.socket, call: dict[str, Any], until: float) -> None:
         from backstory.services.recalling import injecting
@@ -136,23 +140,21 @@ class Worker:
                 injecting.context(call, by_meaning=True)
 
 
-def _take_on(env: dict[str, str | None]) -> None:
-    for name, value in env.items():
-        os.environ.pop(name, None)
-        os.environ.update({} if value is None else {name: value})
-    time.tzset()
-
-
 @contextlib.contextmanager
-def _environment(variables: dict[str, str]) -> Iterator[None]:
-    own = dict(os.environ)
+def _as_caller(environ: dict[str, str]) -> Iterator[None]:
+    """Only its choice of model lasts, so that the child embeds with the one that is searched by."""
+    own = {**os.environ, _MODEL: environ.get(_MODEL, "")}
     try:
-        os.environ.clear()
-        os.environ.update(variables)
+        _take_on(environ)
         yield
     finally:
-        os.environ.clear()
-        os.environ.update(own)
+        _take_on(own)
+
+
+def _take_on(environ: dict[str, str]) -> None:
+    os.environ.clear()
+    os.environ.update(environ)
+    time.tzset()
 
 
 def _run(request: dict[str, Any]) -> dict[str, Any]:
@@ -162,7 +164,6 @@ def _run(request: dict[str, Any]) -> dict[str, Any]:
     streams = [io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2)]
     try:
         with (
-            _environment(request["environ"]),
             contextlib.chdir(request["cwd"]),
             contextlib.redirect_stdout(streams[0]),
             contextlib.redirect_stderr(streams[1]),

@@ -28,7 +28,5 @@ def before_command() -> None:
 
 
 def after_change(project: Project) -> None:
-    if background.answering.get():  # What waits may need the network, so it is for the children.
-        wire.wake(wire.TRIGGERED if triggers.waiting(project.state) else wire.CHANGED)
-    elif errands.after_change(project):
+    if errands.after_change(project):
         output.say(AUTO_PUSHED, error=True)

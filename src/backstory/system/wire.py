@@ -13,16 +13,6 @@ SOCKET, LOCK = "worker.sock", "worker.lock"
 TRIGGERED, CAPTURED, CHANGED = "worker.triggered", "worker.captured", "worker.changed"
 """Flags: some store has something to capture, to pull or push, or to embed."""
 
-_FORWARDED = (
-    "TZ",
-    "NO_COLOR",
-    "TERM",
-    "CODING_TEAMS",
-    "BACKSTORY_TEAMS",
-    "BACKSTORY_EMBEDDING_MODEL",
-    "HOME",
-)
-
 
 def home() -> str:
     return os.path.abspath(os.path.expanduser(os.environ.get("BACKSTORY_HOME") or "~/.backstory"))
@@ -72,11 +62,6 @@ def receive(connection: _socket.socket) -> "dict[str, Any] | None":
         return marshal.loads(b"".join(chunks)) or None
     except (EOFError, ValueError):
         return None
-
-
-def environment() -> dict[str, str | None]:
-    """The caller's variables that change an answer."""
-    return {name: os.environ.get(name) for name in _FORWARDED}
 
 
 def command(*arguments: str, module: str = "backstory") -> list[str]:

@@ -8,7 +8,7 @@ from backstory.model.errors import BackstoryError
 from backstory.services import background
 from backstory.services.progress import Progress
 from backstory.services.project import Project
-from backstory.system import triggers
+from backstory.system import triggers, wire
 
 if TYPE_CHECKING:
     from backstory.index.index import Index
@@ -51,8 +51,11 @@ def footing(project: Project, plan: "Plans") -> object:
 
 def after_change(project: Project) -> bool:
     """Run the triggers that waited for the lock, and wake the worker. True if they pushed."""
-    synced = None
-    if triggers.waiting(project.state):
+    synced, waiting = None, triggers.waiting(project.state)
+    if background.answering.get():  # What waits may need the network, so it is for the children.
+        wire.wake(wire.TRIGGERED if waiting else wire.CHANGED)
+        return False
+    if waiting:
         from backstory.services.sharing import automation
 
         # Its failure is in `sync status`, and is not this command's.
