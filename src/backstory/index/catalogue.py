@@ -1,7 +1,7 @@
 """The SQLite half of the index: which file holds each event, and each session's figures."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -10,8 +10,9 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct, field
 
-from backstory.index import calls, entity_tables, provenance, relations, wordings
+from backstory.index import calls, entity_tables, provenance, relations, totals, wordings
 from backstory.index.database import EACH, as_json
+from backstory.index.totals import LISTED
 from backstory.model import layout
 from backstory.model.errors import IndexDamaged
 from backstory.model.events import SUBAGENT, Header
@@ -19,7 +20,7 @@ from backstory.model.sessions import Session, Tally, summarise
 from backstory.model.usage.calls import stand_in
 from backstory.system.files import Stamp
 
-VERSION = 13
+VERSION = 14
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -29,20 +30,22 @@ CREATE TABLE files (
     id INTEGER PRIMARY KEY AUTOINCREMENT, path TEXT UNIQUE, size, mtime_ns, session TEXT,
     problem TEXT, entry BLOB);
 CREATE INDEX files_by_session ON files (session);
+CREATE INDEX files_with_problems ON files (problem) WHERE problem != '';
 CREATE TABLE events (key INTEGER PRIMARY KEY, file INTEGER, offset INTEGER, length INTEGER);
 -- `file` repeats events that `holder`, whose path sorts first, also has.
 CREATE TABLE repeats (holder INTEGER, file INTEGER, PRIMARY KEY (holder, file)) WITHOUT ROWID;
 CREATE TABLE sessions (
     id TEXT PRIMARY KEY, started REAL, ended REAL, subagent INTEGER, parent TEXT, agent TEXT,
     stamp INTEGER, summary BLOB);
-CREATE INDEX sessions_by_time ON sessions (started, id);
+CREATE INDEX sessions_by_time ON sessions (started, id, subagent, parent);
 CREATE INDEX sessions_by_parent ON sessions (parent);
 CREATE TABLE work (
-    session TEXT, folded_actor TEXT, actor TEXT, prompts INTEGER, thoughts INTEGER,
+    session TEXT, folded_actor TEXT, actor TEXT, prompts INTEGER, thoughts INTEGER, ended REAL,
     PRIMARY KEY (session, actor)) WITHOUT ROWID;
 CREATE TABLE edited (session TEXT, actor TEXT, path TEXT, PRIMARY KEY (session, actor, path))
     WITHOUT ROWID;
-CREATE INDEX work_by_actor ON work (actor);
+CREATE INDEX edited_by_path ON edited (path);
+CREATE INDEX work_by_actor ON work (actor, ended);
 -- Every prompt of every telling, for `retellings`.
 CREATE TABLE asked (session TEXT, via TEXT, time REAL, mark TEXT, file INTEGER);
 CREATE INDEX asked_by_session ON asked (session, via);
@@ -52,13 +55,13 @@ CREATE INDEX asked_in_copies ON asked (via) WHERE via != '';
 {entity_tables.SCHEMA}
 {provenance.SCHEMA}
 {relations.SCHEMA}
+{totals.SCHEMA}
 {wordings.SCHEMA}
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
-# For `sessions s`. A subagent with no known parent is listed, or nothing would lead to it.
-LISTED = "(NOT subagent OR ifnull(parent, '') NOT IN (SELECT id FROM sessions))"
 BY_ACTOR = "EXISTS (SELECT 1 FROM work WHERE session = s.id AND folded_actor = ?)"
+_LAST_ACTIVE = "(SELECT max(ended) FROM work WHERE actor = people.actor)"
 _BY_KEY = """FROM json_each(?) wanted CROSS JOIN events ON events.key = wanted.value
     JOIN files ON files.id = file"""
 
@@ -76,6 +79,8 @@ class Entry(Struct):
     tally: Tally = field(default_factory=Tally)
     left_out: list[float] | None = None
     """For another tool's copy: its `retelling.Switches` when it was indexed."""
+    last_prompt: int | None = None
+    """Its key."""
 
 
 class Location(NamedTuple):
@@ -191,6 +196,11 @@ class Catalogue(entity_tables.EntityTables):
     def note_repeat(self, holder: int, file: int) -> None:
         self.db.execute("INSERT OR IGNORE INTO repeats VALUES (?, ?)", (holder, file))
 
+    def has_repeats(self, sessions: list[str]) -> bool:
+        """Whether any of their events is counted for another file."""
+        query = f"SELECT 1 FROM repeats CROSS JOIN files ON id = file WHERE session IN {EACH}"
+        return bool(self.one(query, as_json(sessions)))
+
     def remove_files(self, ids: list[int]) -> list[str]:
         """Returns the paths of the files whose repeated events now have no holder."""
         each = as_json(ids)
@@ -211,7 +221,12 @@ class Catalogue(entity_tables.EntityTables):
         )
         return {row[0]: Location(*row[1:]) for row in rows}
 
-    def resummarise(self, session_id: str) -> None:
+    def resummarise(self, sessions: Collection[str]) -> None:
+        with totals.following(self, sessions):
+            for session in sessions:
+                self._resummarise(session)
+
+    def _resummarise(self, session_id: str) -> None:
         db = self.db
         for table, column in (("sessions", "id"), ("work", "session"), ("edited", "session")):
             db.execute(f"DELETE FROM {table} WHERE {column} = ?", (session_id,))
@@ -237,7 +252,9 @@ class Catalogue(entity_tables.EntityTables):
         )
         for work in session.contributors:
             row = session.id, work.actor.casefold(), work.actor, work.prompts, work.thoughts
-            db.execute("INSERT INTO work VALUES (?, ?, ?, ?, ?)", row)
+            db.execute(
+                "INSERT INTO work VALUES (?, ?, ?, ?, ?, ?)", (*row, session.ended.timestamp())
+            )
             edited = ((session.id, work.actor, path) for path in work.files)
             db.executemany("INSERT INTO edited VALUES (?, ?, ?)", edited)
 
@@ -280,26 +297,27 @@ class Catalogue(entity_tables.EntityTables):
         return [_session(blob) for blob in blobs]
 
     def sessions_that_edited(self, pattern: str) -> list[str]:
-        from backstory.model.paths import path_matcher
+        from backstory.model.paths import literal_start, path_matcher
 
-        paths = filter(path_matcher(pattern), set(self.column("SELECT path FROM edited")))
+        query = "SELECT DISTINCT path FROM paths WHERE instr(path, ?)"
+        paths = filter(path_matcher(pattern), self.column(query, literal_start(pattern)))
         return self.column(
             f"SELECT DISTINCT session FROM edited WHERE path IN {EACH}", as_json(paths)
         )
 
     def contributors(self) -> list[Contributor]:
         rows = self.db.execute(
-            f"""SELECT actor, sum({LISTED}), sum(prompts), sum(thoughts), max(ended)
-               FROM work JOIN sessions ON id = session GROUP BY actor ORDER BY 3 DESC, 1"""
+            f"""SELECT actor, listed, prompts, thoughts,
+                    (SELECT count(*) FROM paths WHERE actor = people.actor), {_LAST_ACTIVE}
+                FROM people ORDER BY 3 DESC, 1"""
         )
-        edited = dict(self.db.execute("SELECT actor, count(DISTINCT path) FROM edited GROUP BY 1"))
         return [
-            Contributor(actor, sessions, prompts, thoughts, edited.get(actor, 0), _moment(last))
-            for actor, sessions, prompts, thoughts, last in rows
+            Contributor(actor, sessions, prompts, thoughts, files, _moment(last))
+            for actor, sessions, prompts, thoughts, files, last in rows
         ]
 
     def sessions_by_agent(self) -> dict[str, int]:
-        return dict(self.db.execute(f"SELECT agent, sum({LISTED}) FROM sessions GROUP BY 1"))
+        return dict(self.db.execute("SELECT agent, listed FROM agents"))
 
     def version(self) -> str:
         """Changes with every commit."""
@@ -324,16 +342,10 @@ class Catalogue(entity_tables.EntityTables):
         return dict(self.db.execute(query, [as_json(owners)] * 2))
 
     def actors(self) -> list[str]:
-        """One seek for each, however long the history."""
-        query = """WITH RECURSIVE each(name) AS (
-                       SELECT min(actor) FROM work UNION ALL
-                       SELECT (SELECT min(actor) FROM work WHERE actor > name)
-                       FROM each WHERE name NOT NULL)
-                   SELECT name FROM each WHERE name NOT NULL"""
-        return self.column(query)
+        return self.column("SELECT actor FROM people ORDER BY 1")
 
     def last_activity(self) -> datetime | None:
-        ended = self.one("SELECT max(ended) FROM sessions")
+        ended = self.one(f"SELECT max({_LAST_ACTIVE}) FROM people")
         return None if ended is None else _moment(ended)
 
     def event_count(self) -> int:

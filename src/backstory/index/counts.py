@@ -1,6 +1,7 @@
 """Figures for an overview, which decode next to nothing."""
 
-from backstory.index.catalogue import LISTED, Catalogue
+from backstory.index.catalogue import Catalogue
+from backstory.index.totals import LISTED
 
 
 def sessions_by_day(catalogue: Catalogue, since: float) -> dict[str, int]:

@@ -131,8 +131,7 @@ class Indexer:
             if self.catalogue.fact("copies"):
                 self._settle_copies()
             self.catalogue.set_fact("sessions", os.urandom(8).hex())
-        for session in self.changed_sessions:
-            self.catalogue.resummarise(session)
+            self.catalogue.resummarise(self.changed_sessions)
         if self._writer:
             self.catalogue.set_fact("opstamp", self._writer.commit())
         self.catalogue.db.commit()
@@ -230,20 +229,23 @@ class Indexer:
         tags: dict[tuple[str, str, str], str] = {}
         add = self.writer.add_document
         for event, key, _, _ in rows:
+            if event.kind == ev.PROMPT:
+                entry.last_prompt = key
             if event.kind not in ev.SEARCHABLE or not (body := event.searchable_text()):
                 continue
             labels = event.kind, event.actor, event.branch
             if labels not in tags:
                 tags[labels] = _tags(entry.id, entry.header, *labels)
-            add(
-                text.document(
-                    text.field_of(event.kind),
-                    text.prepared(capped(body, _MAX_TEXT)),
-                    tags[labels],
-                    key,
-                    int(event.ts.timestamp()),
-                )
+            document = text.document(
+                text.field_of(event.kind),
+                text.prepared(capped(body, _MAX_TEXT)),
+                tags[labels],
+                key,
+                int(event.ts.timestamp()),
             )
+            if event.kind in (ev.PROMPT, ev.ANSWER) and entry.last_prompt is not None:
+                document.add_integer(text.TURN, entry.last_prompt)
+            add(document)
 
 
 def _tags(file: int, header: Header, kind: str, actor: str, branch: str) -> str:

@@ -1,6 +1,7 @@
 """Finding a stretch of the list of sessions without decoding the rest."""
 
-from backstory.index.catalogue import BY_ACTOR, LISTED, Catalogue
+from backstory.index.catalogue import BY_ACTOR, Catalogue
+from backstory.index.totals import LISTED
 
 Key = tuple[float, str]
 """When a session started, and its id. The list is in descending order of these."""
@@ -16,6 +17,13 @@ def keys(catalogue: Catalogue, actor: str | None, skip: int, limit: int) -> list
 
 
 def count(catalogue: Catalogue, actor: str | None, after: Key) -> int:
+    if after == OLDEST:
+        if actor is None:
+            return sum(catalogue.sessions_by_agent().values())
+        people = catalogue.db.execute("SELECT actor, listed FROM people")
+        # Two spellings of a name can share a session.
+        if len(own := [n for name, n in people if name.casefold() == actor.casefold()]) < 2:
+            return sum(own)
     query = f"SELECT count(*) {_WANTED} AND (started, id) > (?, ?)"
     return int(catalogue.one(query, *_named(actor), *after))
 

@@ -1,12 +1,15 @@
 """Listing people's prompts, each of which opens a turn, without reading them."""
 
-from datetime import date
+from bisect import bisect_left
+from datetime import date, datetime, time
 from typing import NamedTuple
 
 import msgspec
 from tantivy import Occur, Query
 
+from backstory.index import text
 from backstory.index.catalogue import BY_ACTOR, Filters
+from backstory.index.database import EACH, as_json
 from backstory.index.index import Index
 from backstory.index.keywords import Keywords, restrictions
 from backstory.model import events as ev
@@ -33,18 +36,23 @@ def listed(
 ) -> tuple[list[Prompt], int]:
     """The newest, and how many there are. With `phrase`, those that have it or whose answers do."""
     passing, values = _passing(index, filters, phrase, content_free)
-    query = f"""WITH found AS (SELECT time, offset, key, session {passing})
-                SELECT *, (SELECT count(*) FROM found) FROM found
-                ORDER BY 1 DESC, 2 DESC, 3 DESC LIMIT ?"""
-    rows = index.catalogue.db.execute(query, (*values, limit)).fetchall()
-    return [Prompt(*row[:-1]) for row in rows], rows[0][-1] if rows else 0
+    query = f"SELECT time, offset, key, session {passing} ORDER BY 1 DESC, 2 DESC, 3 DESC LIMIT ?"
+    found = list(map(Prompt._make, index.catalogue.db.execute(query, (*values, limit))))
+    is_cut = len(found) == limit
+    return found, index.catalogue.one(f"SELECT count(*) {passing}", *values) if is_cut else len(
+        found
+    )
 
 
 def days(index: Index, filters: Filters, phrase: str) -> set[date]:
-    """The user's days that have any. Every time zone is a whole number of quarter hours."""
+    """The user's days that have any."""
     passing, values = _passing(index, filters, phrase)
-    rows = index.catalogue.db.execute(f"SELECT DISTINCT CAST(time / 900 AS INT) {passing}", values)
-    return {date.fromtimestamp(900 * quarter) for (quarter,) in rows}
+    times = index.catalogue.column(f"SELECT time {passing} ORDER BY time", *values)
+    found, left = set(), len(times)
+    while left:
+        found.add(day := date.fromtimestamp(times[left - 1]))
+        left = bisect_left(times, datetime.combine(day, time()).timestamp(), hi=left - 1)
+    return found
 
 
 def _passing(
@@ -59,17 +67,21 @@ def _passing(
         f"session IN (SELECT id FROM sessions s WHERE {BY_ACTOR})": (
             filters.actor and filters.actor.casefold()
         ),
-        f"key IN ({_OPENERS})": _saying(index, phrase) if phrase.strip() else None,
+        f"key IN {EACH}": as_json(_saying(index, phrase)) if phrase.strip() else None,
     }
     given = {condition: value for condition, value in wanted.items() if value is not None}
     return f"FROM prompts WHERE {' AND '.join(given) or 1}", list(given.values())
 
 
-def _saying(index: Index, phrase: str) -> str:
+def _saying(index: Index, phrase: str) -> set[object]:
+    """The keys of the prompts that open the turns."""
     quoted = '"{}"'.format(phrase.translate(dict.fromkeys(map(ord, '"“”„'), " ")))
     words = Keywords(index, quoted, Filters(kinds=(ev.PROMPT, ev.ANSWER)))
     parts = [words.matching, *restrictions(words.schema, index.catalogue, words.filters)]
     query, searcher = Query.boolean_query([(Occur.Must, p) for p in parts]), words.searcher
     hits = [at for _, at in searcher.search(query, searcher.num_docs or 1, count=False).hits]
-    keys, times = (searcher.fast_field_values(name, hits) for name in ("key", "time"))
-    return msgspec.json.encode(dict(zip(keys, times, strict=True))).decode()
+    turns = searcher.fast_field_values(text.TURN, hits)
+    carried = [at for at, turn in zip(hits, turns, strict=True) if turn is None]
+    keys, times = (searcher.fast_field_values(name, carried) for name in ("key", "time"))
+    wanted = msgspec.json.encode(dict(zip(keys, times, strict=True))).decode()
+    return {*turns, *index.catalogue.column(_OPENERS, wanted)}

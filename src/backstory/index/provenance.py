@@ -13,6 +13,7 @@ CREATE TABLE writes (
 CREATE TABLE prompts (
     session TEXT, time REAL, offset INTEGER, key INTEGER, file INTEGER, content_free INTEGER,
     PRIMARY KEY (session, time, offset, key)) WITHOUT ROWID;
+CREATE INDEX prompts_by_time ON prompts (time, offset, key, content_free);
 """
 _KINDS = frozenset((ev.PROMPT, ev.EDIT, ev.CALL))
 
@@ -66,6 +67,12 @@ def prompts_before(
     query = """SELECT key FROM prompts WHERE session = ? AND (time, offset) <= (?, ?)
                ORDER BY time DESC, offset DESC LIMIT ?"""
     return catalogue.column(query, session, time, offset, limit)
+
+
+def prompts_in(catalogue: Database, session: str) -> list[tuple[int, int, float, int]]:
+    """The file, the offset, the time and the key of each."""
+    query = "SELECT file, offset, time, key FROM prompts WHERE session = ?"
+    return catalogue.db.execute(query, (session,)).fetchall()
 
 
 def knowledge_naming(catalogue: Database, *names: str) -> list[int]:

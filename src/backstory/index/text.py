@@ -13,6 +13,8 @@ from backstory.model import events as ev
 from backstory.system import files
 
 PROSE, CODE, TAGS = "prose", "code", "tags"
+TURN = "turn"
+"""Of a prompt or an answer: the key of its turn's prompt, if that is in the same file."""
 PROSE_KINDS = frozenset((ev.PROMPT, ev.ANSWER, ev.REASONING, ev.NOTE, ev.TITLE, ev.KNOWLEDGE))
 GAP = "\u200b"
 
@@ -61,6 +63,7 @@ def create(folder: Path) -> None:
     builder.add_text_field(TAGS, tokenizer_name="whitespace", index_option="basic")
     builder.add_integer_field("key", fast=True)
     builder.add_integer_field("time", fast=True)
+    builder.add_integer_field(TURN, fast=True)
     tantivy.Index(builder.build(), str(folder))
 
 

@@ -52,11 +52,11 @@ def hits(scope: Scope, text: str, chosen: Filters, page: int) -> str:
 
 def latest(scope: Scope, chosen: Filters, page: int) -> str:
     projects = {project.id: project for project in reversed(scope)}
-    found = [
-        session
-        for session in sessions.recent(scope, chosen, False, _HITS_PAST_MUTED)
-        if not _muting(projects.get(session.project, scope[0]), session)(session.actor)
-    ]
+    for limit in (_HITS, _HITS_PAST_MUTED):
+        every = sessions.recent(scope, chosen, False, limit)
+        found = [s for s in every if not _muting(projects.get(s.project, scope[0]), s)(s.actor)]
+        if len(every) < limit or len(found) >= _HITS:
+            break
     if not found:
         return "No session matches. Try fewer filters."
     return page_of((Block(_facts(session), session.label) for session in found[:_HITS]), page)

@@ -36,7 +36,8 @@ class Cursor(Struct, array_like=True):
 
 
 _SCHEMA = """CREATE TABLE IF NOT EXISTS cursors (
-    path BLOB PRIMARY KEY, size, mtime_ns, version, problem, cursor) WITHOUT ROWID"""
+    path BLOB PRIMARY KEY, size, mtime_ns, version, problem, cursor) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS troubled ON cursors (problem) WHERE problem != '';"""
 
 
 class Cursors:
@@ -86,7 +87,7 @@ class Cursors:
         with closing(sqlite3.connect(self.path, timeout=30)) as db:
             try:
                 db.execute("PRAGMA synchronous = OFF")
-                db.execute(_SCHEMA)
+                db.executescript(_SCHEMA)
             except sqlite3.OperationalError:
                 raise
             except sqlite3.DatabaseError:
