@@ -1,5 +1,6 @@
 import os
 import signal
+from functools import partial
 
 import pytest
 import scripted_llm
@@ -45,6 +46,31 @@ def team(alice, bob, remote):
     alice.link(remote)
     alice.push()
     bob.link(remote)
+
+
+@pytest.fixture
+def long_session(alice, monkeypatch):
+    """Sixty turns in many small files and chapters. A subagent works in turns 10 and 25."""
+    from backstory.model import layout
+    from backstory.services.browsing import chapters
+    from backstory.services.capturing import importing
+    from backstory.services.project import project_at
+
+    alice.init()
+    monkeypatch.setattr(layout, "ROLL_AT", 9000)
+    monkeypatch.setattr(chapters, "LEAST_BYTES", 5000)
+    chat, helper = alice.chat("long"), alice.chat("long")
+    helper.path, helper.count = chat.path.with_suffix("") / "subagents/agent-a1.jsonl", 10_000
+    helper.path.parent.mkdir(parents=True)
+    helper.line = partial(helper.line, isSidechain=True, agentId="a1")
+    for number in range(60):
+        chat.prompt(f"ask {number}").shell(f"echo {number}", f"said {number} " * 40)
+        if number in (8, 9, 45):
+            chat.edit("own.py", "a", f"b{number}")
+        if number in (10, 25):
+            helper.now = chat.now
+            chat.now = helper.prompt(f"help {number}").edit("helped.py", "a", "b").now
+    importing.import_sessions([project_at(alice.repo)])
 
 
 def pytest_configure():

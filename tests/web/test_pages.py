@@ -9,7 +9,7 @@ from backstory.model.knowledge.graph_edits import link, put_entity
 from backstory.services.knowledge import knowledge
 from backstory.services.project import project_at
 from backstory.services.sharing import unpushed
-from backstory.web.pages import code, frame, prose, routes, sharing, steps
+from backstory.web.pages import code, frame, paging, prose, routes, sharing
 from backstory.web.pages.addresses import Address
 from backstory.web.pages.tree import encoded, h
 from backstory.web.site import Site
@@ -41,10 +41,10 @@ def texts(node, name):
     return [text(found) for found in nodes(node, name)]
 
 
-def every_page(person, address):
+def every_page(person, address, rel="next"):
     while address:
         yield (page := drawn(person, address))
-        links = [a.attributes for a in nodes(page, "a") if a.attributes.get("rel") == "next"]
+        links = [a.attributes for a in nodes(page, "a") if a.attributes.get("rel") == rel]
         address = links and links[0].get("href")
 
 
@@ -69,6 +69,33 @@ def test_a_long_transcript_is_paged_and_a_link_finds_its_page(alice):
     assert "the end" not in text(pages[-1])
     (more,) = (a for a in nodes(pages[-1], "a") if "more characters" in text(a))
     assert text(drawn(alice, more.attributes["href"])).endswith("the end")
+
+
+def test_pages_go_on_from_one_part_of_a_long_session_to_the_next(alice, long_session, monkeypatch):
+    def both_ways(address, name):
+        pages = list(every_page(alice, address))
+        (last, *_) = (a for a in nodes(pages[0], "a") if a.attributes.get("rel") == "last")
+        back = every_page(alice, last.attributes["href"], "prev")
+        found = [texts(page, name) for page in pages]
+        assert all(found)
+        assert [texts(page, name) for page in back] == found[::-1]
+        return [each for page in found for each in page]
+
+    monkeypatch.setattr(paging, "PAGE", 30)
+    both_ways("/sessions/long", "thread")
+    pages = list(every_page(alice, "/sessions/long"))
+    prompts = [(texts(p, "permalink"), texts(p, "p")) for at in pages for p in nodes(at, "prompt")]
+    assert prompts == [([f"Turn {n + 1}"], [f"ask {n}"]) for n in range(60)]
+    assert sum(len(nodes(page, "helper")) for page in pages) == 1
+    assert texts(nodes(pages[0], "outline")[0], "a") == [f"{n + 1}ask {n}" for n in range(60)]
+    causes = both_ways("/sessions/long?show=changes", "cause")
+    assert causes == [f"ask {n}" for n in (8, 9, 10, 25, 45)]
+
+    result = alice.events("long", "result")[-2]["id"]
+    found = nodes(drawn(alice, f"/sessions/long?at={result}"))
+    (target,) = (node for node in found if "data-target" in node.attributes)
+    assert texts(target, "pre")[0] == "echo 58"
+    assert "said 58" in text(drawn(alice, f"/sessions/long?event={result}"))
 
 
 def test_lists_are_paged_with_and_without_filters(alice):
@@ -119,7 +146,9 @@ def test_odd_addresses_are_never_a_fault(alice, caplog):
     (alice.repo / "a.py").write_text("b\n")
     alice.init()
     alice.note("Keep it simple")
-    names = "start line day days by file q id about session kinds hide do at event project person"
+    names = (
+        "part start line day days by file q id about session kinds hide do at event project person"
+    )
     odd = ["%00", "%ff", "-1", "9" * 5000, "²", "9999-12-31", "../../x", "[", "**", ","]
     paths = [*(f"/{name}?" for name in routes.PAGES), "/sessions/s1?", "/code?file=a.py&"]
     for path in paths:
@@ -259,4 +288,4 @@ def test_a_stretch_of_a_diff_keeps_its_numbers_and_text():
 
 
 def test_a_step_larger_than_a_page_has_one_to_itself():
-    assert steps.page_starts([1, steps.PAGE * 2, 1, 1]) == [0, 1, 2]
+    assert paging._starts([1, paging.PAGE * 2, 1, 1]) == [0, 1, 2]

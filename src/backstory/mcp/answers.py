@@ -1,8 +1,10 @@
 """What each tool says. `scope` is never empty, and its first project is the agent's own."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cache
+from itertools import chain
+from math import inf
 from pathlib import Path
 
 from backstory.index.catalogue import Filters
@@ -15,7 +17,8 @@ from backstory.model.errors import BadUsage, NotFound
 from backstory.model.events import Event
 from backstory.model.sessions import Session, one_line
 from backstory.services import background
-from backstory.services.browsing import activity, sessions
+from backstory.services.browsing import activity, chapters, sessions
+from backstory.services.browsing.chapters import Chapters
 from backstory.services.knowledge import knowledge, standing
 from backstory.services.project import Project
 from backstory.services.recalling import recall
@@ -70,9 +73,8 @@ def recalled(prompt: str, caller: str | None) -> str:
 
 def transcript(scope: Scope, prefix: str, page: int | None, around: str | None, full: bool) -> str:
     _, is_muted = opened(scope, prefix)
-    whole = sessions.transcript(scope, prefix)
 
-    def blocks() -> Iterator[Block]:
+    def blocks(whole: Chapters) -> Iterator[Block]:
         session = whole.session
         family = [f"A {session.relation} of session {session.parent}"] if session.parent else []
         family += [f"Has a {child.relation}: session {child.id}" for child in whole.children]
@@ -81,23 +83,16 @@ def transcript(scope: Scope, prefix: str, page: int | None, around: str | None, 
             if event.kind in ev.SEARCHABLE and not is_muted(event.actor):
                 yield _event_block(event, full)
 
-    return page_of(blocks(), page, around, _PAGES_AHEAD)
+    return chapters.read(scope, prefix, lambda c: page_of(blocks(c), page, around, _PAGES_AHEAD))
 
 
 def changes(scope: Scope, prefix: str, file: str | None, page: int) -> str:
     session, is_muted = opened(scope, prefix)
-    found = sessions.changes(scope, prefix, _relative(file))
-    found = [change for change in found if not is_muted(change.edit.actor)]
-    if not found:
-        return "No such edits were recorded. Agents keep no diff of what shell commands change."
+    wanted = _relative(file)
     # A change does not say who wrote its prompt.
     with_prompts = not any(is_muted(work.actor) for work in session.contributors)
 
-    def blocks() -> Iterator[Block]:
-        paths = sorted({change.edit.path for change in found})
-        yield Block(
-            f"{counted(len(found), 'edit')} to {counted(len(paths), 'file')}", "\n".join(paths)
-        )
+    def blocks(found: Iterable[sessions.Change]) -> Iterator[Block]:
         prompt = None
         for change in found:
             if with_prompts and change.prompt and change.prompt != prompt:
@@ -105,7 +100,28 @@ def changes(scope: Scope, prefix: str, file: str | None, page: int) -> str:
             prompt = change.prompt
             yield _event_block(change.edit, full=True)
 
-    return page_of(blocks(), page)
+    def look(whole: Chapters) -> str:
+        family, ahead = whole.family, inf
+        found: Iterable[sessions.Change] = (
+            change
+            for chapter in range(len(whole))
+            for change in whole.changes_in(chapter, wanted)
+            if not is_muted(change.edit.actor)
+        )
+        is_all = not wanted and not any(is_muted(w.actor) for s in family for w in s.contributors)
+        if is_all and len(whole) > 1:
+            count, paths = sum(s.edits for s in family), {p for s in family for p in s.files}
+            ahead = _PAGES_AHEAD
+        else:
+            found = list(found)
+            count, paths = len(found), {change.edit.path for change in found}
+        if not count:
+            return "No such edits were recorded. Agents keep no diff of what shell commands change."
+        totals = f"{counted(count, 'edit')} to {counted(len(paths), 'file')}"
+        every = chain([Block(totals, "\n".join(sorted(paths)))], blocks(found))
+        return page_of(every, page, ahead=ahead)
+
+    return chapters.read(scope, prefix, look)
 
 
 def contributors(scope: Scope, prefix: str | None, page: int) -> str:

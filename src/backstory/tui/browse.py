@@ -185,7 +185,7 @@ class Browse(Page):
                 return []
             from backstory.tui.traces import overview
 
-            return overview(session, listing.turns(job.scope, session.id))
+            return overview(session, listing.first_turns(job.scope, session.id))
 
         self.read("preview", work, self.preview.show, lambda _: self.preview.show([]))
 

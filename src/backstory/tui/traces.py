@@ -29,7 +29,10 @@ def file_line(change: FileChange, width: int, margin: str = "") -> list[Text]:
 def overview(session: Session, turns: Sequence[Turn]) -> list[Block]:
     facts = [" · ".join(session_facts(session)), " · ".join(session_counts(session)), session.id]
     heading = [*prose(session.title, "bold"), *prose("\n".join(facts), "muted")]
-    return [*heading, GAP, *trace(turn for turn in turns if not turn.depth)]
+    own = [turn for turn in turns if not turn.depth]
+    left = session.prompts - sum(turn.prompt is not None for turn in own)
+    more = prose(f"Open it for {counted(left, 'more prompt')}.", "muted") if left > 0 else []
+    return [*heading, GAP, *trace(own), *more]
 
 
 def trace(turns: Iterable[Turn]) -> list[Block]:

@@ -75,6 +75,14 @@ def turns(scope: Sequence[Project], session: str, whole_thread: bool = False) ->
     return sessions.turns(scope, session, whole_thread)
 
 
+def first_turns(scope: Sequence[Project], session: str) -> list["Turn"]:
+    """All of them, unless the session is long."""
+    from backstory.services.browsing import chapters
+
+    require(scope, session)
+    return chapters.read(scope, session, lambda whole: whole.turns_in(0))
+
+
 def version(scope: Sequence[Project]) -> object:
     """Differs once any process has changed what these projects would show. It costs little."""
 

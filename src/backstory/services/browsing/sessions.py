@@ -1,9 +1,8 @@
 """Listing and reading sessions."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
 from zlib import crc32
 
 from msgspec import Struct
@@ -34,15 +33,23 @@ class Transcript:
         self.children = index.catalogue.children(session.id)
         self.entries = sorted(index.catalogue.entries(session.id), key=in_order)
         for entry in self.entries if checked else ():
-            if crc32(project.store.read_part(entry.path, 0, entry.length)) != entry.crc:
-                raise IndexBehind(f"{entry.path} changed after it was indexed.")
+            self._checked(entry)
+
+    def _checked(self, entry: Entry) -> bytes:
+        data = self.project.store.read(entry.path)
+        if crc32(memoryview(data)[: entry.length]) != entry.crc:
+            raise IndexBehind(f"{entry.path} changed after it was indexed.")
+        return data
+
+    def _data(self, entry: Entry) -> bytes:
+        return self.project.store.read(entry.path)
 
     def lines(self) -> Iterator[tuple[Event, bytes]]:
-        each = [lines_in(self.project, entry) for entry in self.entries]
-        lines = chain(*each)
+        lines: Iterable[tuple[Event, bytes]]
+        lines = (pair for entry in self.entries for pair in _told(entry, self._data(entry)))
         if any(entry.header and entry.header.via and entry.tally.started for entry in self.entries):
             # A copy fills gaps in other files, and its own files need not be in order.
-            lines = chain(sorted(lines, key=lambda pair: pair[0].ts))
+            lines = sorted(lines, key=lambda pair: pair[0].ts)
         seen = set()
         for event, line in lines:
             if event.id not in seen:
@@ -169,10 +176,14 @@ def short_id(scope: Sequence[Project], session: str) -> str:
 
 def changes(scope: Sequence[Project], prefix: str, path: str | None = None) -> list[Change]:
     """A session's edits in order, including those that its subagents made."""
+    return changes_in(turns(scope, prefix), path)
+
+
+def changes_in(every: Sequence[Turn], path: str | None) -> list[Change]:
     wanted = path_matcher(path or ".")
     found = [
         Change(worker.session.id, edit, *diffs.line_counts(edit.text), turn.prompt)
-        for turn in turns(scope, prefix)
+        for turn in every
         if not turn.depth
         for worker in turn.with_helpers()
         for edit in worker.steps
@@ -195,7 +206,11 @@ def turns(scope: Sequence[Project], prefix: str, whole_thread: bool = False) -> 
 
 def lines_in(project: Project, entry: Entry) -> Iterator[tuple[Event, bytes]]:
     """A file's events, less the turns that a fuller telling holds."""
-    for pair in history.events_in(project.store.read(entry.path)):
+    return _told(entry, project.store.read(entry.path))
+
+
+def _told(entry: Entry, data: bytes) -> Iterator[tuple[Event, bytes]]:
+    for pair in history.events_in(data):
         if entry.left_out is None or not retelling.is_left_out(pair[0], entry.left_out):
             yield pair
 

@@ -13,7 +13,7 @@ from backstory.model.events import KNOWLEDGE, SEARCHABLE, Event
 from backstory.model.names import words_in
 from backstory.model.sessions import Session
 from backstory.services import background, selection
-from backstory.services.browsing import sessions
+from backstory.services.browsing import chapters, sessions
 from backstory.services.origins import blaming, code_files
 from backstory.services.searching import search
 from backstory.services.searching.candidates import Hit
@@ -91,9 +91,12 @@ def get_session(
     """Read a session
 
     The start of its id is enough. `limit` and `offset` count events."""
-    found = sessions.transcript(visit.scope, id)
-    events = list(islice(found.events(), offset, offset + limit + 1))
-    return Transcript(found.session, found.children, events[:limit], len(events) > limit)
+
+    def look(found: chapters.Chapters) -> Transcript:
+        events = list(islice(found.events(), offset, offset + limit + 1))
+        return Transcript(found.session, found.children, events[:limit], len(events) > limit)
+
+    return chapters.read(visit.scope, id, look)
 
 
 @route("GET", "/api/v1/sessions/{id}/changes")

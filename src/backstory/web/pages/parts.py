@@ -1,6 +1,6 @@
 """The pieces that several pages are made of."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from zlib import crc32
 
@@ -110,26 +110,39 @@ def current(is_current: bool) -> str | None:
 
 
 def pager(at: Address, start: int, size: int, total: int, noun: str) -> Node | None:
-    return uneven_pager(at, range(0, total or 1, size), start // size, total, noun)
+    stop = min(start + size, total)
+    before = at.changed(start=start - size) if start else None
+    after = at.changed(start=stop) if stop < total else None
+    ends = at.changed(), at.changed(start=(total - 1) // size * size)
+    return linked_pager(start, stop, total, noun, before, after, ends if total > 2 * size else None)
 
 
-def uneven_pager(
-    at: Address, starts: Sequence[int], page: int, total: int, noun: str
+def linked_pager(
+    start: int,
+    stop: int,
+    total: int,
+    noun: str,
+    before: str | None,
+    after: str | None,
+    ends: tuple[str, str] | None,
 ) -> Node | None:
-    if len(starts) == 1:
+    """The last three are addresses: of the pages on either side, and of the first and the last."""
+    if not (before or after):
         return None
-    last = len(starts) - 1
-    places = [("Previous", page - 1, "prev"), ("Next", page + 1, "next")]
-    if last > 1:
-        places = [("First", 0, "first"), *places, ("Last", last, "last")]
+    places = [("Previous", before, "prev"), ("Next", after, "next")]
+    if ends:
+        places = [
+            ("First", before and ends[0], "first"),
+            *places,
+            ("Last", after and ends[1], "last"),
+        ]
     links = (
-        h("a.button", text, href=at.changed(start=starts[there]), rel=rel)
-        if 0 <= there <= last and there != page
+        h("a.button", text, href=there, rel=rel)
+        if there
         else h("a.button", text, aria_disabled="true")
         for text, there, rel in places
     )
-    stop = starts[page + 1] if page < last else total
-    return h(".pager", h("span", f"{starts[page] + 1:,}–{stop:,} of {total:,} {noun}"), links)
+    return h(".pager", h("span", f"{start + 1:,}–{stop:,} of {total:,} {noun}"), links)
 
 
 def first_shown(at: Address, size: int, total: int, wanted: int | None = None) -> int:

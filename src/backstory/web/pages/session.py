@@ -1,8 +1,6 @@
 """One session: its transcript, its changes, or one long step in full."""
 
-from bisect import bisect_right
-from collections.abc import Sequence
-from contextlib import suppress
+from functools import cache, partial
 from itertools import groupby
 
 from backstory.model import diffs
@@ -13,10 +11,10 @@ from backstory.model.names import short_session
 from backstory.model.sessions import Session, one_line
 from backstory.model.turns import turns_of
 from backstory.services import selection
-from backstory.services.browsing import sessions
-from backstory.services.browsing.sessions import Change, Transcript
-from backstory.services.project import Project
-from backstory.web.pages import addresses, code, parts, steps
+from backstory.services.browsing import chapters, sessions
+from backstory.services.browsing.chapters import Chapters
+from backstory.services.browsing.sessions import Change
+from backstory.web.pages import addresses, code, paging, parts, steps
 from backstory.web.pages.addresses import Address
 from backstory.web.pages.steps import Step
 from backstory.web.pages.tree import Content, Node, h
@@ -28,32 +26,29 @@ _OUTLINE, _CHANGE_LINES, _LINES, _CHARACTERS = 60, 300, 500, 100_000
 
 def view(visit: Visit, at: Address) -> View:
     scope = selection.narrowed(visit.scope, at["project"])
-    transcript = _found(scope, at.id)
-    session = transcript.session
-    if at["event"]:
-        body = _whole(transcript, at)
-    elif at["show"] == "changes":
-        body = _changes(session, sessions.changes(scope, session.id), at)
-    else:
-        body = _transcript(transcript, at)
+    try:
+        found = sessions.locate(scope, at.id)[1].id
+    except NotFound:
+        found = ""
+    # A short id that was forgotten must not pass for the start of another.
+    if not found or (found != at.id and len(at.id) < sessions.SHORT_ID):
+        raise NotFound(
+            "That session is not here.",
+            hint="It was forgotten, or belongs to a team that is not selected.",
+        )
+    return chapters.read(scope, found, partial(_view, at))
+
+
+def _view(at: Address, whole: Chapters) -> View:
+    session = whole.session
+    shown = _step if at["event"] else _changes if at["show"] == "changes" else _transcript
+    body = shown(whole, at)
     tabs = parts.tabs(
         Address(addresses.session(session.project, session.id, show=at["show"])),
         "show",
         {"": "Transcript", "changes": "Changes"},
     )
     return View(f"Session {short_session(session.id)}", [_heading(session, tabs), body])
-
-
-def _found(scope: Sequence[Project], id_: str) -> Transcript:
-    with suppress(NotFound):
-        transcript = sessions.transcript(scope, id_)
-        # A short id that was forgotten must not pass for the start of another.
-        if transcript.session.id == id_ or len(id_) >= sessions.SHORT_ID:
-            return transcript
-    raise NotFound(
-        "That session is not here.",
-        hint="It was forgotten, or belongs to a team that is not selected.",
-    )
 
 
 def _heading(session: Session, tabs: Node) -> Content:
@@ -73,48 +68,57 @@ def _heading(session: Session, tabs: Node) -> Content:
     return h(".crumbs", above), parts.heading(session.title or "Untitled", about, tabs)
 
 
-def _transcript(transcript: Transcript, at: Address) -> Content:
-    session = transcript.session
-    every = steps.steps_of(turns_of(session, transcript.events()), transcript.children)
-    wanted = (n for n, step in enumerate(every) if any(e.id == at["at"] for e in step.events))
-    target = next(wanted, None)
-    start, stop, pager = _page(at, [step.cost for step in every], target, "steps")
-    drawn = [steps.drawn(session, every[n], n == target) for n in range(start, stop)]
+def _transcript(whole: Chapters, at: Address) -> Content:
+    session = whole.session
+
+    @cache
+    def load(chapter: int) -> list[Step]:
+        turns = turns_of(session, whole.events_in(chapter))
+        begun = whole.begun_in(chapter, whole.children)
+        return steps.steps_of(turns, begun, whole.prompts_before(chapter))
+
+    holder = whole.holding(at["at"])
+    places = (
+        (holder, n)
+        for n, step in enumerate(load(holder) if at["at"] else ())
+        if any(event.id == at["at"] for event in step.events)
+    )
+    target = next(places, None)
+    page = paging.page(at, len(whole), load, lambda step: step.cost, "steps", target)
+    chapter, every, start, stop, pager = page
+    drawn = [steps.drawn(session, every[n], (chapter, n) == target) for n in range(start, stop)]
     runs = groupby(drawn, key=lambda node: "step" in str(node.attributes["class"]).split())
     thread = [h(".steps", run) if is_folded else list(run) for is_folded, run in runs]
+    above = pager if start or chapter else None
     return h(
         ".split",
-        h(".thread", pager if start else None, thread or parts.empty("Nothing was said"), pager),
-        _outline(session, every, start, stop),
+        h(".thread", above, thread or parts.empty("Nothing was said"), pager),
+        _outline(whole, page),
     )
 
 
-def _page(
-    at: Address, costs: list[int], target: int | None, noun: str
-) -> tuple[int, int, Node | None]:
-    starts = steps.page_starts(costs)
-    page = bisect_right(starts, at.number("start") if target is None else target) - 1
-    start, stop = [*starts, len(costs)][page : page + 2]
-    elsewhere = Address(at.changed(at=None))
-    return start, stop, parts.uneven_pager(elsewhere, starts, page, len(costs), noun)
-
-
-def _outline(session: Session, every: Sequence[Step], start: int, stop: int) -> Node:
-    prompts = [(n, step.turn, step.event) for n, step in enumerate(every) if step.opens]
-    first = max(0, sum(n < start for n, _, _ in prompts) - _OUTLINE // 6)
-    shown = prompts[first : first + _OUTLINE]
+def _outline(whole: Chapters, page: paging.Page[Step]) -> Node:
+    session, every = whole.session, page.every
+    passed = whole.prompts_before(page.chapter) + sum(step.opens for step in every[: page.start])
+    first = max(0, passed - _OUTLINE // 6)
+    wanted = slice(first, first + _OUTLINE)
+    if len(whole) > 1:
+        shown, total = whole.prompts(wanted), session.prompts
+    else:
+        openings = [step.event for step in every if step.opens and step.event]
+        shown, total = openings[wanted], len(openings)
+    here = {step.turn for step in every[page.start : page.stop] if step.opens}
     links = [
         h(
             "a",
             h("small", str(turn)),
             h("span", one_line(event.text, 140)),
             href=addresses.session(session.project, session.id, at=event.id),
-            classes="" if start <= n < stop else "elsewhere",
+            classes="" if turn in here else "elsewhere",
         )
-        for n, turn, event in shown
-        if event
+        for turn, event in enumerate(shown, first + 1)
     ]
-    left = len(prompts) - len(shown)
+    left = total - len(shown)
     return h(
         "aside.outline",
         h("header", h("h2", "Prompts"), h("button.quiet", "Unfold all", data_command="unfold")),
@@ -123,11 +127,14 @@ def _outline(session: Session, every: Sequence[Step], start: int, stop: int) -> 
     )
 
 
-def _changes(session: Session, changes: list[Change], at: Address) -> Content:
+def _changes(whole: Chapters, at: Address) -> Content:
+    def cost(change: Change) -> int:
+        return 10 + min(change.edit.text.count("\n"), _CHANGE_LINES)
+
+    session, load = whole.session, cache(whole.changes_in)
+    _, changes, start, stop, pager = paging.page(at, len(whole), load, cost, "edits")
     if not changes:
         return parts.empty("No changes", NO_EDITS)
-    costs = [10 + min(change.edit.text.count("\n"), _CHANGE_LINES) for change in changes]
-    start, stop, pager = _page(at, costs, None, "edits")
     body: list[Content] = []
     for prompt, caused in groupby(changes[start:stop], key=lambda change: change.prompt):
         body += (
@@ -150,14 +157,15 @@ def _change(project: str, change: Change) -> Node:
     )
 
 
-def _whole(transcript: Transcript, at: Address) -> Content:
-    event = next((event for event in transcript.events() if event.id == at["event"]), None)
+def _step(whole: Chapters, at: Address) -> Content:
+    events = whole.events_in(whole.holding(at["event"]))
+    event = next((event for event in events if event.id == at["event"]), None)
     if event is None:
         raise NotFound("That step is not here.", hint="It may have been forgotten.")
     text, is_edit = steps.text_of(event), event.kind == ev.EDIT
     size, total = (_LINES, text.count("\n") + 1) if is_edit else (_CHARACTERS, len(text))
     start = parts.first_shown(at, size, total)
-    back = addresses.session(transcript.session.project, transcript.session.id, at=event.id)
+    back = addresses.session(whole.session.project, whole.session.id, at=event.id)
     name = edit_name(event) if is_edit else event.tool or event.kind.title()
     caption = h(
         ".caption",

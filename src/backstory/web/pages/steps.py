@@ -14,13 +14,12 @@ from backstory.model.turns import Turn
 from backstory.web.pages import addresses, code, parts, prose
 from backstory.web.pages.tree import Content, Node, h
 
-# What one page may cost to build and draw. A line of a diff costs 1.
-PAGE = 1600
 _DIFF_LINES, _SAID, _FOLDED = 80, 12_000, 3000
 
 
 class Step(Struct):
     turn: int
+    """Its number. What precedes the first prompt has 0."""
     event: Event | None = None
     outcome: list[Event] = field(default_factory=list)
     """A call's results and edits."""
@@ -37,11 +36,13 @@ class Step(Struct):
         return 6 + sum(map(_cost, self.events))
 
 
-def steps_of(turns: Sequence[Turn], children: Iterable[Session]) -> list[Step]:
+def steps_of(turns: Sequence[Turn], children: Iterable[Session], number: int) -> list[Step]:
+    """`number` is that of the turn before."""
     steps: list[Step] = []
     calls: dict[str, Step] = {}
     waiting = sorted(children, key=lambda child: child.started, reverse=True)
-    for number, turn in enumerate(turns, 1):
+    for turn in turns:
+        number += bool(turn.opening)
         for event in turn.events():
             while waiting and waiting[-1].started < event.ts:
                 steps.append(Step(number, helper=waiting.pop()))
@@ -51,17 +52,7 @@ def steps_of(turns: Sequence[Turn], children: Iterable[Session]) -> list[Step]:
             steps.append(Step(number, event, opens=event is turn.opening))
             if event.kind == ev.CALL:
                 calls[event.id] = steps[-1]
-    return steps + [Step(len(turns), helper=child) for child in reversed(waiting)]
-
-
-def page_starts(costs: Iterable[int]) -> list[int]:
-    starts, spent = [0], 0
-    for number, cost in enumerate(costs):
-        if spent and spent + cost > PAGE:
-            starts.append(number)
-            spent = 0
-        spent += cost
-    return starts
+    return steps + [Step(number, helper=child) for child in reversed(waiting)]
 
 
 def drawn(session: Session, step: Step, is_target: bool) -> Node:
