@@ -11,6 +11,10 @@ from pathlib import Path
 from driving import driven, opened
 from support import COMMAND, reachable
 
+from backstory.index import entities
+from backstory.model.knowledge.graph_edits import put_entity
+from backstory.services.knowledge import knowledge
+from backstory.services.project import project_at
 from backstory.services.sharing import linking
 from backstory.system.locks import Lock
 from backstory.tui import keys
@@ -140,6 +144,32 @@ async def test_knowledge_is_curated_as_by_the_commands(alice):
         while ui.app.return_code is None:
             await asyncio.sleep(0.05)
     assert entry()["details"]["retired"]
+
+
+@driven
+async def test_much_knowledge_loads_as_it_comes_into_view(alice, monkeypatch):
+    def filled(graph):
+        for n in range(400):
+            made = {"now_ms": 1000 + n, "actor": "bob", "by_person": True, "kind": "note"}
+            graph = put_entity(graph, f"e{n}", project="acme/shop", text=f"Fact {n}.", **made)
+        return graph
+
+    alice.init()
+    knowledge.change(project_at(alice.repo), filled)
+    decoded, decode = set(), entities._decode
+    monkeypatch.setattr(entities, "_decode", lambda blob: decoded.add(blob) or decode(blob))
+    async with opened(alice.repo) as ui:
+        assert "1 of 400" in await ui.press("K")
+        await ui.press("end")
+        assert "Fact 0." in ui.chosen
+        assert "Fact 0." in ui.pane("entry")
+        assert len(decoded) <= 200
+        await ui.press("up")
+        knowledge.add(project_at(alice.repo), "Arrived meanwhile", "note")
+        await ui.until(lambda: "400 of 401" in ui.text)
+        assert "Fact 1." in ui.chosen
+        assert "1 of 401" in await ui.press("x")
+        assert "Fact 1." in ui.chosen
 
 
 @driven

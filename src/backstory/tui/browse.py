@@ -13,13 +13,13 @@ from backstory.services.browsing import listing
 from backstory.services.browsing.listing import Row
 from backstory.tui.jobs import Job
 from backstory.tui.keys import key
+from backstory.tui.lazy_rows import Rows, around
 from backstory.tui.pane import Pane
 from backstory.tui.reader import Reader
-from backstory.tui.session_rows import Rows, Table
+from backstory.tui.session_rows import Table
 from backstory.tui.texts import Block
 from backstory.tui.view import Page
 
-_AROUND = 80
 _NONE_YET = """No sessions yet.
 
 Use your coding agent in this repository, then press `s` to capture its sessions and pull your \
@@ -46,8 +46,8 @@ class Browse(Page):
     def __init__(self) -> None:
         super().__init__()
         self.actor: str | None = None
-        self.table, self.rows = Table(), Rows(0, self._fetch)
-        self._coming, self._listed, self._used = range(0), False, False
+        self.table, self.rows = Table(), Rows[Row](0, self._fetch)
+        self._listed, self._used = False, False
         self.list = Pane(
             "sessions",
             "Sessions",
@@ -80,7 +80,7 @@ class Browse(Page):
             if now and now.id != (kept and kept.id):
                 self.load()  # The cursor moved meanwhile.
                 return
-            self.rows, self._coming = Rows(total, self._fetch), range(0)
+            self.rows = Rows(total, self._fetch)
             self.list.retitle(f"Sessions by {actor}" if actor else "Sessions")
             none = "None. Press `esc` for everyone's." if actor else _NONE_YET
             self.list.show(self.rows, None if kept else 0, none)
@@ -164,14 +164,10 @@ class Browse(Page):
             self.call_after_refresh(self.app.listed)
 
     def _fetch(self, index: int) -> None:
-        if index not in self._coming:
-            self._coming = range(index - _AROUND, index + _AROUND)
-            actor, rows = self.actor, self.rows
-            self.read(
-                "rows", lambda job: _stretch(job, actor, index), lambda s: self._take(rows, s)
-            )
+        actor, rows = self.actor, self.rows
+        self.read("rows", lambda job: _stretch(job, actor, index), lambda s: self._take(rows, s))
 
-    def _take(self, rows: Rows, stretch: Stretch) -> None:
+    def _take(self, rows: Rows[Row], stretch: Stretch) -> None:
         rows.loaded.update(enumerate(stretch.rows, stretch.start))
         self.table.make_room(stretch.rows, stretch.several_projects)
         self.list.redraw()
@@ -191,6 +187,6 @@ class Browse(Page):
 
 
 def _stretch(job: Job, actor: str | None, middle: int) -> Stretch:
-    start = max(0, middle - _AROUND)
-    rows = listing.rows(job.scope, actor, start, middle + _AROUND)
-    return Stretch(start, rows, len({project.id for project in job.scope}) > 1)
+    wanted = around(middle)
+    rows = listing.rows(job.scope, actor, wanted.start, wanted.stop)
+    return Stretch(wanted.start, rows, len({project.id for project in job.scope}) > 1)

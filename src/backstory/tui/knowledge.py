@@ -1,6 +1,7 @@
 """The team's knowledge: read it, and pin, correct or retire it."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
@@ -9,6 +10,7 @@ from textual.containers import Container
 from textual.widget import Widget
 
 from backstory.index.catalogue import Filters
+from backstory.index.entities import Wanted
 from backstory.model import events as ev
 from backstory.model.display import inert
 from backstory.model.errors import BackstoryError
@@ -16,11 +18,12 @@ from backstory.model.knowledge.graph import Entity
 from backstory.model.knowledge.graph_display import knowledge_facts
 from backstory.model.sessions import one_line
 from backstory.services import background
-from backstory.services.knowledge import knowledge
+from backstory.services.knowledge import entity_lists, knowledge
 from backstory.services.knowledge.knowledge import Detail
 from backstory.services.project import Project
 from backstory.tui.jobs import Job
 from backstory.tui.keys import key
+from backstory.tui.lazy_rows import Rows, around
 from backstory.tui.palette import colour_of
 from backstory.tui.pane import Pane
 from backstory.tui.reader import Reader
@@ -54,27 +57,37 @@ class Knowledge(Page):
         self.wanted, self.with_retired = wanted, False
         self.kept = {wanted}
         """Listed even if retired, so that retiring one by mistake can be undone in place."""
-        self.list = Pane[Entity]("entries", "Knowledge", _row, self._describe)
+        self.list = Pane[Entity | None]("entries", "Knowledge", _row, self._describe)
         self.detail = Reader("entry", "Entry")
 
     def body(self) -> Iterable[Widget]:
         yield Container(self.list, self.detail, classes="pair")
 
     def load(self) -> None:
-        def show(found: list[Entity]) -> None:
-            found = [e for e in found if self.with_retired or not e.is_retired or e.id in self.kept]
-            wanted = self.wanted or (self.list.selected.id if self.list.selected else "")
-            at = next((n for n, entity in enumerate(found) if entity.id == wanted), None)
-            self.list.show(found, None if at == self.list.cursor else at, _NONE_YET)
+        listed = Wanted(retired=self.with_retired, even_retired=set(self.kept))
+        chosen, cursor = self._chosen(), self.list.cursor
+
+        def work(job: Job) -> tuple[int, entity_lists.Page]:
+            at = entity_lists.position(job.scope, listed, chosen) if chosen else None
+            at = cursor if at is None else at
+            return at, _stretch(job, listed, at)
+
+        def show(found: tuple[int, entity_lists.Page]) -> None:
+            if self._chosen() != chosen:
+                self.load()  # The cursor moved meanwhile.
+                return
+            at, page = found
+            rows = Rows[Entity](page.total, lambda index: self._fetch(rows, listed, index))
+            self.list.show(rows, None if at == self.list.cursor else at, _NONE_YET)
             self.list.retitle("Knowledge" + ", with what is retired" * self.with_retired)
             self.wanted = ""
-            self._describe()
+            self._take(rows, at, page)
 
         def failed(error: BackstoryError) -> None:
             self.list.fail(error)
             self._describe()
 
-        self.read("entries", lambda job: knowledge.entities(job.scope, retired=True), show, failed)
+        self.read("entries", work, show, failed)
 
     def on_mount(self) -> None:
         def learn(job: Job) -> None:
@@ -134,6 +147,20 @@ class Knowledge(Page):
     async def action_search(self) -> None:
         await self.app.search(Filters(kinds=(ev.KNOWLEDGE,)))
 
+    def _chosen(self) -> str:
+        return self.wanted or (self.list.selected.id if self.list.selected else "")
+
+    def _fetch(self, rows: Rows[Entity], listed: Wanted, at: int) -> None:
+        self.read("rows", lambda job: _stretch(job, listed, at), partial(self._take, rows, at))
+
+    def _take(self, rows: Rows[Entity], at: int, page: entity_lists.Page) -> None:
+        is_known = self.list.cursor in rows.loaded
+        for index, row in zip(around(at), page.rows, strict=False):
+            rows.loaded.setdefault(index, row.entity)
+        self.list.redraw()
+        if not is_known:
+            self._describe()
+
     def _go(self, entity: Entity) -> None:
         self.wanted = entity.id
         self.load()
@@ -158,13 +185,20 @@ class Knowledge(Page):
         self.read("entry", lambda job: knowledge.show(job.scope, entity.id), show, lambda _: None)
 
 
+def _stretch(job: Job, listed: Wanted, middle: int) -> entity_lists.Page:
+    wanted = around(middle)
+    return entity_lists.page(job.scope, listed, wanted.start, len(wanted), once=True)
+
+
 def _changed(job: Job, entity: Entity | None, change: Callable[[Project], Entity]) -> Entity:
     changed = change(knowledge.holder(job.scope, entity.id) if entity else job.here)
     background.wake()
     return changed
 
 
-def _row(entity: Entity, width: int) -> list[Text]:
+def _row(entity: Entity | None, width: int) -> list[Text]:
+    if entity is None:
+        return [line(("…", "faint"))]
     mark = (
         ("✗ ", "bad")
         if entity.is_retired

@@ -1,8 +1,7 @@
-"""The table of sessions: its rows, which load as they come into view, and its columns."""
+"""The table of sessions: its rows and its columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import date
-from typing import Any
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -10,6 +9,7 @@ from rich.text import Text
 from backstory.model.display import rounded, stamp
 from backstory.services.browsing import listing
 from backstory.services.browsing.listing import Row
+from backstory.tui.lazy_rows import Rows
 from backstory.tui.palette import colour_of
 from backstory.tui.texts import Part, cell, line
 
@@ -20,24 +20,6 @@ MARKS = {
     listing.LOCAL: ("·", "muted"),
 }
 _ROOMY = 96
-
-
-class Rows(Sequence[Row | None]):
-    """A row that is not loaded yet is None, and asking for it calls `wanted`."""
-
-    def __init__(self, total: int, wanted: Callable[[int], None]) -> None:
-        self.total, self.wanted = total, wanted
-        self.loaded: dict[int, Row] = {}
-
-    def __len__(self) -> int:
-        return self.total
-
-    def __getitem__(self, index: Any) -> Any:
-        if not 0 <= index < self.total:
-            raise IndexError(index)
-        if index not in self.loaded:
-            self.wanted(index)
-        return self.loaded.get(index)
 
 
 class Table:
@@ -77,7 +59,7 @@ class Table:
         ]
         return [self._laid_out(cells, width)]
 
-    def day_above(self, rows: Rows, index: int, width: int) -> list[Text]:
+    def day_above(self, rows: Rows[Row], index: int, width: int) -> list[Text]:
         row, before = rows.loaded.get(index), rows.loaded.get(index - 1)
         if not self.by_day or not row or (index and (not before or _day(before) == _day(row))):
             return []

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence, Set
 from functools import partial
-from operator import attrgetter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from backstory.index import entities
-from backstory.index.entities import Selection, Wanted
+from backstory.index.entities import Selection, Stored, Wanted
 from backstory.index.index import Index
 from backstory.model.knowledge.graph import Entity
 from backstory.services import upkeep
@@ -19,7 +19,6 @@ _OTHER_CLASSES = {
     name.lower(): name
     for name in "Component Detail Digest Observation Project SubComponent System".split()
 }
-_AGE = attrgetter("entity.updated", "entity.id")
 
 
 class Listed(Struct, gc=False):
@@ -39,29 +38,42 @@ def class_of(kind: str) -> str:
     return _OTHER_CLASSES.get(kind, INSIGHT)
 
 
-def page(scope: Sequence[Project], wanted: Wanted, offset: int = 0, limit: int = 0) -> Page:
-    """Newest first. A limit of 0 is none."""
-    most, class_ = offset + limit if limit else -1, wanted.class_.lower()
+def page(
+    scope: Sequence[Project], wanted: Wanted, offset: int = 0, limit: int = 0, once: bool = False
+) -> Page:
+    """Newest first. A limit of 0 is none. With `once`, several projects do not repeat an entry."""
+    skip, class_ = offset if len(scope) == 1 else 0, wanted.class_.lower()
+    most = offset - skip + limit if limit else -1
 
-    def look(selection: Selection, index: Index) -> tuple[dict[str, int], int, list[Entity]]:
+    def look(selection: Selection, index: Index) -> tuple[dict[str, int], int, list[Stored]]:
         counts = {
             kind: count
             for kind, count in selection.count_by_kind(index.catalogue).items()
             if class_ in ("", kind, class_of(kind).lower())
         }
         kinds = [kind for kind in counts if not wanted.kinds or kind in wanted.kinds]
-        found = selection.newest(index.catalogue, kinds, most) if kinds else []
-        return counts, sum(counts[kind] for kind in kinds), found
+        total = sum(counts[kind] for kind in kinds)
+        found = selection.newest(index.catalogue, kinds, skip, most, total) if kinds else []
+        return counts, total, found
 
-    whole = Page([], 0, Counter())
-    for project, outdone in _outdone(scope).items():
+    whole, rows = Page([], 0, Counter()), list[tuple[Stored, str]]()
+    for project, outdone in _outdone(scope, once).items():
         counts, total, found = upkeep.read(project, partial(look, Selection(wanted, outdone)))
         whole.kinds.update(counts)
         whole.total += total
         name = project.id
-        whole.rows += [Listed(entity, name) for entity in found]
-    whole.rows = sorted(whole.rows, key=_AGE, reverse=True)[offset:][: limit or None]
+        rows += [(stored, name) for stored in found]
+    rows.sort(key=lambda row: row[0][:2], reverse=True)
+    shown = rows[offset - skip :][: limit or None]
+    whole.rows = [Listed(stored.entity(), name) for stored, name in shown]
     return whole
+
+
+def position(scope: Sequence[Project], wanted: Wanted, id_: str) -> int | None:
+    """Where it is among the pages that list each entry once."""
+    for row in page(scope, replace(wanted, ids=[id_]), once=True).rows:
+        return page(scope, replace(wanted, newer_than=row.entity), 0, 1, once=True).total
+    return None
 
 
 def distinct(scope: Sequence[Project], wanted: Wanted, limit: int = 0) -> list[Entity]:
@@ -88,17 +100,18 @@ def drawn_from(scope: Sequence[Project], sessions: Set[str]) -> dict[tuple[str, 
     return found
 
 
-def _outdone(scope: Sequence[Project]) -> dict[Project, set[str]]:
-    """Two checkouts of one project can both hold an entry; the later version stands."""
+def _outdone(scope: Sequence[Project], across: bool = False) -> dict[Project, set[str]]:
+    """Two checkouts of one project, or `across` any, can both hold an entry. The later stands."""
     outdone: dict[Project, set[str]] = {project: set() for project in scope}
-    checkouts = Counter(project.id for project in scope)
+    groups = {project: "" if across else project.id for project in scope}
+    sizes = Counter(groups.values())
     best: dict[tuple[str, str], tuple[int, Project]] = {}
-    for project in (project for project in scope if checkouts[project.id] > 1):
+    for project, group in (pair for pair in groups.items() if sizes[pair[1]] > 1):
         for id_, updated in upkeep.read(project, lambda index: entities.times(index.catalogue)):
-            latest, holder = best.setdefault((project.id, id_), (updated, project))
+            latest, holder = best.setdefault((group, id_), (updated, project))
             if updated > latest:
                 outdone[holder].add(id_)
-                best[project.id, id_] = updated, project
+                best[group, id_] = updated, project
             elif holder is not project:
                 outdone[project].add(id_)
     return outdone

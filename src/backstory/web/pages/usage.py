@@ -82,30 +82,32 @@ def _chart(
     first = since or rows[0][0]
     span = (last - first).days + 1
     period = "day" if span <= 92 else "week" if span <= 371 else "month"
-    periods = list(dict.fromkeys(_period(first + timedelta(n), period) for n in range(span)))
+    starts = dict.fromkeys(_start(first + timedelta(n), period) for n in range(span))
+    periods = {
+        day: f"{day:%b %Y}" if period == "month" else f"{day.day} {day:%b %Y}" for day in starts
+    }
     labels = [*names[:_COLOURED], *["Others"] * (len(names) > _COLOURED)]
     ranks = {name: min(rank, _COLOURED) for rank, name in enumerate(names)}
-    sums = defaultdict[tuple[int, str], float](float)
+    sums = defaultdict[tuple[int, date], float](float)
     for day, row in rows:
         amount = row.figures.tokens if by_tokens else row.figures.cost_usd or 0
-        sums[ranks.get(row.labels[1] or _NONE, _COLOURED), _period(day, period)] += amount
+        sums[ranks.get(row.labels[1] or _NONE, _COLOURED), _start(day, period)] += amount
 
-    def point(rank: int, when: str) -> charts.Options:
+    def point(rank: int, when: date) -> charts.Options:
         amount = sums[rank, when]
         line = f"{labels[rank]}: {rounded(amount) if by_tokens else dollars(amount)}"
-        return charts.point("\n".join([when] * (not rank) + [line] * bool(amount)), value=amount)
+        return charts.point(
+            "\n".join([periods[when]] * (not rank) + [line] * bool(amount)), value=amount
+        )
 
     points = [[point(rank, when) for when in periods] for rank in range(len(labels))]
     title = f"{'Tokens' if by_tokens else 'Cost'} by {period}"
     title += f", since {first}" * (len(rows) < len(daily.rows))
-    return title, charts.stacked_bars(periods, points, "" if by_tokens else "$")
+    return title, charts.stacked_bars(list(periods.values()), points, "" if by_tokens else "$")
 
 
-def _period(day: date, period: str) -> str:
-    if period == "month":
-        return f"{day:%b %Y}"
-    day -= timedelta(day.weekday() if period == "week" else 0)
-    return f"{day.day} {day:%b %Y}"
+def _start(day: date, period: str) -> date:
+    return day - timedelta({"day": 0, "week": day.weekday(), "month": day.day - 1}[period])
 
 
 def _table(at: Address, report: Report, label: str, names: list[str]) -> list[Node | None]:
