@@ -137,6 +137,23 @@ def test_teams_projects_and_two_checkouts_of_one(alice, remote):
     assert total(alice, "--by", "team,agent", "--team", "all")["input"] == 321
 
 
+def test_months_are_the_sums_of_their_days(alice):
+    def months(*flags, zone="UTC"):
+        return inputs(alice, "month", *flags, env={"TZ": zone})
+
+    spend(alice.chat("s1", start="2025-12-31T23:00:00"), 1)
+    spend(alice.chat("s2", start="2026-01-10T12:00:00"), 20)
+    spend(alice.chat("s3", start="2026-02-10T12:00:00"), 300)
+    alice.init()
+    assert months() == {"2025-12": 1, "2026-01": 20, "2026-02": 300}
+    assert months(zone="JST-9") == {"2026-01": 21, "2026-02": 300}
+    spend(alice.chat("s4", start="2026-01-20T12:00:00"), 4000)
+    alice.run("import")
+    assert months("--since", "2026-01-15") == {"2026-01": 4000, "2026-02": 300}
+    assert months() == {"2025-12": 1, "2026-01": 4020, "2026-02": 300}
+    assert months("--until", "2026-01-15") == {"2025-12": 1, "2026-01": 20}
+
+
 def change_index(person, statement):
     with closing(sqlite3.connect(person.state / "index/catalogue.db")) as db, db:
         assert db.execute(statement).rowcount

@@ -115,6 +115,18 @@ def test_lists_are_paged_with_and_without_filters(alice):
     assert titles("day=2020-01-01") == titles("agent=codex") == []
 
 
+@pytest.mark.parametrize(
+    ("first", "bars"),
+    [("2026-02-27", 4), ("2025-03-31", 49), ("2025-02-02", 14), ("2024-12-31", 16)],
+)
+def test_usage_is_charted_by_day_week_or_month(alice, first, bars):
+    alice.chat("s1", start=f"{first}T12:00:00").prompt("plan").answer("done")
+    alice.chat("s2", start="2026-03-02T12:00:00").prompt("plan").answer("done")
+    alice.init()
+    (series,) = routes.view(Site(alice.repo), Address("/usage")).charts["usage"]["series"]
+    assert [point["value"] for point in series["data"]] == [15, *[0] * (bars - 2), 15]
+
+
 def test_only_a_long_start_of_an_id_stands_for_it(alice):
     alice.chat("0123456789").prompt("plan")
     alice.init()

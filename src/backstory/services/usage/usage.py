@@ -64,7 +64,12 @@ def report(scope: Sequence[Project], by: Sequence[str], filters: Filters) -> Rep
     groups = defaultdict[tuple[str, ...], list[Sums]](list)
     parts = defaultdict[str, list[Sums]](list)
     unpriced = set()
-    for project, day, lines in usage_sums.by_day(scope, filters.since, filters.until, fine):
+    shares = (
+        usage_sums.by_day(scope, filters.since, filters.until, fine)
+        if fine or "day" in by
+        else usage_sums.by_month(scope, filters.since, filters.until)
+    )
+    for project, day, lines in shares:
         shared = {"project": [project.id], "day": [day], "month": [day[:7]]}
         shared["team"] = teams.get(project, [])
         for labels, sums in lines:

@@ -1,14 +1,15 @@
 """Each day's usage in a set of stores, with every call counted once across all of them.
 
-A day is added up when a report first needs it, and kept until a call or a price changes. Each
-store keeps only its own share, so that nothing outlives a `forget` in another store's cache.
+A day or a month is added up when a report first needs it, and kept until a call or a price changes.
+Each store keeps only its own share, so that nothing outlives a `forget` in another store's cache.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import partial
 from itertools import chain, groupby
+from math import inf
 from typing import NamedTuple
 
 import msgspec
@@ -41,8 +42,12 @@ Lines = list[tuple[Labels, Sums]]
 _decode = msgspec.json.Decoder(Lines).decode
 
 
-class _Day(NamedTuple):
-    """One that must be added up, or the part of it that is asked for."""
+Share = tuple[Project, str, Lines]
+"""A store's lines for the period that begins on a date."""
+
+
+class _Period(NamedTuple):
+    """A day or a month that must be added up, or the part of it that is asked for."""
 
     date: str
     start: float
@@ -59,58 +64,122 @@ def added(parts: Iterable[Sums]) -> Sums:
 
 def by_day(
     scope: Sequence[Project], since: datetime | None, until: datetime | None, fine: bool
-) -> Iterator[tuple[Project, str, Lines]]:
+) -> Iterator[Share]:
     """Days are the user's own. Only `fine` lines name their session and branch."""
-    stores = sorted(scope, key=lambda p: (bool(p.binding.clone_of), p.id, p.store.writer))
-    name, prices = " ".join(project.store.writer for project in stores), Prices()
-    first, last = (since.date() if since else date.min), (until.date() if until else date.max)
-
-    def look(index: Index) -> tuple[dict[int, bytes], dict[str, tuple[bytes, Lines]]]:
-        rows = index.catalogue.calls.sums(name, first, last, fine)
-        kept = {day: (signature, _decode(lines)) for day, signature, lines in rows}
-        return index.catalogue.calls.stamps(), kept
-
-    known = {project: upkeep.read(project, look) for project in stores}
-    due = []
-    for day, whole in _local_days({day for stamps, _ in known.values() for day in stamps}):
-        start = max(whole[0], since.timestamp()) if since else whole[0]
-        end = min(whole[1], until.timestamp()) if until else whole[1]
-        if start >= end:
-            continue
-        touched = range(int(start // DAY), int(-(-end // DAY)))
-        stamps = {p: [known[p][0].get(number) for number in touched] for p in stores}
-        signature = msgspec.msgpack.encode((start, end, list(stamps.values()), prices.version))
-        kept = {p: known[p][1].get(day, (b"", [])) for p in stores if any(stamps[p])}
-        if all(made_from == signature for made_from, _ in kept.values()):
-            yield from ((project, day, lines) for project, (_, lines) in kept.items())
-        else:
-            due.append(_Day(day, start, end, (start, end) == whole, signature, list(kept)))
-    fresh = defaultdict[Project, list[tuple[str, str, bytes, bytes, bytes]]](list)
-    for project, period, share in _shares(stores, due):
-        detailed = _summed(share, prices)
+    kept = _Kept(scope, _day_of)
+    found, due = kept.sorted_out(since, until, fine)
+    yield from found
+    for project, day, share in _shares(kept.stores, due):
+        detailed = _summed(share, kept.prices)
         coarse = _grouped((Labels(*labels[:4]), sums) for labels, sums in detailed)
-        if period.is_whole:
-            both = msgspec.json.encode(coarse), msgspec.json.encode(detailed)
-            fresh[project].append((name, period.date, period.signature, *both))
-        yield project, period.date, detailed if fine else coarse
-    for project, rows in fresh.items():
-        project.index.catalogue.calls.keep_sums(rows)
+        kept.add(project, day, coarse, detailed)
+        yield project, day.date, detailed if fine else coarse
+    kept.save()
+
+
+def by_month(
+    scope: Sequence[Project], since: datetime | None, until: datetime | None
+) -> Iterator[Share]:
+    """The days' coarse lines, added up."""
+    kept = _Kept(scope, _month_of)
+    found, due = kept.sorted_out(since, until, fine=False)
+    yield from found
+    if not due:
+        return
+    span = datetime.fromtimestamp(due[0].start), datetime.fromtimestamp(due[-1].end)
+    days = defaultdict[tuple[Project, str], Lines](list)
+    for project, day, lines in by_day(scope, *span, fine=False):
+        days[project, day[:7]] += lines
+    for month in due:
+        for project in month.stores:
+            kept.add(project, month, lines := _grouped(days[project, month.date[:7]]), [])
+            yield project, month.date, lines
+    kept.save()
 
 
 def prepare(*scope: Project) -> None:
-    """Add up the days that a report on these projects would have to."""
-    list(by_day(scope, None, None, fine=False))
+    """Add up the days and months that a report on these projects would have to."""
+    list(by_month(scope, None, None))
 
 
-def _local_days(days: set[int]) -> Iterator[tuple[str, tuple[float, float]]]:
-    """The user's days that overlap these in UTC, each with its start and end."""
-    dates = {date.fromtimestamp(day * DAY + second) for day in days for second in (0, DAY - 1)}
-    for day in sorted(dates):
-        start, end = (datetime.combine(d, time()).timestamp() for d in (day, day + timedelta(1)))
-        yield day.isoformat(), (start, end)
+class _Kept:
+    """The sums that some stores keep for one kind of period."""
+
+    def __init__(
+        self, scope: Sequence[Project], period_of: Callable[[date], tuple[date, date]]
+    ) -> None:
+        self.stores = sorted(scope, key=lambda p: (bool(p.binding.clone_of), p.id, p.store.writer))
+        self.prices, self._period_of = Prices(), period_of
+        self._name = " ".join([period_of.__name__, *(p.store.writer for p in self.stores)])
+        self._fresh = defaultdict[Project, list[tuple[str, str, bytes, bytes, bytes]]](list)
+
+    def sorted_out(
+        self, since: datetime | None, until: datetime | None, fine: bool
+    ) -> tuple[list[Share], list[_Period]]:
+        """What still holds, and what is due, in order."""
+        first, last = (since.date() if since else date.min), (until.date() if until else date.max)
+        earliest, latest = (
+            (since.timestamp() if since else -inf),
+            (until.timestamp() if until else inf),
+        )
+
+        def look(index: Index) -> tuple[dict[int, bytes], dict[str, tuple[bytes, Lines]]]:
+            rows = index.catalogue.calls.sums(self._name, first, last, fine)
+            kept = {day: (signature, _decode(lines)) for day, signature, lines in rows}
+            return index.catalogue.calls.stamps(), kept
+
+        known = {project: upkeep.read(project, look) for project in self.stores}
+        days = {
+            d
+            for stamps, _ in known.values()
+            for d in stamps
+            if earliest < (d + 1) * DAY and d * DAY < latest
+        }
+        found, due = list[Share](), []
+        for name, whole in self._periods(days):
+            start, end = max(whole[0], earliest), min(whole[1], latest)
+            if start >= end:
+                continue
+            touched = range(int(start // DAY), int(-(-end // DAY)))
+            stamps = {p: list(map(known[p][0].get, touched)) for p in self.stores}
+            signature = msgspec.msgpack.encode(
+                (start, end, [*stamps.values()], self.prices.version)
+            )
+            kept = {p: known[p][1].get(name, (b"", [])) for p in self.stores if any(stamps[p])}
+            if all(made_from == signature for made_from, _ in kept.values()):
+                found += ((project, name, lines) for project, (_, lines) in kept.items())
+            else:
+                due.append(_Period(name, start, end, (start, end) == whole, signature, list(kept)))
+        return found, due
+
+    def add(self, project: Project, period: _Period, coarse: Lines, fine: Lines) -> None:
+        if period.is_whole:
+            both = msgspec.json.encode(coarse), msgspec.json.encode(fine)
+            self._fresh[project].append((self._name, period.date, period.signature, *both))
+
+    def save(self) -> None:
+        for project, rows in self._fresh.items():
+            project.index.catalogue.calls.keep_sums(rows)
+
+    def _periods(self, days: set[int]) -> Iterator[tuple[str, tuple[float, float]]]:
+        """The user's that overlap these days in UTC, each with its start and end."""
+        dates = {date.fromtimestamp(day * DAY + second) for day in days for second in (0, DAY - 1)}
+        for bounds in sorted(set(map(self._period_of, dates))):
+            start, end = (datetime.combine(day, time()).timestamp() for day in bounds)
+            yield bounds[0].isoformat(), (start, end)
 
 
-def _shares(stores: list[Project], due: list[_Day]) -> Iterator[tuple[Project, _Day, list[Call]]]:
+def _day_of(day: date) -> tuple[date, date]:
+    return day, day + timedelta(1)
+
+
+def _month_of(day: date) -> tuple[date, date]:
+    return date(day.year, day.month, 1), date(day.year + day.month // 12, day.month % 12 + 1, 1)
+
+
+def _shares(
+    stores: list[Project], due: list[_Period]
+) -> Iterator[tuple[Project, _Period, list[Call]]]:
     """A call that several stores hold is the first one's."""
     # Each look at a store has a fixed cost, and all of history might not fit in memory.
     for _, month in groupby(due, key=lambda day: day.date[:7]):
@@ -129,7 +198,7 @@ def _shares(stores: list[Project], due: list[_Day]) -> Iterator[tuple[Project, _
             yield from ((project, day, share) for project, share in shares.items())
 
 
-def _records(days: list[_Day], index: Index) -> dict[str, list[Call]]:
+def _records(days: list[_Period], index: Index) -> dict[str, list[Call]]:
     around = index.catalogue.calls.around
     return {day.date: [call for _, call in around(day.start, day.end)] for day in days}
 

@@ -7,7 +7,7 @@ from backstory.index.catalogue import Filters
 from backstory.model.display import rounded
 from backstory.services.browsing import listing
 from backstory.services.usage import usage
-from backstory.services.usage.usage import Figures, Report
+from backstory.services.usage.usage import Figures, Report, Row
 from backstory.services.usage.usage_text import BY_TEAM, ESTIMATE, cost, dollars, gaps
 from backstory.web.pages import charts, parts
 from backstory.web.pages.addresses import Address
@@ -20,6 +20,7 @@ _DAYS = {"": "All time", "90": "90 days", "30": "30 days", "7": "7 days"}
 _MEASURES = {"": "Cost", "tokens": "Tokens"}
 _COLUMNS = ("Calls", "Input", "Output", "Cache read", "Cache write", "Cost")
 _ROWS, _LONGEST, _NONE = 50, 3 * 366, "(none)"
+_BY_DAY, _BY_WEEK = 92, 371
 _COLOURED = parts.TONES - 1
 
 
@@ -38,13 +39,17 @@ def view(visit: Visit, at: Address) -> View:
             parts.filters(at, people, kept=("days", "by", "measure")),
         ),
     ]
-    daily = usage.report(visit.scope, ["day", by], filters)
-    if not (report.rows and daily.rows):
+    over_time = usage.report(visit.scope, ["month", by], filters)
+    months = [_date(row) for row in over_time.rows]
+    # The first month's usage may begin on its last day.
+    if not months or (months[-1] - months[0]).days <= _BY_WEEK + 31:
+        over_time = usage.report(visit.scope, ["day", by], filters)
+    if not (report.rows and over_time.rows):
         advice = "Choose a longer period." if days else "It is read from sessions, once imported."
         return View("Usage", [top, parts.empty("No usage here", advice)])
     by_tokens = at["measure"] == "tokens" or not report.total.cost_usd
     names = [row.labels[0] or _NONE for row in report.rows]
-    title, chart = _chart(daily, names, by_tokens, since and since.date())
+    title, chart = _chart(over_time, names, by_tokens, since and since.date())
     choices = parts.tabs(at, "measure", _MEASURES), parts.tabs(at, "by", _BY)
     body: list[Content] = [
         top,
@@ -73,15 +78,15 @@ def _totals(total: Figures) -> Node:
 
 
 def _chart(
-    daily: Report, names: list[str], by_tokens: bool, since: date | None
+    over_time: Report, names: list[str], by_tokens: bool, since: date | None
 ) -> tuple[str, charts.Options]:
     """What it is a chart of, and the chart. Periods with no usage keep their place."""
-    rows = [(date.fromisoformat(row.labels[0] or ""), row) for row in daily.rows]
+    rows = [(_date(row), row) for row in over_time.rows]
     last = max(rows[-1][0], date.today()) if since else rows[-1][0]
     rows = [(day, row) for day, row in rows if (last - day).days < _LONGEST]
     first = since or rows[0][0]
     span = (last - first).days + 1
-    period = "day" if span <= 92 else "week" if span <= 371 else "month"
+    period = "day" if span <= _BY_DAY else "week" if span <= _BY_WEEK else "month"
     starts = dict.fromkeys(_start(first + timedelta(n), period) for n in range(span))
     periods = {
         day: f"{day:%b %Y}" if period == "month" else f"{day.day} {day:%b %Y}" for day in starts
@@ -102,8 +107,13 @@ def _chart(
 
     points = [[point(rank, when) for when in periods] for rank in range(len(labels))]
     title = f"{'Tokens' if by_tokens else 'Cost'} by {period}"
-    title += f", since {first}" * (len(rows) < len(daily.rows))
+    title += f", since {first}" * (len(rows) < len(over_time.rows))
     return title, charts.stacked_bars(list(periods.values()), points, "" if by_tokens else "$")
+
+
+def _date(row: Row) -> date:
+    """Its day, or the first of its month."""
+    return date.fromisoformat(f"{row.labels[0]}-01"[:10])
 
 
 def _start(day: date, period: str) -> date:
