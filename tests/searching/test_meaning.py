@@ -7,8 +7,10 @@ import time
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
+import tantivy
 from support import on_terminal
 
+from backstory.index.meaning import CONTEXTS, WORDINGS
 from backstory.model.cues import cues_in
 
 
@@ -66,6 +68,11 @@ def test_vectors_of_deleted_things_go(shop):
     assert shop.found("releasing before the weekend") == []
     shop.run("forget", "money", "--yes")
     assert (vectors(shop), shop.holds("reimburs")) == (1, [])
+    for name in (CONTEXTS, WORDINGS):
+        terms = tantivy.Index.open(str(shop.state / "meaning" / name)).searcher()
+        assert [terms.doc_freq("terms", word) for word in ("twice", "friday", "keep")] == [0, 0, 1]
+    assert shop.found("users lose their session")[0] == "login"
+    assert shop.found("sign out", "--until", "2026-04-01") == ["login"]
     assert shop.ask("index")["embedded"] == 0
 
 

@@ -102,6 +102,9 @@ class CallTables:
                     WHERE scope = ? AND date BETWEEN ? AND ?"""
         return self.db.execute(query, (scope, first.isoformat(), last.isoformat()))
 
+    def drop_sums(self) -> None:
+        self.db.execute("DELETE FROM sums")
+
     def keep_sums(self, rows: Iterable[tuple[str, str, bytes, bytes, bytes]]) -> None:
         """A report holds no lock, and waits for nobody who does."""
         (patience,) = self.db.execute("PRAGMA busy_timeout").fetchone()

@@ -2,9 +2,13 @@
 
 import sqlite3
 from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import msgspec
+
+from backstory.system import files
 
 EACH = "(SELECT value FROM json_each(?))"
 """The values of a list that is bound as one parameter, by `as_json`."""
@@ -29,3 +33,10 @@ class Database:
 
     def set_fact(self, name: str, value: object) -> None:
         self.db.execute("REPLACE INTO facts VALUES (?, ?)", (name, value))
+
+    def copy_to(self, path: Path) -> None:
+        """Without the deleted rows, which linger in free pages and in the log."""
+        self.db.execute("VACUUM INTO ?", (str(path),))
+        with closing(sqlite3.connect(path)) as copy:
+            copy.execute("PRAGMA journal_mode = WAL")
+        files.flush([path])

@@ -90,6 +90,9 @@ class EntityTables(Database):
         )
         self.db.executemany(change, ((id_,) for id_ in ids))
 
+    def keep_overruled(self, ids: Iterable[str]) -> None:
+        self.db.execute(f"DELETE FROM overruled WHERE id NOT IN {EACH}", (as_json(ids),))
+
     def follow_overruled(self, repeats: dict[str, str]) -> None:
         """Each key is overruled exactly if its value is."""
         query = f"SELECT id FROM overruled WHERE id IN {EACH}"

@@ -41,6 +41,18 @@ class Index:
             if meta["opstamp"] != (self.catalogue.fact("opstamp") or 0):
                 raise IndexDamaged("The last change to the index did not finish.")
 
+    def move_without_traces(self, folder: Path) -> None:
+        """Leave behind every byte of what was deleted. Raises IndexDamaged if it cannot."""
+        from backstory.index.expunging import expunge
+
+        catalogue = self.catalogue
+        catalogue.set_fact("opstamp", expunge(self.fulltext, self.folder / "text"))
+        catalogue.calls.drop_sums()
+        catalogue.db.commit()
+        folder.mkdir()
+        catalogue.copy_to(folder / "catalogue.db")
+        (self.folder / "text").rename(folder / "text")
+
     def close(self) -> None:
         self.catalogue.db.close()
 

@@ -70,6 +70,8 @@ class Indexer:
 
     def set_knowledge(self, part: Graph, is_whole: bool = True) -> None:
         """A part must have every slot that a change affected, and the ends of its relations."""
+        if is_whole:
+            self.catalogue.keep_overruled(part.entities)
         self._set_entities(part, is_whole)
         relations.replace(self.catalogue, part, is_whole)
         repeats = graph.repeats(part)

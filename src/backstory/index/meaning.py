@@ -73,22 +73,29 @@ class Meaning(Database):
     def has_waiting(self) -> bool:
         return self.one("SELECT 1 FROM waiting LIMIT 1") is not None
 
-    def remove_passages(self, number: int) -> None:
+    def outdated(self, keep: Mapping[str, int]) -> list[str]:
+        """The owners whose vectors were not made from these stamps."""
+        owners = self.db.execute("SELECT id, kept FROM owners")
+        return [id_ for id_, stamp in owners if keep.get(id_) != stamp]
+
+    def remove_owner(self, owner: str) -> int | None:
+        """Returns the number that it had."""
+        number: int | None = self.one("SELECT number FROM owners WHERE id = ?", owner)
+        if number is None:
+            return None
         rows = "(SELECT row FROM passages WHERE owner = ?)"
         for table in ("waiting", "parts"):
             self.db.execute(f"DELETE FROM {table} WHERE row IN {rows}", (number,))
         self.db.execute("DELETE FROM vectors WHERE owner = ?", (number,))
         self.db.execute("DELETE FROM passages WHERE owner = ?", (number,))
+        self.db.execute("DELETE FROM owners WHERE number = ?", (number,))
+        return number
 
     def start_over(self, keep: Mapping[str, int]) -> None:
         """Drop all but the vectors of owners that still have these stamps."""
         with self.db:
-            for id_, number, stamp in self.db.execute(
-                "SELECT id, number, kept FROM owners"
-            ).fetchall():
-                if keep.get(id_) != stamp:
-                    self.remove_passages(number)
-                    self.db.execute("DELETE FROM owners WHERE number = ?", (number,))
+            for owner in self.outdated(keep):
+                self.remove_owner(owner)
             for table in ("passages", "parts", "waiting"):
                 self.db.execute(f"DELETE FROM {table}")
             self.db.execute("UPDATE vectors SET row = NULL")
@@ -97,27 +104,3 @@ class Meaning(Database):
             self.set_fact("epoch", os.urandom(8).hex())
         for name in (CONTEXTS, WORDINGS):
             files.remove_tree(self.folder / name)
-
-
-def purge(folder: Path, keep: Mapping[str, int]) -> None:
-    """Leave no trace of an owner that changed or went. Only the other owners' vectors stay."""
-    with lock_of(folder).held(120):
-        spare = folder.with_suffix(".db")
-        spare.unlink(missing_ok=True)
-        if not exists(folder):
-            files.remove_tree(folder)
-            return
-        try:
-            meaning = Meaning(folder)
-            try:
-                meaning.start_over(keep)
-                # A new file, because deleted rows linger in free pages and in the log.
-                meaning.db.execute("VACUUM INTO ?", (str(spare),))
-            finally:
-                meaning.close()
-        except sqlite3.DatabaseError:
-            spare.unlink(missing_ok=True)
-        files.remove_tree(folder)
-        if spare.exists():
-            folder.mkdir()
-            spare.rename(folder / "passages.db")

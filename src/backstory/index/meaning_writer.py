@@ -1,15 +1,23 @@
 """Bringing the index of passages up to date. The caller holds its lock."""
 
-from collections.abc import Callable, Iterable
+import os
+import sqlite3
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing, suppress
 from hashlib import blake2b
 from itertools import chain
+from pathlib import Path
 
 import msgspec
 import tantivy
 
 from backstory.index import passages, text
-from backstory.index.meaning import CONTEXTS, WORDINGS, Meaning
+from backstory.index.expunging import expunge
+from backstory.index.index import damage_detected
+from backstory.index.meaning import CONTEXTS, WORDINGS, Meaning, exists, lock_of
 from backstory.index.passages import Passage
+from backstory.model.errors import IndexDamaged
+from backstory.system import files
 
 TERMS = "terms"
 _HEAP = 30_000_000
@@ -45,9 +53,7 @@ class MeaningWriter:
         }
 
     def remove(self, owner: str) -> None:
-        if number := self.meaning.one("SELECT number FROM owners WHERE id = ?", owner):
-            self.meaning.remove_passages(number)
-            self.db.execute("DELETE FROM owners WHERE number = ?", (number,))
+        if number := self.meaning.remove_owner(owner):
             for writer in self.writers.values():
                 writer.delete_documents_by_term(text.TAGS, text.tag("owner", number))
 
@@ -139,3 +145,45 @@ def embed_some(meaning: Meaning, embed: Callable[[list[str]], Iterable[bytes]], 
             )
             db.execute("DELETE FROM waiting WHERE row = ?", (row,))
     return len(rows)
+
+
+def purge(folder: Path, keep: Mapping[str, int], start_over: bool) -> None:
+    """Leave no trace of an owner that changed or went. The others' vectors always stay.
+
+    This takes the lock itself.
+    """
+    with lock_of(folder).held(120):
+        fresh = folder.with_suffix(".new")
+        files.remove_tree(fresh)
+        if exists(folder):
+            fresh.mkdir()
+            try:
+                with closing(Meaning(folder)) as meaning:
+                    if not start_over and _expunged(meaning, keep):
+                        for name in (CONTEXTS, WORDINGS):
+                            (folder / name).rename(fresh / name)
+                    else:
+                        meaning.start_over(keep)
+                    meaning.copy_to(fresh / "passages.db")
+            except sqlite3.DatabaseError:
+                files.remove_tree(fresh)
+        files.remove_tree(folder)
+        if fresh.exists():
+            fresh.rename(folder)
+
+
+def _expunged(meaning: Meaning, keep: Mapping[str, int]) -> bool:
+    """Whether the text indexes could be rid of those owners."""
+    with suppress(IndexDamaged), damage_detected():
+        if meaning.fact(CONTEXTS) is None or not is_consistent(meaning):
+            return False
+        with closing(MeaningWriter(meaning)) as writer:
+            for owner in meaning.outdated(keep):
+                writer.remove(owner)
+            writer.commit()
+        with meaning.db:
+            for name in (CONTEXTS, WORDINGS):
+                meaning.set_fact(name, expunge(text_index(meaning, name), meaning.folder / name))
+            meaning.set_fact("epoch", os.urandom(8).hex())
+        return True
+    return False

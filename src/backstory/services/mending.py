@@ -5,10 +5,11 @@ private session, a forget record) writes only that, and calls `mend` to make the
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from itertools import filterfalse
+from pathlib import Path
 
-from backstory.index import meaning
 from backstory.index.index import Index, damage_detected
 from backstory.model import history, layout
 from backstory.model.errors import BadRecord, IndexDamaged
@@ -26,15 +27,17 @@ from backstory.system import checkouts, files
 from backstory.system.files import Stamp
 
 
-def mend(project: Project, rebuild: bool = False, progress: Progress = SILENT) -> list[str]:
-    """Returns the files that had to be restored."""
+def mend(
+    project: Project, rebuild: bool = False, progress: Progress = SILENT, purge: bool = False
+) -> list[str]:
+    """Returns the files that had to be restored. `purge` does so with no new forget record."""
     try:
-        return _mend(project, rebuild, progress)
+        return _mend(project, rebuild, progress, purge)
     except IndexDamaged:
-        return _mend(project, True, progress)
+        return _mend(project, True, progress, purge)
 
 
-def _mend(project: Project, rebuild: bool, progress: Progress) -> list[str]:
+def _mend(project: Project, rebuild: bool, progress: Progress, purge: bool) -> list[str]:
     store, repository = project.store, Repository(project.store)
     doubtful = not store.is_whole() or store.was_interrupted or rebuild
     known: dict[str, Stamp] = {}
@@ -69,7 +72,7 @@ def _mend(project: Project, rebuild: bool, progress: Progress) -> list[str]:
     records.mirror(store, forgotten)
     doubted = repository.sizes() if rebuild else (p for p in known if present.get(p) != known[p])
     restored += _restore_pulled(repository, filterfalse(store.is_own, doubted), forgotten)
-    if purged := purging.is_due(project, forgotten, _differing(store.history(), known)):
+    if purge := purge or purging.is_due(project, forgotten, _differing(store.history(), known)):
         purging.purge_files(project, forgotten)
     problems: list[str] = []
     graph = knowledge.load(store, forgotten, problems)
@@ -79,14 +82,20 @@ def _mend(project: Project, rebuild: bool, progress: Progress) -> list[str]:
 
     present = store.history()
     changed = _differing(present, known)
-    if rebuild or purged:
+    if rebuild:
         _rebuild_index(project, present, graph, progress)
-        meaning.purge(project.meaning, project.index.catalogue.owner_stamps())
     else:
         with damage_detected(), upkeep.indexing(project) as indexer:
             indexer.catch_up(changed)
             indexer.set_knowledge(graph)
             indexer.commit()
+        if purge:
+            with damage_detected(), _replacing_index(project) as fresh:
+                project.index.move_without_traces(fresh)
+    if rebuild or purge:
+        from backstory.index import meaning_writer
+
+        meaning_writer.purge(project.meaning, project.index.catalogue.owner_stamps(), rebuild)
     purging.note_applied(project, forgotten)
     # The index may be ahead of git, if a command died between their commits.
     committed = repository.sizes()
@@ -130,21 +139,26 @@ def _restore_pulled(
 def _rebuild_index(
     project: Project, present: dict[str, Stamp], graph: Graph, progress: Progress
 ) -> None:
-    """Built beside the old one, which serves readers until the swap."""
+    progress.start("Indexing", sum(size for size, _ in present.values()))
+    with (
+        _replacing_index(project) as fresh,
+        closing(Index(fresh, create=True)) as index,
+        upkeep.indexing(project, index) as indexer,
+    ):
+        indexer.catch_up(present, progress.advance)
+        indexer.set_knowledge(graph)
+        index.catalogue.set_fact("project", project.id)
+        index.catalogue.set_fact("built", os.urandom(8).hex())
+        indexer.commit()
+
+
+@contextmanager
+def _replacing_index(project: Project) -> Iterator[Path]:
+    """Yields a place beside the old one, which serves readers until the swap."""
     current, fresh, old = (project.state / name for name in ("index", "index.new", "index.old"))
     files.remove_tree(fresh)
     files.remove_tree(old)
-    index = Index(fresh, create=True)
-    progress.start("Indexing", sum(size for size, _ in present.values()))
-    try:
-        with upkeep.indexing(project, index) as indexer:
-            indexer.catch_up(present, progress.advance)
-            indexer.set_knowledge(graph)
-            index.catalogue.set_fact("project", project.id)
-            index.catalogue.set_fact("built", os.urandom(8).hex())
-            indexer.commit()
-    finally:
-        index.close()
+    yield fresh
     project.close_index()
     if current.exists():
         current.rename(old)
