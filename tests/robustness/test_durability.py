@@ -10,6 +10,8 @@ import truth
 
 from backstory.services import upkeep
 from backstory.services.project import project_at
+from backstory.services.taking_back import privacy
+from backstory.system import files
 
 
 def fill(person, sessions=6, turns=30, size=30_000):
@@ -93,6 +95,47 @@ def test_accident_needs_no_repair(alice, accident):
     assert len(alice.events("s0", "prompt")) == 3
     assert len(alice.found("turn1", "--keyword")) == 2
     assert_whole(alice, 2, 3)
+
+
+@pytest.mark.parametrize("accident", ["deleted file", "cut file", "garbled file"])
+def test_import_mends_a_file_before_adding_to_it(alice, accident):
+    chat = alice.chat("s0").prompt("turn1 " + "word " * 100).answer("done")
+    alice.init()
+    alice.chat("s1").prompt("turn1").answer("done").prompt("turn2").answer("done")
+    alice.run("import")
+    ACCIDENTS[accident](alice)
+    chat.prompt("turn2").answer("done")
+    assert alice.imported()["restored_files"] == 1
+    assert_whole(alice, 2, 2)
+
+
+@pytest.mark.parametrize("lost", ["history/2026/03/s0.*", "history/2026/03", "history"])
+def test_import_restores_what_was_deleted(alice, lost):
+    alice.chat("s0").prompt("hello")
+    alice.init()
+    next(alice.store.glob(lost)).rename(alice.home / "away")
+    assert alice.imported()["restored_files"] == 1
+
+
+def test_import_and_private_look_at_no_other_months_files(alice, monkeypatch):
+    alice.chat("old", start="2025-01-01T10:00:00").prompt("hello")
+    alice.init()
+    alice.chat("s1").prompt("hello")
+    alice.run("import")
+    alice.chat("s2").prompt("hello")
+    walk, walked = files.walk, []
+
+    def noting(*arguments, **options):
+        walked.extend(found := list(walk(*arguments, **options)))
+        return iter(found)
+
+    monkeypatch.setattr(files, "walk", noting)
+    for private in (True, False):
+        privacy.set_private(project_at(alice.repo), "s2", private)
+        assert ("s2." in alice.git("ls-files", cwd=alice.store)) != private
+        assert alice.git("status", "--porcelain", cwd=alice.store) == ""
+    assert [path for path, _ in walked if "/2025/01/" in path] == []
+    assert alice.ask("doctor")["ok"]
 
 
 def test_fresh_clone_in_the_same_place_gets_its_history_back(alice):

@@ -49,14 +49,18 @@ def placed(store: Store, path: str, private: set[str]) -> str:
     return layout.PRIVATE * hidden + path.removeprefix(layout.PRIVATE)
 
 
-def place_all(store: Store, paths: Iterable[str]) -> None:
+def place_all(store: Store, paths: Iterable[str]) -> list[str]:
+    """Returns the places that files left, and those that they went to."""
     store.write(layout.KNOWLEDGE_ONLY, b"" if store.shares_sessions else b"\n")
     private = private_sessions(store)
     own = [path for path in paths if store.is_own(path)]
     names = {unquote(name.escaped_session) for path in own if (name := layout.history_name(path))}
     mark(store, private & names, True)
+    moved: list[str] = []
     for path in own:
         if (target := placed(store, path, private)) != path and (data := store.read(path)):
             there = store.read(target)
             store.write(target, history.united(target, there, data) if there else data)
             store.write(path, b"")
+            moved += path, target
+    return moved

@@ -15,7 +15,7 @@ from backstory.index.index import damage_detected
 from backstory.model import events as ev
 from backstory.model.display import counted
 from backstory.model.errors import BadRecord, IndexDamaged
-from backstory.services import upkeep
+from backstory.services import drift, upkeep
 from backstory.services.background import seen_through
 from backstory.services.capturing.import_plan import Plan
 from backstory.services.capturing.importing import Imported
@@ -48,8 +48,8 @@ class Capture:
         work = []
         for project, report in projects:
             cursors = Cursors(project.state)
-            with upkeep.changing(project, progress=self.progress, thorough=True) as restored:
-                report.restored_files = len(restored)
+            with upkeep.changing(project, progress=self.progress, thorough=full) as restored:
+                report.restored_files = len(restored + drift.mend_folders(project, self.progress))
                 if full:
                     cursors.clear()
             known = cursors.stamps()
@@ -128,6 +128,10 @@ class Capture:
         held.callback(project.close_index)
         try:
             held.enter_context(upkeep.changing(project, progress=self.progress))
+            sessions = {reading.identity.session for reading in readings}
+            with damage_detected():
+                paths = [path for id_ in sessions for path in project.index.catalogue.paths(id_)]
+            report.restored_files += len(drift.mend_files(project, paths, self.progress))
             recorder = Recorder(project, held.enter_context(upkeep.indexing(project)))
             with damage_detected():
                 for reading in readings:

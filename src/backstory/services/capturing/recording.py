@@ -10,6 +10,7 @@ from backstory.index.index import damage_detected
 from backstory.index.indexer import Indexer, Row
 from backstory.model import events as ev
 from backstory.model import handoff, history, layout
+from backstory.model.errors import IndexDamaged
 from backstory.model.events import Event, Header
 from backstory.services import upkeep
 from backstory.services.project import Project
@@ -17,6 +18,7 @@ from backstory.services.taking_back import set_aside
 from backstory.services.usage import usage_files
 from backstory.store import forgotten, privacy
 from backstory.store.repository import Repository
+from backstory.system import files
 
 _MARK = ev.REDACTED.encode()
 _encode = msgspec.json.Encoder().encode
@@ -187,6 +189,8 @@ class Recorder:
     def _append(self, entry: Entry | None, chunk: list[bytes], rows: list[Row]) -> None:
         if entry is None or not rows:
             return
+        if files.size_of(self.store.root / entry.path) < entry.length:
+            raise IndexDamaged(f"{entry.path} was cut short after it was indexed.")
         data = b"".join(chunk)
         self.store.append(entry.path, entry.length, data)
         self.indexer.appended(entry, data, rows)

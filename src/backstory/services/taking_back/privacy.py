@@ -1,16 +1,23 @@
 """`private`: keeping a session, and the knowledge drawn from it, on this machine."""
 
+from contextlib import ExitStack
+
 from msgspec import Struct
 
 from backstory.index.index import Index
 from backstory.model import layout
 from backstory.model.errors import BackstoryError
-from backstory.services import mending, upkeep
+from backstory.model.knowledge.graph import Graph
+from backstory.services import drift, upkeep
 from backstory.services.browsing import sessions
 from backstory.services.capturing import importing
 from backstory.services.project import Project
 from backstory.services.sharing import links
+from backstory.services.usage import usage_files
+from backstory.store import forgotten as records
 from backstory.store import privacy
+from backstory.store.knowledge import GraphFiles
+from backstory.store.repository import Repository
 
 
 class Privacy(Struct):
@@ -41,18 +48,33 @@ def set_private(project: Project, prefix: str, private: bool) -> Privacy:
         p.store.writer: p for id_ in ids for p in (project, *sessions.other_holders(project, id_))
     }
     pushed = False
-    for holder in holders.values():
-        with upkeep.changing(holder):
-            paths = [path.removeprefix(layout.PRIVATE) for path in _own_files(holder, ids)]
-            pushed |= any(link.has_any(paths) for link in links.of(holder))
+    with ExitStack() as held:
+        for _, holder in sorted(holders.items()):
+            held.enter_context(upkeep.changing(holder))
+            drift.mend_files(holder, paths := _own_files(holder, ids))
+            shared = [path.removeprefix(layout.PRIVATE) for path in paths]
+            pushed |= any(link.has_any(shared) for link in links.of(holder))
+        for holder in holders.values():
             holder.store.begin()
             privacy.mark(holder.store, ids, private)
-            if private:
-                mending.mend(holder)
-    # Only once no store has the mark, or one would put it back for the rest.
-    for holder in () if private else holders.values():
-        upkeep.mend_if_due(holder)
+        # Only once every store agrees, or one would put an old mark back for the rest.
+        for holder in holders.values():
+            _move(holder, ids)
     return Privacy(ids, private, pushed)
+
+
+def _move(project: Project, ids: list[str]) -> None:
+    """What mending would do about these sessions' marks, without looking at any other."""
+    store, repository = project.store, Repository(project.store)
+    moved = privacy.place_all(store, _own_files(project, ids))
+    merged = GraphFiles(store, records.load(store)).merge(Graph())
+    with upkeep.rebuilding_if_damaged(project), upkeep.indexing(project) as indexer:
+        indexer.catch_up(moved)
+        indexer.set_knowledge(merged.after, merged.is_whole)
+        indexer.commit()
+    blobs = repository.blobs_of([*moved, *store.graph_paths()])
+    repository.commit(blobs | usage_files.refresh(project))
+    upkeep.finish(project)
 
 
 def _own_files(project: Project, ids: list[str]) -> list[str]:
