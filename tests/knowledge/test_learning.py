@@ -120,6 +120,15 @@ def test_near_duplicates_merge_and_the_twin_outlives_a_forget(alice, lesson):
     assert [entity["sources"] for entity in alice.ask("kb", "list")["entities"]] == [["s2"]]
 
 
+def test_a_forget_has_no_other_session_read_again(alice, lesson):
+    teach(alice, "s2", "2026-03-05T10:00:00")
+    alice.chat("s3").prompt("hello")
+    alice.run("import")
+    assert alice.notes() == [LESSON]
+    alice.run("forget", "s3", "--yes")
+    assert learning.catch_up(project_at(alice.repo)).sessions == 0
+
+
 def test_insight_of_a_private_session_stays(alice, remote, lesson):
     alice.run("private", "s1")
     alice.link(remote)

@@ -41,6 +41,14 @@ def replace(catalogue: Database, part: "Graph", is_whole: bool) -> None:
     )
 
 
+def repeated(catalogue: Database) -> list[str]:
+    """The ids of the near-duplicates that a live entity stands for."""
+    from backstory.model.knowledge.graph import REPEATED_AS
+
+    query = "SELECT target FROM relations WHERE type = ? AND source IN (SELECT id FROM knowledge)"
+    return catalogue.column(query, REPEATED_AS)
+
+
 def touching(catalogue: Database, ids: list[str], limit: int = -1) -> list["Relation"]:
     """Those that start at one of these come first. A limit of -1 is none."""
     from backstory.model.knowledge.graph import Relation

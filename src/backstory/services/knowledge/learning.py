@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from backstory.config import redaction, settings
 from backstory.config.settings import LanguageModel
-from backstory.index import wordings
+from backstory.index import relations, wordings
 from backstory.index.catalogue import Catalogue
 from backstory.learning import extraction, insights, suggestions
 from backstory.learning.extraction import Draft
@@ -247,7 +247,7 @@ def _records(
 
 
 def _load(project: Project) -> _Read:
-    """After a forget, what taught anything is read again: a dropped insight may have had a twin."""
+    """After a forget, a session is read again if nothing stands for one of its insights."""
     applied = files.read(project.state / "applied")
     try:
         read = msgspec.msgpack.decode(files.read(project.state / "read"), type=_Read)
@@ -255,7 +255,13 @@ def _load(project: Project) -> _Read:
         read = _Read()
     if (read.version, read.forgotten) != (extraction.VERSION, applied):
         same_rules = read.rules if read.version == extraction.VERSION else {}
-        read.rules = {id_: stamp for id_, stamp in same_rules.items() if not read.drawn.get(id_)}
+        catalogue = project.index.catalogue
+        standing = {*catalogue.knowledge_crcs(), *relations.repeated(catalogue)}
+        read.rules = {
+            session: stamp
+            for session, stamp in same_rules.items()
+            if standing.issuperset(read.drawn.get(session, ()))
+        }
         read.version, read.forgotten = extraction.VERSION, applied
     return read
 
