@@ -46,7 +46,7 @@ def handoff_command(
     It prints a brief of the goal, decisions, failures, what is left and the uncommitted changes.
     A session that starts from the brief is recorded as continuing this one.
     """
-    from backstory.services.capturing import importing
+    from backstory.services.capturing import refreshing
     from backstory.services.origins import handing_off
 
     if (agent and as_json) or (arguments and not agent):
@@ -55,7 +55,7 @@ def handoff_command(
             "See `backstory handoff --help`.",
         )
     project = project_at(Path.cwd())
-    importing.import_sessions([project])
+    refreshing.refresh(project, session)
     found = handing_off.prepare(project, checkout_of(Path.cwd()).top, session)
     if agent:
         from backstory.services.capturing import launching

@@ -8,7 +8,7 @@ from backstory.mcp import answers
 from backstory.mcp.pages import Block, page_of
 from backstory.model.display import counted
 from backstory.services import background
-from backstory.services.capturing import importing
+from backstory.services.capturing import refreshing
 from backstory.services.knowledge import standing
 from backstory.services.origins import explaining, handing_off, why_text
 from backstory.services.project import Project, checkout_of
@@ -41,7 +41,7 @@ def why(project: Project, target: str, page: int) -> str:
 
 
 def handoff(project: Project, prefix: str, page: int) -> str:
-    importing.import_sessions([project])
+    refreshing.refresh(project, prefix)
     session, _ = answers.opened([project], prefix)
     found = handing_off.prepare(project, checkout_of(Path.cwd()).top, session.id, _muting(project))
     return page_of((Block(f"[{part.title}]", part.text) for part in found.sections), page)
