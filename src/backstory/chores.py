@@ -51,6 +51,7 @@ def _exchange() -> int:
 def _embed() -> int:
     from backstory.services import scoping
     from backstory.services.knowledge import learning
+    from backstory.services.origins import sifting
     from backstory.services.searching import embedding
     from backstory.services.usage import usage_sums
 
@@ -68,7 +69,9 @@ def _embed() -> int:
         # An import or a pull raises only this flag. After a capture, `learn` finds nothing due.
         # Quick work first, in every project: embedding a large one takes minutes.
         embed = partial(embedding.catch_up, in_background=True)
-        return _each((background.learn, usage_sums.prepare, _tidy, ask_model, embed))
+        return _each(
+            (background.learn, usage_sums.prepare, sifting.prepare, _tidy, ask_model, embed)
+        )
     return 1
 
 

@@ -32,7 +32,7 @@ SKEW: Final = 300
 """Seconds by which an agent's clock may be ahead of git's."""
 
 # Bytes of keys that a run needs before it is more than a coincidence.
-TELLING, _TELLING_HERE, _TELLING_IF_FRESH = 60, 24, 8
+TELLING, TELLING_HERE, TELLING_IF_FRESH = 60, 24, 8
 _CONTEXT = 3
 
 
@@ -164,9 +164,9 @@ class Bid:
         """Whether it is more than a coincidence. Less will do once the hunk is known to be here."""
         weight, place = weight_of(run, hunk), SAME if has_company else self.evidence.place
         is_whole = not run[0].start and run[-1].end == len(hunk.keys)
-        if weight >= TELLING or (place == SAME and weight >= _TELLING_HERE and len(run) > 1):
+        if weight >= TELLING or (place == SAME and weight >= TELLING_HERE and len(run) > 1):
             return True
-        if place == ELSEWHERE or not (is_whole or weight >= _TELLING_IF_FRESH):
+        if place == ELSEWHERE or not (is_whole or weight >= TELLING_IF_FRESH):
             return False
         is_alone = len(run) > 1 or len(self.file.by_key[self.file.keys[run[0].file_start]]) == 1
         is_fresh = any(self.windows[x.file_start].after < self.evidence.time for x in run)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -183,6 +183,13 @@ class Code:
         listed = self.run("ls-files", *flags, "--", *paths, as_user=True).text if paths else ""
         # For a folder, git lists all that is in it.
         return [path for path in listed.split("\0") if path in paths]
+
+    def changed(self, paths: Iterable[str], since: datetime) -> set[str]:
+        """Those of these files that a commit of this branch has changed."""
+        flags = "-z", "--format=", "--name-only", "--no-renames", "--full-history"
+        names = (path for path in paths if "\0" not in path)
+        done = self.run("log", *flags, f"--since=@{since.timestamp():.0f}", "--", *names)
+        return set(os.fsdecode(done.out).split("\0"))
 
     def ever_had(self, path: str, text: str, since: datetime) -> bool:
         """Whether a commit of this branch added or removed the text."""

@@ -23,7 +23,7 @@ class Credits:
         self.claims |= self.better(claims)
 
     def substituted(
-        self, evidence: Evidence, keys_before: Callable[[Evidence], Set[bytes]]
+        self, evidence: Evidence, keys_before: Callable[[Evidence, Iterable[bytes]], Set[bytes]]
     ) -> dict[int, Claim]:
         """Lines that a substitution would have made of ones that the file had before it."""
         [old], [new] = (diffs.signed(evidence.write.hunks, sign) for sign in "-+")
@@ -32,7 +32,7 @@ class Credits:
             for line, window in enumerate(self.windows)
             if window.holds(evidence.time) and new in (text := self.file.text(line))
         }
-        earlier = keys_before(evidence) if undone else set()
+        earlier = keys_before(evidence, undone.values()) if undone else set()
         claim = Claim(Rank(True, evidence.place, True, 0, True, evidence.time), evidence, False)
         return {line: claim for line, key in undone.items() if key in earlier}
 

@@ -86,6 +86,7 @@ def spans(numbers: Iterable[int], texts: Sequence[str]) -> list[tuple[int, int]]
     found: list[tuple[int, int]] = []
     for number in numbers:
         between = range(found[-1][1], number - 1) if found else ()
-        joins = found and all(row < len(texts) and not texts[row].strip() for row in between)
+        is_divided = between and any(row >= len(texts) or texts[row].strip() for row in between)
+        joins = found and not is_divided
         found.append((found.pop()[0] if joins else number, number))
     return found

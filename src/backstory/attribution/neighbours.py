@@ -1,11 +1,13 @@
 """The other writes to the place where some lines are: earlier tries, and later changes."""
 
-from collections.abc import Collection, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from difflib import get_close_matches
+from itertools import takewhile
 from typing import NamedTuple
 
 from backstory.attribution.claims import Evidence
 from backstory.attribution.lines import Lines, keys_of
+from backstory.attribution.sketches import Sketch, has_any, marks, sharing_runs
 from backstory.model import diffs
 
 _CONTEXT_LINES = 3
@@ -14,6 +16,7 @@ _TELLING_BYTES = 6
 _LONG_BYTES = 40
 # Only for this few lines are similar ones sought.
 _FEW_LINES = 5
+_LATEST, _AROUND = 50, 5
 
 
 class Block(NamedTuple):
@@ -45,69 +48,82 @@ def blocks_in(hunks: str) -> Iterator[Block]:
 
 
 class Place:
-    """Some rows of a file."""
+    """Some rows of a file. Sketches are given oldest first, and writes come back latest first."""
 
-    def __init__(self, file: Lines, rows: Collection[int]) -> None:
-        self.file, self.texts = file, [file.texts[row] for row in rows]
+    def __init__(
+        self, file: Lines, rows: Sequence[int], read: Callable[[list[Sketch]], Iterable[Evidence]]
+    ) -> None:
+        self.file, self.rows, self.read = file, rows, read
+        self.texts = [file.texts[row] for row in rows]
         self.keys = _keys(self.texts)
         # A line that is in the file twice says nothing of which place a diff is about.
         self.unique = {key for key in self.keys if len(file.by_key[key]) == 1}
 
-    def earlier(self, evidence: Sequence[Evidence], maker: Evidence | None) -> list[Nearby]:
-        """Back along the chain of lines that each write replaced. `evidence` is oldest first."""
+    def earlier(self, sketches: list[Sketch], maker: Evidence | None) -> Iterator[Nearby]:
+        """Back along the chain of lines that each write replaced."""
         replaced: set[bytes] = set()
         for block in blocks_in(maker.write.hunks if maker else ""):
             if self.keys & _keys(block.added):
                 replaced |= _keys(block.removed)
-        found: list[Nearby] = []
-        for each in reversed(evidence):
-            if each is maker or (maker and each.time > maker.time):
+        context = marks(self.unique)
+        wanted, seeks_alike = context | marks(replaced, b"+"), not maker
+        may_be_alike = set() if maker else self._may_be_alike(sketches)
+        for sketch in reversed(sketches):
+            if maker and sketch.time > maker.time:
                 continue
-            seeks_alike = not maker and not found and len(self.texts) <= _FEW_LINES
-            if not (seeks_alike or self._is_touched(each, b"+", replaced)):
+            if not (has_any(sketch.lines, wanted) or (seeks_alike and sketch.key in may_be_alike)):
                 continue
-            gone, removed = [], []
-            for block in blocks_in(each.write.hunks):
-                added = list(zip(block.added, keys_of("\n".join(block.added)), strict=False))
-                absent = [text for text, key in added if self._is_gone(key)]
-                lines = [text for text, key in added if key in replaced and self._is_gone(key)]
-                if not maker and not found:
-                    lines = self._alike(absent)
-                if lines or (absent and self.unique & _keys(block.context)):
-                    gone += lines or absent
-                    removed += block.removed
-            if gone:
-                replaced = (replaced - _keys(gone)) | _keys(removed)
-                found.append(Nearby(each, [], gone, False))
-        return found[::-1]
+            for each in reversed([each for each in self.read([sketch]) if each != maker]):
+                gone, removed = self._gone_from(each, replaced, seeks_alike)
+                if gone:
+                    replaced = (replaced - _keys(gone)) | _keys(removed)
+                    wanted, seeks_alike = context | marks(replaced, b"+"), False
+                    yield Nearby(each, [], gone, False)
 
-    def later(self, evidence: Sequence[Evidence], maker: Evidence) -> Iterator[Nearby]:
+    def later(self, sketches: list[Sketch], maker: Evidence) -> Iterator[Nearby]:
         """Writes that changed these lines on another branch, or changed the lines next to them."""
-        for each in evidence:
-            if each.time <= maker.time or not self._is_touched(each, b"-", self.unique):
-                continue
-            blocks = [
-                block
-                for block in blocks_in(each.write.hunks)
-                if self.unique & _keys(block.removed + block.context)
-            ]
-            if blocks:
-                removed = [text for block in blocks for text in block.removed]
-                added = [text for block in blocks for text in block.added]
-                new, old = _keys(added) - _keys(removed), _keys(removed) - _keys(added)
-                here = self.file.stream.__contains__
-                is_here = any(map(here, new)) if new else not any(map(here, old))
-                yield Nearby(each, removed, added, is_here)
+        wanted = marks(self.unique) | marks(self.unique, b"-")
+        for sketch in takewhile(lambda sketch: sketch.time > maker.time, reversed(sketches)):
+            if has_any(sketch.lines, wanted):
+                yield from filter(None, map(self._change_by, reversed([*self.read([sketch])])))
 
-    def _is_touched(self, evidence: Evidence, sign: bytes, signed: Set[bytes]) -> bool:
-        """Whether it has one of those lines with that sign, or one of ours as context.
+    def _gone_from(
+        self, evidence: Evidence, replaced: Set[bytes], seeks_alike: bool
+    ) -> tuple[list[str], list[str]]:
+        """The lines that it put here and that the file lacks, and those that they replaced."""
+        gone, removed = [], []
+        for block in blocks_in(evidence.write.hunks):
+            added = list(zip(block.added, keys_of("\n".join(block.added)), strict=False))
+            absent = [text for text, key in added if self._is_gone(key)]
+            lines = [text for text, key in added if key in replaced and self._is_gone(key)]
+            if seeks_alike:
+                lines = self._alike(absent)
+            if lines or (absent and self.unique & _keys(block.context)):
+                gone += lines or absent
+                removed += block.removed
+        return gone, removed
 
-        A busy file has thousands of writes, and this rules out most without finding their blocks.
-        """
-        keys = keys_of(evidence.write.hunks)
-        return not self.unique.isdisjoint(keys) or any(
-            key[1:] in signed for key in keys if key[:1] == sign
-        )
+    def _change_by(self, evidence: Evidence) -> Nearby | None:
+        blocks = [
+            block
+            for block in blocks_in(evidence.write.hunks)
+            if self.unique & _keys(block.removed + block.context)
+        ]
+        removed = [text for block in blocks for text in block.removed]
+        added = [text for block in blocks for text in block.added]
+        new, old = _keys(added) - _keys(removed), _keys(removed) - _keys(added)
+        here = self.file.stream.__contains__
+        is_here = any(map(here, new)) if new else not any(map(here, old))
+        return Nearby(evidence, removed, added, is_here) if blocks else None
+
+    def _may_be_alike(self, sketches: list[Sketch]) -> set[int]:
+        """The keys of the latest writes, and of any that share code with the lines around."""
+        if len(self.rows) > _FEW_LINES:
+            return set()
+        around = {row + step for row in self.rows for step in range(-_AROUND, _AROUND + 1)}
+        near = (line for line, row in enumerate(self.file.rows) if row in around)
+        older = sharing_runs(sketches[:-_LATEST], self.file, near)
+        return {sketch.key for sketch in (*older, *sketches[-_LATEST:])}
 
     def _is_gone(self, key: bytes) -> bool:
         return (

@@ -3,11 +3,11 @@
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from datetime import date
 
 import msgspec
 
+from backstory.index.database import keep_if_free
 from backstory.model import layout
 from backstory.model.usage.calls import DAILY, DAY, MARGIN, Call
 
@@ -106,9 +106,4 @@ class CallTables:
         self.db.execute("DELETE FROM sums")
 
     def keep_sums(self, rows: Iterable[tuple[str, str, bytes, bytes, bytes]]) -> None:
-        """A report holds no lock, and waits for nobody who does."""
-        (patience,) = self.db.execute("PRAGMA busy_timeout").fetchone()
-        self.db.execute("PRAGMA busy_timeout = 0")
-        with suppress(sqlite3.OperationalError), self.db:
-            self.db.executemany("REPLACE INTO sums VALUES (?, ?, ?, ?, ?)", rows)
-        self.db.execute(f"PRAGMA busy_timeout = {patience}")
+        keep_if_free(self.db, "REPLACE INTO sums VALUES (?, ?, ?, ?, ?)", rows)

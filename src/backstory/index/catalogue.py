@@ -10,7 +10,7 @@ from zlib import crc32
 import msgspec
 from msgspec import Struct, field
 
-from backstory.index import calls, entity_tables, provenance, relations, totals, wordings
+from backstory.index import calls, entity_tables, mentions, provenance, relations, totals, wordings
 from backstory.index.database import EACH, as_json
 from backstory.index.totals import LISTED
 from backstory.model import layout
@@ -20,7 +20,7 @@ from backstory.model.sessions import Session, Tally, summarise
 from backstory.model.usage.calls import stand_in
 from backstory.system.files import Stamp
 
-VERSION = 14
+VERSION = 15
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
@@ -53,6 +53,7 @@ CREATE INDEX asked_by_time ON asked (time);
 CREATE INDEX asked_in_copies ON asked (via) WHERE via != '';
 {calls.SCHEMA}
 {entity_tables.SCHEMA}
+{mentions.SCHEMA}
 {provenance.SCHEMA}
 {relations.SCHEMA}
 {totals.SCHEMA}

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,15 @@ EACH = "(SELECT value FROM json_each(?))"
 
 def as_json(values: Iterable[object]) -> str:
     return msgspec.json.encode(list(values)).decode()
+
+
+def keep_if_free(db: sqlite3.Connection, query: str, rows: Iterable[tuple[object, ...]]) -> None:
+    """For what a reader worked out. It holds no lock, and waits for nobody who does."""
+    (patience,) = db.execute("PRAGMA busy_timeout").fetchone()
+    db.execute("PRAGMA busy_timeout = 0")
+    with suppress(sqlite3.OperationalError), db:
+        db.executemany(query, rows)
+    db.execute(f"PRAGMA busy_timeout = {patience}")
 
 
 class Database:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from backstory.index import wordings
+from backstory.index import mentions, wordings
 from backstory.index.database import EACH, Database, as_json
 
 if TYPE_CHECKING:
@@ -51,9 +51,10 @@ class EntityTables(Database):
         sources = ((session, key) for session in entity.sources)
         self.db.executemany("REPLACE INTO sources VALUES (?, ?)", sources)
         wordings.put(self, key, entity.name, entity.text)
+        mentions.put(self, key, entity)
 
     def remove_entity(self, key: int) -> None:
-        for table in ("knowledge", "sources", "wordings"):
+        for table in ("knowledge", "sources", "wordings", "mentions"):
             self.db.execute(f"DELETE FROM {table} WHERE key = ?", (key,))
 
     def entities(self, keys: list[int] | None = None) -> dict[int, "Entity"]:

@@ -1,21 +1,29 @@
 """The catalogue's tables for attribution: what wrote to each file, and where the prompts are."""
 
 from collections.abc import Iterable
+from typing import Any
 
-from backstory.index.database import Database
+import msgspec
+
+from backstory.index.database import EACH, Database, as_json, keep_if_free
 from backstory.model import events as ev
 from backstory.model.events import Event
 
 SCHEMA = """
--- Paths are reversed, so that those with one ending are neighbours.
+-- Paths are reversed, so that those with one ending are neighbours. The columns from `time` on
+-- are a sketch of the write, and null until a reader has made it.
 CREATE TABLE writes (
-    reversed TEXT, key INTEGER, file INTEGER, PRIMARY KEY (reversed, key)) WITHOUT ROWID;
+    reversed TEXT, key INTEGER, file INTEGER, time REAL, runs BLOB, lines BLOB, undone BLOB,
+    PRIMARY KEY (reversed, key)) WITHOUT ROWID;
 CREATE TABLE prompts (
     session TEXT, time REAL, offset INTEGER, key INTEGER, file INTEGER, content_free INTEGER,
     PRIMARY KEY (session, time, offset, key)) WITHOUT ROWID;
 CREATE INDEX prompts_by_time ON prompts (time, offset, key, content_free);
 """
 _KINDS = frozenset((ev.PROMPT, ev.EDIT, ev.CALL))
+
+Sketches = dict[tuple[str, int], tuple[float, bytes, bytes, bytes]]
+"""By path and key."""
 
 
 def add(
@@ -35,23 +43,39 @@ def add(
             )
         else:
             writes += [(write.path[::-1], key, file) for write in writes_of(event)]
-    catalogue.db.executemany("REPLACE INTO writes VALUES (?, ?, ?)", writes)
+    catalogue.db.executemany("REPLACE INTO writes (reversed, key, file) VALUES (?, ?, ?)", writes)
     catalogue.db.executemany("REPLACE INTO prompts VALUES (?, ?, ?, ?, ?, ?)", prompts)
 
 
-def writes_to(catalogue: Database, path: str) -> list[tuple[str, int]]:
-    """The recorded path and the key of each write to a path that ends, or ends with, this one.
+def writes_to(catalogue: Database, path: str, limit: int = -1) -> list[Any]:
+    """The recorded path, key and sketch of each write to a path that ends, or ends with, this one.
 
     An agent that ran in a subfolder, or in a worktree that is gone, knew the file by such a path.
     """
     parts, back = path.split("/"), path[::-1]
     endings = ["/".join(parts[start:])[::-1] for start in range(len(parts))]
     rows = catalogue.db.execute(
-        f"""SELECT reversed, key FROM writes
-            WHERE reversed IN ({",".join("?" * len(endings))}) OR reversed BETWEEN ? AND ?""",
-        (*endings, f"{back}/", f"{back}/\U0010ffff"),
+        f"""SELECT reversed, key, time, runs, lines, undone FROM writes
+            WHERE reversed IN ({",".join("?" * len(endings))}) OR reversed BETWEEN ? AND ?
+            LIMIT ?""",
+        (*endings, f"{back}/", f"{back}/\U0010ffff", limit),
     )
-    return [(name[::-1], key) for name, key in rows]
+    return [(row[0][::-1], *row[1:]) for row in rows]
+
+
+def unsketched(catalogue: Database, least: int) -> list[tuple[str, list[int]]]:
+    """Each path that has so many such writes, with their keys."""
+    query = """SELECT reversed, json_group_array(key) FROM writes WHERE time IS NULL
+               GROUP BY reversed HAVING count(*) >= ?"""
+    rows = catalogue.db.execute(query, (least,))
+    return [(name[::-1], msgspec.json.decode(keys)) for name, keys in rows]
+
+
+def keep_sketches(catalogue: Database, sketches: Sketches) -> None:
+    query = """UPDATE writes SET (time, runs, lines, undone) = (?, ?, ?, ?)
+               WHERE reversed = ? AND key = ?"""
+    rows = ((*sketch, path[::-1], key) for (path, key), sketch in sketches.items())
+    keep_if_free(catalogue.db, query, rows)
 
 
 def first_time(catalogue: Database) -> float | None:
@@ -75,7 +99,6 @@ def prompts_in(catalogue: Database, session: str) -> list[tuple[int, int, float,
     return catalogue.db.execute(query, (session,)).fetchall()
 
 
-def knowledge_naming(catalogue: Database, *names: str) -> list[int]:
-    """The keys of the entities whose record has one of these anywhere, as a source or a file."""
-    query = f"SELECT key FROM knowledge WHERE {' OR '.join(['instr(entity, ?)'] * len(names))}"
-    return catalogue.column(query, *map(str.encode, names))
+def knowledge_from(catalogue: Database, *sessions: str) -> list[int]:
+    """The keys of the entities that have one of these as a source."""
+    return catalogue.column(f"SELECT key FROM sources WHERE session IN {EACH}", as_json(sessions))

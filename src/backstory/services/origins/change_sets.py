@@ -7,12 +7,14 @@ from typing import NamedTuple
 from backstory.attribution.claims import Bid, Window
 from backstory.attribution.code import Code, Commit, FileChange
 from backstory.attribution.lines import Lines, keys_of
+from backstory.attribution.sketches import removes, sharing_runs
 from backstory.index import provenance
 from backstory.model import diffs
 from backstory.model.errors import BadUsage, NotFound
 from backstory.services.origins.blaming import Line, Origin, lines_of, origin_of
 from backstory.services.origins.evidence import History
-from backstory.services.origins.tracing import Trace, evidence_for, lines_in
+from backstory.services.origins.sifting import evidence_in, sketches_of
+from backstory.services.origins.tracing import Trace, lines_in
 
 # Such files are traced only in case their code was moved, and a vendored library has thousands.
 _MOST_UNEDITED = 100
@@ -32,7 +34,8 @@ def changed_files(
 ) -> Iterator[ChangedFile]:
     unedited = 0
     for change in code.changes(base.id if base else None, head.id):
-        unedited += not (is_edited := bool(provenance.writes_to(history.catalogue, change.path)))
+        is_edited = bool(provenance.writes_to(history.catalogue, change.path, limit=1))
+        unedited += not is_edited
         trace, rows = None, [number - 1 for number in change.added]
         lines = [Line(number, "", None) for number in change.added]
         if not (is_edited or unedited <= _MOST_UNEDITED):
@@ -62,10 +65,11 @@ def _removers(
     """Undone, an edit that removed lines is one that wrote them into the old file."""
     gone = {number - 1 for number in change.removed}
     windows = [Window(head.committed, head.committed, head.committed)] * len(before.keys)
-    evidence = evidence_for(history, code, change.old_path) if before.keys else ()
+    sketches = sketches_of(history, code, change.old_path) if before.keys else []
+    reverses = [sketch._replace(runs=sketch.undone) for sketch in sketches]
+    evidence = evidence_in(history, sharing_runs(reverses, before, range(len(before.keys))))
     for each in sorted(evidence, key=lambda each: -each.time):
-        added, removed = diffs.line_counts(each.write.hunks)
-        if gone and removed > added:
+        if gone and removes(each.write):
             undone = each._replace(write=each.write._replace(hunks=diffs.undone(each.write.hunks)))
             if rows := gone & {before.rows[line] for line in Bid(undone, before).within(windows)}:
                 gone -= rows

@@ -1,9 +1,11 @@
 """The recorded writes to a file, and the prompts behind them."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import takewhile
+from typing import TYPE_CHECKING, NamedTuple
 
-from backstory.attribution.turns import is_assent
+from backstory.attribution import turns
 from backstory.index import provenance
 from backstory.index.catalogue import Location
 from backstory.index.index import Index
@@ -12,6 +14,9 @@ from backstory.model import layout
 from backstory.model.events import Event
 from backstory.model.sessions import Session
 from backstory.services.project import Project
+
+if TYPE_CHECKING:
+    from backstory.services.browsing.chapters import Chapters
 
 _MOST_ASSENTS = 8
 _MOST_ANCESTORS = 16
@@ -29,6 +34,7 @@ class History:
         self.project, self.index, self.catalogue = project, index, index.catalogue
         self._records: dict[int, Record] = {}
         self._events: dict[str, list[Event]] = {}
+        self._books: dict[str, tuple[Chapters, Callable[[int], list[Event]]]] = {}
         self._sessions: dict[str, Session | None] = {}
         self._prompts: dict[str, Record | None] = {}
 
@@ -57,6 +63,35 @@ class History:
             whole = Transcript(self.project, self.index, session).events() if session else ()
             self._events[id_] = list(whole)
         return self._events[id_]
+
+    def around(self, id_: str, event_id: str) -> tuple[list[Event], list[Event]]:
+        """What came before an event in its turn, and what followed until the next prompt."""
+        events: list[Event] = []
+        for chapter in self._chapters_back(id_, event_id):
+            events = chapter + events
+            if not (events and turns.is_assent(events[0].text)):
+                break
+        return turns.around(events, event_id)
+
+    def prompts_before(self, id_: str, event_id: str) -> Iterator[Event]:
+        """Latest first. All of the session's, if the event is not in it."""
+        for chapter in self._chapters_back(id_, event_id):
+            earlier = takewhile(lambda event: event.id != event_id, chapter)
+            yield from reversed([event for event in earlier if event.kind == ev.PROMPT])
+
+    def _chapters_back(self, id_: str, event_id: str) -> Iterator[list[Event]]:
+        """From the one that holds the event, or else from the last."""
+        from backstory.services.browsing.chapters import Chapters
+
+        if not (session := self.session(id_)):
+            return
+        if id_ not in self._books:
+            book = Chapters(self.project, self.index, session)
+            self._books[id_] = book, cache(lambda number: list(book.events_in(number)))
+        book, read = self._books[id_]
+        first = book.holding(event_id)
+        is_there = any(event.id == event_id for event in read(first))
+        yield from map(read, range(first if is_there else len(book) - 1, -1, -1))
 
     def events_with_subagents(self, session: Session) -> list[Event]:
         from backstory.services.browsing.sessions import with_subagents
@@ -93,7 +128,7 @@ class History:
                 self.catalogue, session.id, time, offset, _MOST_ASSENTS
             ):
                 prompt = self.records([key])[key]
-                if not is_assent(prompt.event.text):
+                if not turns.is_assent(prompt.event.text):
                     return prompt
                 assent = assent or prompt
             time, offset = session.started.timestamp(), layout.MAX_FILE

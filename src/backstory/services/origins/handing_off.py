@@ -36,6 +36,8 @@ LIMIT = 9000
 # Far more than is shown, so that no secret is cut before it is redacted.
 _DIFF_READ = 100_000
 _MOST_FILES, _MOST_EDITS = 60, 8
+_FRESH = 500
+"""How many of a long session's last events are always read closely."""
 
 
 class Section(Struct):
@@ -97,7 +99,8 @@ class _Briefing:
     def sections(self) -> list[Section]:
         """Each has a bound of its own, and the diffs share what is left."""
         names = {self.history.project.id.rpartition("/")[2], self.code.top.name}
-        checkout = unfinished.checkout_in(self.done, self.edits.keys(), names)
+        ends = self.done[:_FRESH] + self.done[_FRESH:][-_FRESH:]
+        checkout = unfinished.checkout_in(ends, self.edits.keys(), names)
         prose = [
             Section(title, _within(unfinished.relative(text, checkout), bound))
             for title, text, bound in self._prose()
@@ -141,17 +144,28 @@ class _Briefing:
     def _lessons(self) -> list[tuple[str, str]]:
         """Drawn now, as the session may have ended a moment ago. A person's word on one stands."""
         catalogue, gone = self.history.catalogue, forgotten.load(self.history.project.store)
-        found = {
-            draft.text: draft.kind
-            for draft in insights_in(self.said)
-            if not catalogue.any_overruled([insights.id_for(draft.event.id, gone)])
-        }
-        keys = provenance.knowledge_naming(catalogue, *(each.id for each in self.chain))
+        stored = []
+        keys = provenance.knowledge_from(catalogue, *(each.id for each in self.chain))
         for entity in sorted(catalogue.entities(keys).values(), key=lambda e: e.updated):
-            sources = [each.id for each in self.chain if each.id in entity.sources]
-            if sources and not entity.is_retired and not self.is_muted(sources[0], entity.actor):
-                found[entity.text] = entity.kind
+            source = next(each.id for each in self.chain if each.id in entity.sources)
+            if not entity.is_retired and not self.is_muted(source, entity.actor):
+                stored.append(entity)
+        drawn = [entity for entity in stored if entity.details.get("origin") == "rules"]
+        start = self._unlearned(max((entity.created for entity in drawn), default=0))
+        since = _milliseconds(self.said[start]) if start else 0
+        found = {entity.text: entity.kind for entity in drawn if entity.created < since}
+        for draft in insights_in(self.said[start:]):
+            if not catalogue.any_overruled([insights.id_for(draft.event.id, gone)]):
+                found[draft.text] = draft.kind
+        found |= {entity.text: entity.kind for entity in stored}
         return [(kind, text) for text, kind in found.items()]
+
+    def _unlearned(self, latest: int) -> int:
+        """Where to start drawing. The rules have read all that came before their latest lesson."""
+        for at in range(len(self.said) - _FRESH, 0, -1):
+            if self.said[at].kind == ev.PROMPT and _milliseconds(self.said[at]) <= latest:
+                return at
+        return 0
 
     def _failing(self) -> Iterator[str]:
         for command, result in dict(results_of_checks(self.done)).items():
@@ -168,11 +182,21 @@ class _Briefing:
 
     def _lacking(self) -> list[str]:
         """A teammate's uncommitted work is on their machine, but their session has it."""
+        lacked = {
+            path: missing[-_MOST_EDITS:]
+            for path, edits in list(self.edits.items())[-_MOST_FILES:]
+            if (missing := unfinished.lacking(edits, lines_in(self.code, path, None)))
+        }
+        times = [edit.ts for missing in lacked.values() for edit, _ in missing]
+        changed = self.code.changed(lacked, min(times)) if lacked else set()
         found = []
-        for path, edits in list(self.edits.items())[-_MOST_FILES:]:
-            missing = unfinished.lacking(edits, lines_in(self.code, path, None))[-_MOST_EDITS:]
+        for path, missing in lacked.items():
             # What was committed and has been changed since is not missing.
-            hunks = [e.text for e, text in missing if not self.code.ever_had(path, text, e.ts)]
+            hunks = [
+                edit.text
+                for edit, text in missing
+                if not (path in changed and self.code.ever_had(path, text, edit.ts))
+            ]
             found += ["\n".join([path, *hunks])] * bool(hunks)
         return found
 
@@ -195,6 +219,10 @@ class _Briefing:
         if re.search(FENCE, self.code.text_if_any(path, None)):
             hunks = "[Left out, because the file holds a private key.]"
         return self.redactor.text(f"{path}\n{hunks[:_DIFF_READ]}")
+
+
+def _milliseconds(event: Event) -> int:
+    return round(event.ts.timestamp() * 1000)
 
 
 def _within(text: str, bound: int) -> str:

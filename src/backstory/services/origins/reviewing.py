@@ -113,6 +113,8 @@ class _Reviewer:
         """By edit, then by file."""
         self.origins: dict[str, Origin] = {}
         self.texts: dict[str, list[str]] = {}
+        self.turns: dict[str, dict[str, list[Event]]] = {}
+        """By session, then by first event."""
 
     def read(self, files: list[ChangedFile]) -> int:
         for file in files:
@@ -205,8 +207,10 @@ class _Reviewer:
 
     def _answer(self, session: Session, prompt: Event) -> str | None:
         """It may have come after the commit."""
-        whole = turns.turns_in(self.history.events(session.id))
-        answer = turns.closing_answer(next((t for t in whole if t[0].id == prompt.id), []))
+        if session.id not in self.turns:
+            whole = turns.turns_in(self.history.events(session.id))
+            self.turns[session.id] = {turn[0].id: turn for turn in whole}
+        answer = turns.closing_answer(self.turns[session.id].get(prompt.id, []))
         return excerpt(answer.text, set(), _ANSWER) if answer else None
 
     def _left_by(self, turn: list[Event]) -> Places:

@@ -1,9 +1,10 @@
 """What one prompt's lines have behind them: what was asked, thought, tried and said."""
 
+import heapq
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from itertools import takewhile
+from functools import partial
 from typing import Any
 
 from msgspec import Struct, field
@@ -15,7 +16,7 @@ from backstory.attribution.code import Commit
 from backstory.attribution.excerpts import excerpt, terms_of
 from backstory.attribution.lines import spans
 from backstory.attribution.neighbours import Nearby, Place
-from backstory.index import provenance
+from backstory.index import mentions, provenance
 from backstory.learning.insights import files_of
 from backstory.model import events as ev
 from backstory.model.events import Event
@@ -26,6 +27,7 @@ from backstory.model.steering import is_content_free
 from backstory.services.knowledge import standing
 from backstory.services.origins.blaming import Confidence, Line, Match, Origin, origin_of
 from backstory.services.origins.evidence import History, Record
+from backstory.services.origins.sifting import evidence_in
 from backstory.services.origins.tracing import Trace
 
 _PROMPT, _SAID = 1200, 480
@@ -103,11 +105,13 @@ class Teller:
         story = Story({trace.path: []} | places, **(_fields(line) if is_known else {}))
         story.code = [(each.line, each.text[:400]) for each in lines[:_MOST_LINES]]
         story.commit = _commit(trace.commits.get(line.line - 1))
-        place = Place(trace.file, [each.line - 1 for each in lines])
+        place = Place(
+            trace.file, [each.line - 1 for each in lines], partial(evidence_in, self.history)
+        )
         terms = terms_of("\n".join([trace.path, *place.texts[:200]]))
         maker = trace.claims[line.line - 1].evidence if is_known else None
         until = trace.commits[line.line - 1].committed + 1 if story.commit else float("inf")
-        earlier = place.earlier([each for each in trace.evidence if each.time <= until], maker)
+        earlier = place.earlier([each for each in trace.sketches if each.time <= until], maker)
         # Much is near a large block, and little of it explains the whole.
         most = 3 if len(lines) <= _FEW_LINES else 1
         story.tried = self._others(earlier, most)
@@ -116,7 +120,7 @@ class Teller:
         if maker:
             story.confidence, story.match = line.confidence, line.match
             self._add_words(story, terms)
-            story.later = self._others(place.later(trace.evidence, maker), most, but=line.prompt_id)
+            story.later = self._others(place.later(trace.sketches, maker), most, but=line.prompt_id)
         story.knowledge = self._lessons(story, trace.path, terms, most)
         return story
 
@@ -130,7 +134,7 @@ class Teller:
         if story.prompt_id:
             story.prompt = capped(history.record(story.prompt_id).event.text, _PROMPT)
         story.context = self._context(story)
-        before, after = turns.around(history.events(holder), story.edit_id or "")
+        before, after = history.around(holder, story.edit_id or "")
         # What it said on the way stands in for reasoning, which many agents keep hidden.
         thoughts = [event for event in before if event.kind in (ev.REASONING, ev.ANSWER)][-6:]
         if thought := max(reversed(thoughts), key=lambda e: _bearing(e, terms), default=None):
@@ -144,22 +148,22 @@ class Teller:
             prompt, place = self.history.record(story.prompt_id)
             if place.session != session.id:
                 return f"{prompt.actor} asked this in an earlier session, which was handed off."
-        prompts = [e for e in self.history.events(story.session or "") if e.kind == ev.PROMPT]
-        earlier = list(takewhile(lambda prompt: prompt.id != story.prompt_id, prompts))
-        if not (session and earlier) or any(self.is_muted(session.id, e.actor) for e in earlier):
+        if not session:
+            return None
+        earlier = partial(self.history.prompts_before, session.id, story.prompt_id or "")
+        muted = {w.actor for w in session.contributors if self.is_muted(session.id, w.actor)}
+        if not next(earlier(), None) or (muted and any(e.actor in muted for e in earlier())):
             return None
         if is_content_free(story.prompt or ""):
-            said = (
-                one_line(e.text, _SAID) for e in reversed(earlier) if not is_content_free(e.text)
-            )
+            said = (one_line(e.text, _SAID) for e in earlier() if not is_content_free(e.text))
             return next(said, session.title)
         is_told = any(one_line(other.prompt or "") == session.title for other in story.tried)
         return None if is_told else session.title
 
     def _others(self, nearby: Iterable[Nearby], most: int, but: str | None = "") -> list[Other]:
-        """The latest few, and one for each prompt."""
+        """Of these, which come latest first: a few, and one for each prompt."""
         found: dict[str | None, Other] = {}
-        for each in reversed(list(nearby)):
+        for each in nearby:
             record = self.history.records([each.evidence.key])[each.evidence.key]
             origin = origin_of(self.history, record)
             if origin.prompt_id not in (but, *found) and self.may_tell(origin):
@@ -171,7 +175,7 @@ class Teller:
 
     def _fate(self, record: Record) -> tuple[str | None, str | None]:
         edit = record.event
-        _, after = turns.around(self.history.events(record.place.session), edit.id)
+        _, after = self.history.around(record.place.session, edit.id)
         command, result = next(iter(results_of_checks(after)), ("", None))
         if not (result and result.failed):
             return None, None
@@ -183,16 +187,10 @@ class Teller:
 
     def _lessons(self, story: Story, path: str, terms: set[str], most: int) -> list[Lesson]:
         """Those that share words with the code, and come from its session or name its file."""
-        catalogue, session = self.history.catalogue, story.session
         said = " ".join(f"{story.prompt} {story.reasoning} {story.answer}".split())
-        found = catalogue.entities(provenance.knowledge_naming(catalogue, path, session or path))
-        tied = [
-            ((session in e.sources) + (path in e.text or path in files_of(e)), e.updated, e.id, e)
-            for e in found.values()
-        ]
         scored: list[tuple[int, int, str, Entity]] = []
-        for ties, updated, id_, entity in sorted(tied, reverse=True):
-            if not ties or sum(it > (ties + _SHARED, updated, id_) for it in scored) >= most:
+        for ties, updated, id_, entity in self._tied(story.session, path):
+            if sum(it > (ties + _SHARED, updated, id_) for it in scored) >= most:
                 break  # None of the rest can do better.
             is_muted = any(self.is_muted(source, entity.actor) for source in entity.sources or [""])
             score = ties + min(len(terms & terms_of(entity.text)), _SHARED)
@@ -203,6 +201,22 @@ class Teller:
         self._told.update(entity.id for entity in best)
         project = self.history.project
         return [Lesson(e.id, e.kind, e.text, e.actor, standing.why_stale(project, e)) for e in best]
+
+    def _tied(self, session: str | None, path: str) -> Iterator[tuple[int, int, str, Entity]]:
+        """Those with both ties first, and then the latest. Each is read only if it is reached."""
+        catalogue = self.history.catalogue
+        own = catalogue.entities(provenance.knowledge_from(catalogue, session or ""))
+
+        def names_it(entity: Entity) -> bool:
+            return path in entity.text or path in files_of(entity)
+
+        keys = (key for key in mentions.latest_first(catalogue, path) if key not in own)
+        others = (entity for key in keys for entity in catalogue.entities([key]).values())
+        return heapq.merge(
+            sorted(((1 + names_it(e), e.updated, e.id, e) for e in own.values()), reverse=True),
+            ((1, e.updated, e.id, e) for e in filter(names_it, others)),
+            reverse=True,
+        )
 
 
 def _shown(texts: list[str]) -> list[str]:

@@ -1,29 +1,21 @@
 """Gathering the evidence for one version of a file, from git and from the index."""
 
-import os
 import re
 from bisect import bisect_left
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 from itertools import chain
 
-from backstory.attribution.claims import (
-    ALIKE,
-    ELSEWHERE,
-    NEVER,
-    SAME,
-    Bid,
-    Claim,
-    Evidence,
-    Window,
-)
+from backstory.attribution.claims import ELSEWHERE, NEVER, Bid, Claim, Evidence, Window
 from backstory.attribution.code import Code, Commit
 from backstory.attribution.credit import Credits
 from backstory.attribution.lines import Lines, keys_of
+from backstory.attribution.sketches import Sketch, has_any, marks, sharing_runs, within_reach
 from backstory.index import provenance
 from backstory.model import diffs
 from backstory.model.writes import SUBSTITUTION, writes_of
 from backstory.services.origins.evidence import History
+from backstory.services.origins.sifting import evidence_in, sketches_of
 from backstory.system.background import Background
 
 # A plan stays as it is when its code is used.
@@ -51,13 +43,30 @@ class Trace:
         self.file, self._rows = Lines(self.texts), rows
         self._sources: dict[tuple[str, str | None], Lines] = {}
         self.commits: dict[int, Commit] = {}
+        self.sketches: list[Sketch] = []
+        """Of every write to the file, oldest first."""
+        self._bids: list[Bid] = []
         with Background() as background:
             background.run(lambda: self.commits.update(code.blame(path, commit)))
-            self._bids = [Bid(each, self.file) for each in evidence_for(history, code, path)]
+            self._add_writes_to(path)
             self._read_ahead()
         for name in {each.path for each in self.commits.values()} - {path}:
-            self._bids += [Bid(each, self.file) for each in evidence_for(history, code, name)]
-        self.evidence = sorted((bid.evidence for bid in self._bids), key=lambda each: each.time)
+            self._add_writes_to(name)
+        self.sketches.sort(key=lambda each: each.time)
+
+    def _add_writes_to(self, path: str) -> None:
+        found = sketches_of(self.history, self.code, path)
+        self.sketches += found
+        lines: Iterable[int] = range(len(self.file.keys))
+        if self._rows is not None:  # A blank row goes with a line beside it.
+            rows = filter(self._rows.__contains__, range(len(self.texts)))
+            lines = _with_neighbours(bisect_left(self.file.rows, row) for row in rows) & {*lines}
+            lines = within_reach(self.file, lines)
+        self._bids += self._bids_at(lines, found)
+
+    def _bids_at(self, lines: Iterable[int], sketches: list[Sketch]) -> list[Bid]:
+        bidders = sharing_runs(sketches, self.file, lines)
+        return [Bid(each, self.file) for each in evidence_in(self.history, bidders)]
 
     def _read_ahead(self) -> None:
         """Until git answers, fetch the prompts that will probably be wanted."""
@@ -69,15 +78,18 @@ class Trace:
 
     @cached_property
     def claims(self) -> dict[int, Claim]:
-        """By row."""
+        """By row. Only those to the rows that matter are final."""
         credits = Credits(self.file, self._windows())
-        for bid in self._bids:
+        self._weigh(self._bids, credits)
+        self._look_elsewhere(credits)
+        return credits.by_row()
+
+    def _weigh(self, bids: list[Bid], credits: Credits) -> None:
+        for bid in bids:
             if bid.evidence.write.form == SUBSTITUTION:
                 credits.take(credits.substituted(bid.evidence, self._earlier_keys))
             else:
                 credits.take(bid.within(credits.windows))
-        self._look_elsewhere(credits)
-        return credits.by_row()
 
     def _windows(self) -> list[Window]:
         commits = set(self.commits.values())
@@ -97,27 +109,29 @@ class Trace:
             windows[None] = Window(0, last.committed, last.committed)
         return [windows[self.commits.get(row)] for row in range(len(self.texts))]
 
-    def _earlier_keys(self, substitution: Evidence) -> set[bytes]:
-        """The lines that the file may have had when a substitution ran."""
+    def _earlier_keys(self, substitution: Evidence, wanted: Iterable[bytes]) -> set[bytes]:
+        """Lines that the file may have had when a substitution ran: those wanted, at least."""
         later = [c for c in self.commits.values() if c.committed + 1 >= substitution.time]
         before = min(later, key=lambda c: c.committed).previous if later else f"HEAD:{self.path}"
         commit, _, path = before.partition(":")
         keys = set(self._source(path, commit).keys if before else ())
-        for evidence in self.evidence:
-            if evidence.time < substitution.time:
-                keys.update(keys_of("\n".join(diffs.signed(evidence.write.hunks, "+"))))
+        added = marks(wanted, b"+")
+        earlier = [
+            s for s in self.sketches if s.time < substitution.time and has_any(s.lines, added)
+        ]
+        for evidence in evidence_in(self.history, earlier):
+            keys.update(keys_of("\n".join(diffs.signed(evidence.write.hunks, "+"))))
         return keys
 
     def _look_elsewhere(self, credits: Credits) -> None:
         """Find code that was moved here, or first written out in a plan, by a line of each gap."""
         file, began = self.file, provenance.first_time(self.history.catalogue) or NEVER
         lines = [line for line, window in enumerate(credits.windows) if window.until >= began]
-        if self._rows is not None:  # It takes a line's neighbours to find it.
-            asked = (line for line in lines if file.rows[line] in self._rows)
-            near = {line + step for line in asked for step in range(-_STRIDE // 2, _STRIDE // 2)}
+        if self._rows is not None:
+            near = _with_neighbours(line for line in lines if file.rows[line] in self._rows)
             lines = [line for line in lines if line in near]
         gaps = credits.gaps(lines)
-        seen = {evidence.key for evidence in self.evidence}
+        seen = {sketch.key for sketch in self.sketches}
         for _ in range(_SEARCHES):
             if not gaps:
                 return
@@ -134,12 +148,23 @@ class Trace:
         for evidence, is_plan in self._sources_of(line, credits.windows[line], seen):
             claims = credits.better(Bid(evidence, self.file).within(credits.windows))
             if line in claims:
+                claims = self._contested(claims, credits)
                 if not is_plan and self._is_copy(list(claims), evidence):
                     return False
                 seen.add(evidence.key)
                 credits.take(claims)
                 return True
         return False
+
+    def _contested(self, claims: dict[int, Claim], credits: Credits) -> dict[int, Claim]:
+        """Without those that lose to a write which was too far off to matter until now."""
+        if self._rows is not None:
+            weighed = {bid.evidence.key for bid in self._bids}
+            rest = [sketch for sketch in self.sketches if sketch.key not in weighed]
+            bids = self._bids_at(within_reach(self.file, claims), rest)
+            self._bids += bids
+            self._weigh(bids, credits)
+        return credits.better(claims)
 
     def _sources_of(
         self, line: int, window: Window, seen: set[int]
@@ -175,6 +200,11 @@ class Trace:
         return self._sources[path, commit]
 
 
+def _with_neighbours(lines: Iterable[int]) -> set[int]:
+    """It takes a line's neighbours to find it in another file."""
+    return {line + step for line in lines for step in range(-_STRIDE // 2, _STRIDE // 2)}
+
+
 def texts_of(content: str) -> list[str]:
     """Lines as git counts them."""
     return content.replace("\r\n", "\n").removesuffix("\n").split("\n") if content else []
@@ -183,17 +213,3 @@ def texts_of(content: str) -> list[str]:
 def lines_in(code: Code, path: str, commit: str | None) -> Lines:
     """Empty unless a text file is there."""
     return Lines(texts_of(code.text_if_any(path, commit)))
-
-
-def evidence_for(history: History, code: Code, path: str) -> Iterator[Evidence]:
-    found = provenance.writes_to(history.catalogue, path)
-    # `README.md` is no other name for `docs/README.md` while both are there.
-    names = {
-        name: SAME if name == path else ALIKE
-        for name in {name for name, _ in found}
-        if name == path or name.startswith("/") or not os.path.lexists(code.top / name)
-    }
-    for key, record in history.records(key for name, key in found if name in names).items():
-        for write in writes_of(record.event):
-            if write.path in names:
-                yield Evidence(key, record.event.ts.timestamp(), write, names[write.path])
