@@ -95,7 +95,19 @@ class Person:
         return sorted(entity["text"] for entity in self.ask("kb", "list")["entities"])
 
     def graph(self):
-        return b"".join(path.read_bytes() for path in self.store.glob("kb/knowledge-graph/*"))
+        return b"".join(
+            path.read_bytes() for path in sorted(self.store.glob("kb/knowledge-graph/*"))
+        )
+
+    def enlarge_graph(self):
+        """Past the size at which it is split. Returns the new ids."""
+        ids = [str(uuid.uuid4()) for _ in range(5)]
+        nodes = [{"key": id_, "attributes": {"name": id_, "bulk": "x" * 220_000}} for id_ in ids]
+        file = self.store / "kb/knowledge-graph/acme%2Fshop.json"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps({"nodes": nodes}))
+        self.run("index")
+        return ids
 
     def imported(self, *arguments, **options):
         return self.ask("import", *arguments, **options)["imported"][0]

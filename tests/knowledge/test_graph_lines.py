@@ -14,14 +14,15 @@ from backstory.learning.insights import Duplicates
 from backstory.model.errors import BadRecord
 from backstory.model.forgetting import Forgotten
 from backstory.model.knowledge import graph as kb
-from backstory.model.knowledge import graph_edits, graph_lines, graph_rewrites, wording
+from backstory.model.knowledge import graph_edits, graph_lines, graph_parts, graph_rewrites, wording
 from backstory.model.knowledge.graph import Graph
 from backstory.model.knowledge.graph_file import dump, parse
+from backstory.services import upkeep
 from backstory.services.knowledge import entity_lists, knowledge
 from backstory.services.project import project_at
 from backstory.services.setup import health
 from backstory.store import privacy
-from backstory.store.knowledge import load, save
+from backstory.store.knowledge import GraphFiles, load, save
 from backstory.system import files
 
 IDS = ["a", "a b", "ab", 'q"\\', "é", "\U0001f600", "\uffff", "z"]
@@ -88,11 +89,13 @@ def tables(project):
     return {n: sorted(project.index.catalogue.db.execute(f"SELECT * FROM {n}")) for n in names}
 
 
-def test_changes_to_a_part_give_the_files_and_index_of_the_whole(alice, seed, monkeypatch):
+@pytest.mark.parametrize("extras", [{}, {graph_parts.SPLIT: b"128"}], ids=["one file", "split"])
+def test_changes_to_a_part_give_the_files_and_index_of_the_whole(alice, seed, monkeypatch, extras):
     alice.init()
-    project, chance, whole = project_at(alice.repo), random.Random(seed), Graph()
-    store = project.store
-    privacy.mark(store, ["hidden"], True)
+    project, chance, whole = project_at(alice.repo), random.Random(seed), Graph(extras=extras)
+    store, private = project.store, {"hidden"}
+    privacy.mark(store, private, True)
+    save(store, whole)
     health.reindex(project, rebuild=True)
     with monkeypatch.context() as context:
         context.delattr("backstory.store.knowledge.load")
@@ -100,9 +103,15 @@ def test_changes_to_a_part_give_the_files_and_index_of_the_whole(alice, seed, mo
             edit, ids = random_edit(chance, project.id, step)
             whole = edit(whole)
             knowledge.change(project, edit, lambda _, ids=ids: ids)
-            parts = graph_rewrites.split(whole, {"hidden"})
-            wanted = [dump(part) if part != Graph() else b"" for part in parts]
-            assert list(map(store.read, store.graph_paths())) == wanted
+            if step % 5 == 4:
+                private ^= {"open"}
+                privacy.mark(store, ["open"], "open" in private)
+                GraphFiles(store, Forgotten({})).merge(Graph())
+                upkeep.finish(project)
+            shared, hidden = graph_rewrites.split(whole, private)
+            wanted = graph_parts.dump(project.id, shared)
+            wanted[store.graph_paths()[-1]] = dump(hidden) if hidden != Graph() else b""
+            assert {path: store.read(path) for path in store.graph_paths()} == wanted
     kept = tables(project)
     health.reindex(project, rebuild=True)
     assert tables(project) == kept

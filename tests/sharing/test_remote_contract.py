@@ -138,6 +138,19 @@ def test_sessions_and_knowledge_arrive_whole_and_once(alice, bob):
     assert bob.ask("status")["problems"] == 0
 
 
+def test_a_split_graph_arrives_and_changes(alice, bob):
+    alice.enlarge_graph()
+    first, _ = alice.note("first"), alice.note("second")
+    alice.push()
+    bob.run("pull")
+    bob.run("kb", "delete", first)
+    bob.push()
+    alice.run("pull")
+    assert ("first" in alice.notes(), "second" in bob.notes()) == (False, True)
+    assert alice.graph() == bob.graph()
+    assert "Nothing to push" in alice.run("push").stdout
+
+
 def test_only_what_was_approved_leaves(alice, bob, place):
     chat = alice.chat("s2").prompt("approved turn")
     alice.note("approved note")

@@ -1,6 +1,5 @@
 """Five writers on real git, doing everything at once. More: `pytest -m real --seeds 3,4,5`."""
 
-import json
 import random
 import time
 
@@ -101,7 +100,9 @@ class Simulation:
         weights = {self.capture: 5, self.add: 3, self.change: 3, self.push: 5, self.pull: 2}
         weights |= {self.forget_while_others_push: 1, self.git_by_hand: 3}
         weights |= {self.offline: 1, self.killed: 3}
-        for step in self.rng.choices(list(weights), list(weights.values()), k=steps):
+        chosen = self.rng.choices(list(weights), list(weights.values()), k=steps)
+        chosen.insert(self.rng.randrange(steps), Person.enlarge_graph)
+        for step in chosen:
             person = self.rng.choice(self.people)
             print(step.__name__, person.home.name)
             step(person)
@@ -117,9 +118,7 @@ def test_everyone_converges(tmp_path, remote, seed):
     world.run(70)
     expected = {s: count for s, count in world.prompts.items() if s not in world.forgotten}
     assert len({person.graph() for person in world.people}) == 1
-    assert world.untouched_notes.keys() <= {
-        n["key"] for n in json.loads(world.people[0].graph())["nodes"]
-    }
+    assert {*world.untouched_notes.values()} <= {*world.people[0].notes()}
     shared = reachable(remote)
     for person in world.people:
         assert {s["id"]: s["prompts"] for s in person.sessions().values()} == expected

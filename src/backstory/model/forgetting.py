@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import chain
 from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
@@ -10,6 +11,7 @@ from msgspec import Struct, field
 from backstory.model import history
 from backstory.model.errors import BadRecord
 from backstory.model.events import UNREADABLE, Header, Moment, parse_event
+from backstory.model.names import escape
 
 if TYPE_CHECKING:
     from backstory.model.knowledge.graph import Graph
@@ -123,6 +125,11 @@ class Forgotten:
         if not touched:
             return data
         return data[:start] + body if (body := b"".join(kept)) else b""
+
+    def may_be_in_graph(self, data: bytes) -> bool:
+        """Quicker than decoding the file. An id that JSON need not escape is spelt as it is."""
+        ids = chain(self.sessions, self.entities)
+        return bool(self.relations) or any(escape(it) != it or it.encode() in data for it in ids)
 
     def graph(self, whole: "Graph") -> "Graph":
         """Apply it to each side before a merge, or a forgotten version could displace another."""

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, date, datetime
+from functools import cache
 from typing import NamedTuple
 
 from backstory.model.names import escape
@@ -28,6 +29,7 @@ LOG = LOCAL + "sync.log"
 RECEIPT = "imported"
 """Beside the cursors: what the last import saw, so that the next may open no database."""
 
+GRAPH_PARTS = 128
 ROLL_AT = 2**20
 MAX_FILE = 96 * 2**20
 """Git hosts refuse files of 100 MiB."""
@@ -75,6 +77,13 @@ def history_name(path: str) -> HistoryName | None:
 
 def graph_path(project: str) -> str:
     return f"{GRAPHS}{escape(project)}.json"
+
+
+@cache
+def graph_paths(project: str) -> tuple[str, ...]:
+    """The main file, and then the parts that a large graph has."""
+    parts = (f"{GRAPHS}{escape(project)}.{number:03}.json" for number in range(GRAPH_PARTS))
+    return graph_path(project), *parts
 
 
 def card_path(writer: str) -> str:

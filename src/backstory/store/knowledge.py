@@ -1,21 +1,24 @@
-"""The knowledge-graph files: a shared one, and one for what came from private sessions."""
+"""The knowledge-graph files: the shared ones, and one for what came from private sessions."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
+import msgspec
+
 from backstory.model import layout
 from backstory.model.errors import BadRecord
 from backstory.model.forgetting import Forgotten
-from backstory.model.knowledge import graph, graph_file, graph_lines, graph_rewrites
+from backstory.model.knowledge import graph, graph_file, graph_lines, graph_parts, graph_rewrites
 from backstory.model.knowledge.graph import Graph, Triple
 from backstory.store import overruled
 from backstory.store.privacy import private_sessions
 from backstory.store.store import Store
 from backstory.system import files
 
-# Past these it is quicker to decode everything. A scan finds the relations that end at one id.
+# Past these it is quicker to decode everything. A scan looks for one id in every file.
 _MOST_SCANS, _MOST_RECORDS = 100, 3000
 _SAVED = "graph-saved"
 
@@ -26,6 +29,13 @@ class Merged(NamedTuple):
     before: Graph
     after: Graph
     is_whole: bool
+    paths: list[str]
+    """The files that it may have changed."""
+
+
+class _Saved(msgspec.Struct):
+    state: str = ""
+    private: set[str] = set()
 
 
 class GraphFiles:
@@ -33,145 +43,201 @@ class GraphFiles:
 
     def __init__(self, store: Store, forgotten: Forgotten) -> None:
         self.store, self.forgotten = store, forgotten
-        self._private = private_sessions(store)
-        self._data = list(map(store.read, store.graph_paths()))
-        saved = files.read(store.state / _SAVED)
-        self._is_as_saved = saved == _state(store, self._private, self._data)
+        self._main, *_, self._hidden = store.graph_paths()
+        self._private, self._saved = private_sessions(store), _Saved()
+        self._opened: dict[str, graph_lines.Lines] = {}
+        with suppress(msgspec.DecodeError, UnicodeDecodeError):
+            self._saved = msgspec.json.decode(files.read(store.state / _SAVED), type=_Saved)
+        self._is_as_saved = self._saved.state == _state(store)
 
     @cached_property
     def whole(self) -> Graph:
         return load(self.store, self.forgotten)
 
-    @cached_property
-    def _files(self) -> list[graph_lines.Lines]:
-        return [graph_lines.Lines(data, self.store.project) for data in self._data]
-
     def about(self, ids: Collection[str]) -> Graph:
         """At least these entities, the relations that touch them, and the ends of those."""
-        if not self._is_as_saved or len(ids) > _MOST_SCANS:
-            return self.whole
-        return self._excerpt(ids, self._relations(ids, ids))
+        with suppress(BadRecord):
+            return self._excerpt(ids, self._ending_at(ids) | self._starting_at(ids))
+        return self.whole
 
-    def news_in(self, data: bytes) -> tuple[Graph, list[str]]:
-        """At least what another copy has and the shared file lacks, and what was left out of it."""
-        if (news := self.only_in(data)) is not None:
-            return news, []
-        return graph_file.parse(data, self.store.project, self.whole)
-
-    def only_in(self, data: bytes) -> Graph | None:
-        """Exactly that, if the lines that differ can tell."""
-        if self._is_as_saved and self._data[0]:
-            with suppress(BadRecord):
-                return graph_lines.differing(self._data[0], data, self.store.project)[1]
-        return None
+    def news_in(self, path: str, data: bytes) -> tuple[Graph, list[str]]:
+        """At least what another copy of a file has and ours lacks, and what was left out of it."""
+        with suppress(BadRecord):
+            return graph_lines.differing(self._lines(path).data, data, self.store.project)[1], []
+        return graph_file.parse(data, self.store.project)
 
     def merge(self, new: Graph) -> Merged:
-        """Raises BadRecord if a file would be too large."""
+        """Also moves what has become private, or shared. Raises BadRecord if a file is too big."""
         new = self.forgotten.graph(new)
-        if (before := self._affected_by(new)) is None:
-            after = graph.merge(self.whole, new)
-            overruled.note(self.store, self.whole, graph.delta(self.whole, after))
-            save(self.store, after)
-            return Merged(self.whole, after, True)
-        after = graph.merge(before, new)
+        try:
+            before = self._affected_by(new)
+            contents, is_whole = self._changed(before, after := graph.merge(before, new)), False
+        except BadRecord:
+            before, after = self.whole, graph.merge(self.whole, new)
+            contents, is_whole = _dump(self.store, after, self._private), True
         overruled.note(self.store, before, graph.delta(before, after))
-        halves = (graph_rewrites.split(part, self._private) for part in (before, after))
-        written = [
-            data if old == now else lines.changed(old, now)
-            for data, lines, old, now in zip(self._data, self._files, *halves, strict=True)
-        ]
-        _write(self.store, self._private, written)
-        return Merged(before, after, False)
+        _write(self.store, self._private, contents)
+        return Merged(before, after, is_whole, list(contents))
 
-    def _affected_by(self, new: Graph) -> Graph | None:
-        """None if that may be much of the graph."""
-        if not self._is_as_saved or len(new.entities) + len(new.relations) > _MOST_RECORDS:
-            return None
-        old = self._excerpt(new.entities, ())
+    # These raise BadRecord when only the whole graph will do.
+
+    def _affected_by(self, new: Graph) -> Graph:
+        sessions = self._private ^ self._saved.private
+        keys = {*new.entities, *new.relations, *self._holding(list(map(graph.encode, sessions)))}
+        ids = {key for key in keys if isinstance(key, str)}
+        triples = {key for key in keys if not isinstance(key, str)}
+        if len(keys) > _MOST_RECORDS:
+            raise _needs_the_whole()
+        old = self._excerpt(ids, ())
         # Relations are hidden with a deleted end, and kept private with a private one.
-        moved = self._withheld(old) ^ self._withheld(graph.merge(old, Graph(new.entities)))
-        if len(moved) > _MOST_SCANS:
-            return None
-        triples = self._relations(new.entities, {id_ for id_, _ in moved})
-        return self._excerpt(new.entities, triples.union(new.relations))
+        now = graph.merge(old, Graph(new.entities))
+        moved = _withheld(old, self._saved.private) ^ _withheld(now, self._private)
+        triples |= self._starting_at(ids) | self._ending_at({id_ for id_, _ in moved})
+        return self._excerpt(ids, triples)
 
-    def _withheld(self, part: Graph) -> set[tuple[str, bool]]:
-        private = graph_rewrites.split(part, self._private)[1].entities
-        return {
-            (id_, version.deleted)
-            for id_, version in part.entities.items()
-            if version.deleted or id_ in private
-        }
+    def _changed(self, before: Graph, after: Graph) -> dict[str, bytes]:
+        if before.extras != after.extras:
+            raise _needs_the_whole()
+        old, contents = self._filed(before, self._saved.private), {}
+        for path, part in self._filed(after, self._private).items():
+            if part != old[path]:
+                data = self._lines(path).changed(old[path], part)
+                is_a_part = path not in (self._main, self._hidden)
+                contents[path] = data or graph_file.dump(Graph()) * is_a_part
+        if len(contents.get(self._main, b"")) > graph_parts.SPLIT_AT:
+            raise _needs_the_whole()
+        return contents
 
-    def _relations(self, starts: Iterable[str], ends: Iterable[str]) -> set[Triple]:
-        found: set[Triple] = set()
-        for lines in self._files:
-            found.update(*map(lines.starting_at, starts), *map(lines.ending_at, ends))
-        return found
+    def _filed(self, part: Graph, private: set[str]) -> dict[str, Graph]:
+        shared, hidden = graph_rewrites.split(part, private)
+        return {self._hidden: hidden} | graph_parts.filed(self.store.project, shared)
+
+    def _lines(self, path: str) -> graph_lines.Lines:
+        if path not in self._opened:
+            data = self.store.read(path)
+            if not self._is_as_saved or data != files.read(self.store.backup / path):
+                raise _needs_the_whole()
+            self._opened[path] = graph_lines.Lines(data, self.store.project)
+        return self._opened[path]
+
+    def _holders(self, id_: str) -> tuple[str, str]:
+        is_split = graph_parts.SPLIT in self._lines(self._main).extras
+        return graph_parts.path_of(
+            self.store.project, id_
+        ) if is_split else self._main, self._hidden
+
+    def _starting_at(self, ids: Iterable[str]) -> set[Triple]:
+        places = ((self._lines(path), id_) for id_ in ids for path in self._holders(id_))
+        return {triple for lines, id_ in places for triple in lines.starting_at(id_)}
+
+    def _ending_at(self, ids: Collection[str]) -> set[Triple]:
+        found = self._holding([graph.encode(f"\0{id_}")[1:] for id_ in ids])
+        return {key for key in found if not isinstance(key, str) and key[2] in ids}
+
+    def _holding(self, texts: Collection[bytes]) -> Iterator[str | Triple]:
+        if len(texts) > _MOST_SCANS or not self._is_as_saved:
+            raise _needs_the_whole()
+        for path in self.store.graph_paths() if texts else ():
+            for text in filter(self.store.read(path).__contains__, texts):
+                yield from self._lines(path).holding(text)
 
     def _excerpt(self, ids: Iterable[str], triples: Collection[Triple]) -> Graph:
-        ids = {*ids, *(end for triple in triples for end in triple[::2])}
-        return graph.merge(*(lines.excerpt(ids, triples) for lines in self._files))
+        entities: dict[str, list[str]] = defaultdict(list, {self._main: []})
+        relations: dict[str, list[Triple]] = defaultdict(list)
+        for id_ in {*ids, *(end for triple in triples for end in triple[::2])}:
+            for path in self._holders(id_):
+                entities[path].append(id_)
+        for triple in triples:
+            for path in self._holders(triple[0]):
+                relations[path].append(triple)
+        return graph.merge_all(
+            self._lines(path).excerpt(wanted, relations[path]) for path, wanted in entities.items()
+        )
+
+
+def _needs_the_whole() -> BadRecord:
+    return BadRecord("A part of the knowledge graph cannot tell.")
+
+
+def _withheld(part: Graph, private: set[str]) -> set[tuple[str, bool]]:
+    hidden = graph_rewrites.split(part, private)[1].entities
+    return {
+        (id_, version.deleted)
+        for id_, version in part.entities.items()
+        if version.deleted or id_ in hidden
+    }
 
 
 def load(store: Store, forgotten: Forgotten, problems: list[str] | None = None) -> Graph:
     """Everything in the files and their backups, so a change made under us is merged, not lost."""
-    whole = Graph()
-    for part in _parts(store, [] if problems is None else problems):
-        part = forgotten.graph(part)
-        whole = graph.merge(whole, part) if whole != Graph() else part
-    return whole
+    return graph.merge_all(
+        map(forgotten.graph, _copies(store, [] if problems is None else problems))
+    )
 
 
 def save(store: Store, whole: Graph) -> None:
     """It must hold nothing forgotten. A file is rewritten only if its bytes change."""
     private = private_sessions(store)
-    parts = graph_rewrites.split(whole, private)
-    _write(store, private, [graph_file.dump(part) if part != Graph() else b"" for part in parts])
+    _write(store, private, _dump(store, whole, private))
 
 
-def _write(store: Store, private: set[str], contents: Sequence[bytes]) -> None:
-    if max(map(len, contents)) > layout.MAX_FILE:
+def _dump(store: Store, whole: Graph, private: set[str]) -> dict[str, bytes]:
+    shared, hidden = graph_rewrites.split(whole, private)
+    data = graph_file.dump(hidden) if hidden != Graph() else b""
+    return {store.graph_paths()[-1]: data} | graph_parts.dump(store.project, shared)
+
+
+def _write(store: Store, private: set[str], contents: Mapping[str, bytes]) -> None:
+    if any(len(data) > layout.MAX_FILE for data in contents.values()):
         raise BadRecord(
-            f"The knowledge graph would pass {layout.MAX_FILE >> 20} MiB, the limit.",
+            f"A file of the knowledge graph would pass {layout.MAX_FILE >> 20} MiB, the limit.",
             hint="Delete some with `backstory kb delete`.",
         )
-    store.write_together(dict(zip(store.graph_paths(), contents, strict=True)))
+    store.write_together(contents)
     for path in _under_former_ids(store):
         store.write(path, b"")
-    files.replace(store.state / _SAVED, _state(store, private, contents), durable=False)
+    saved = msgspec.json.encode(_Saved(_state(store), private))
+    files.replace(store.state / _SAVED, saved, durable=False)
 
 
-def _state(store: Store, private: set[str], contents: Sequence[bytes]) -> bytes:
-    """Differs once loading the files and saving them could change them."""
-    from isal.isal_zlib import crc32
-
-    records = [store.listed(layout.FORGOTTEN, top) for top in (store.root, store.backup)]
-    rules = ascii((store.project, records, sorted(private))).encode()
-    backups = [files.stamp_of(store.backup / path) for path in store.graph_paths()]
-    return ascii((backups, [crc32(data) for data in (rules, *contents)])).encode()
+def _state(store: Store) -> str:
+    """Differs once loading the files and saving them could change them, privacy aside."""
+    tops = store.root, store.backup
+    records = [store.listed(layout.FORGOTTEN, top) for top in tops]
+    return ascii((store.project, records, *map(store.graph_stamps, tops)))
 
 
-def _parts(store: Store, problems: list[str]) -> Iterator[Graph]:
-    for path in store.graph_paths():
-        known = None
-        for data in dict.fromkeys((files.read(store.backup / path), store.read(path))):
-            try:
-                known, left_out = graph_file.parse(data, store.project, known)
-                yield known
-            except BadRecord as error:
-                left_out = [error.message]
-            if left_out:
-                # Saving would drop what could not be read, which may be someone's edit by hand.
-                files.replace(store.root / layout.DAMAGED / path, data)
-                problems += [f"{path}: {left_out[0]} A copy is in {layout.DAMAGED}"]
-    for path in _under_former_ids(store):
-        former = graph_file.parse(files.read(store.backup / path), None)[0]
-        yield graph_rewrites.rekey(former, store.project)
+def _copies(store: Store, problems: list[str]) -> Iterator[Graph]:
+    """The parts of one copy come together, since a relation is forgotten with either end."""
+    *shared, hidden = store.graph_paths()
+    for paths in (shared, [hidden]):
+        spare, kept = zip(*(_both(store, path, problems) for path in paths), strict=True)
+        yield graph.merge_all(spare)
+        if kept != spare:
+            yield graph.merge_all(kept)
+    former = (files.read(store.backup / path) for path in _under_former_ids(store))
+    parts = (graph_file.parse(data, None)[0] for data in former)
+    yield graph_rewrites.rekey(graph.merge_all(parts), store.project)
+
+
+def _both(store: Store, path: str, problems: list[str]) -> tuple[Graph, Graph]:
+    """A file's backup, and the file."""
+    found: list[Graph] = []
+    for data in dict.fromkeys((files.read(store.backup / path), store.read(path))):
+        try:
+            part, left_out = graph_file.parse(data, store.project, *found)
+        except BadRecord as error:
+            part, left_out = Graph(), [error.message]
+        found.append(part)
+        if left_out:
+            # Saving would drop what could not be read, which may be someone's edit by hand.
+            files.replace(store.root / layout.DAMAGED / path, data)
+            problems += [f"{path}: {left_out[0]} A copy is in {layout.DAMAGED}"]
+    return found[0], found[-1]
 
 
 def _under_former_ids(store: Store) -> list[str]:
     """Only the backup is asked: a stray file in the store could be another project's."""
     folders = (layout.GRAPHS, layout.PRIVATE + layout.GRAPHS)
-    paths = [path for folder in folders for path in store.listed(folder, store.backup)]
-    return [path for path in paths if path not in store.graph_paths()]
+    paths = {path for folder in folders for path in store.listed(folder, store.backup)}
+    return sorted(paths.difference(store.graph_paths()))

@@ -8,7 +8,6 @@ import os
 import shlex
 import time
 from collections.abc import Container, Iterable, Iterator, Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 from backstory.model import layout
@@ -25,7 +24,6 @@ _EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _SCRATCH = "refs/backstory/scratch"
 _QUICK = ("core.compression=1", "core.fsync=committed", "pack.window=0")
 _BATCH_BYTES = 32 * 2**20
-_LARGE = 4 * 2**20
 _MANY = 200
 _TIDY_EVERY = 64
 
@@ -143,9 +141,6 @@ class Repository:
             if (size := int(words[2])) > layout.MAX_FILE:
                 yield name, None
                 continue
-            if size > _LARGE and (data := self._loose(words[0], size)):
-                yield name, data
-                continue
             batch.append((name, words[0], size))
             if (total := total + size) > _BATCH_BYTES:
                 yield from self._contents(batch)
@@ -156,18 +151,6 @@ class Repository:
         """Empty if it is missing or too large."""
         name = f"{commit}:{path}"
         return dict(self.read_blobs([name] if commit else [])).get(name) or b""
-
-    def _loose(self, blob: str, size: int) -> bytes | None:
-        """Unless it is packed. Git and its pipe take twice as long."""
-        from isal import isal_zlib
-
-        inflater, header = isal_zlib.decompressobj(), b"blob %d\0" % size
-        packed = files.read(self.git.git_dir / "objects" / blob[:2] / blob[2:])
-        with suppress(isal_zlib.error):  # type: ignore[arg-type]
-            if inflater.decompress(packed, len(header)) == header:
-                data = inflater.decompress(inflater.unconsumed_tail)
-                return data if inflater.eof else None
-        return None
 
     def _contents(self, batch: list[tuple[str, str, int]]) -> Iterator[tuple[str, bytes]]:
         if batch:

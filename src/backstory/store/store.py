@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from zlib import crc32
 
 import msgspec
 
@@ -90,20 +91,27 @@ class Store:
     def mark(self) -> str:
         """Changes with the branch, the knowledge and the settings, even if edited by hand."""
         head = files.read(self._branch)
-        graphs = [files.stamp_of(f"{self.root}/{path}") for path in self.graph_paths()]
-        return ascii((head, graphs, self.project, self.shares_sessions))
+        return ascii((head, self.graph_stamps(self.root), self.project, self.shares_sessions))
 
-    def graph_paths(self) -> tuple[str, str]:
-        shared = layout.graph_path(self.project)
-        return shared, layout.PRIVATE + shared
+    def graph_paths(self) -> tuple[str, ...]:
+        """The shared files, and last the private one. Most need not exist."""
+        return *layout.graph_paths(self.project), layout.PRIVATE + layout.graph_path(self.project)
 
-    def other_shared(self) -> list[str]:
-        """The shared files that are not history."""
+    def graph_stamps(self, top: Path) -> int:
+        """Changes with any of them."""
+        start = len(folder := f"{top}/{layout.GRAPHS}")
+        shared = sorted((path[start:], stamp) for path, stamp in files.walk(folder))
+        hidden = files.stamp_of(f"{top}/{self.graph_paths()[-1]}")
+        return crc32(ascii((shared, hidden)).encode())
+
+    def other_shared(self, graph: Iterable[str] | None = None) -> list[str]:
+        """The shared files that are not history. Of the graph's, all or those given."""
+        graph = layout.graph_paths(self.project) if graph is None else graph
         records = filter(layout.is_forget_record, self.listed(layout.FORGOTTEN, self.backup))
         cards = filter(layout.is_card, self.listed(layout.WRITERS))
         totals = (layout.usage_path(path.stem) for path in self.root.glob(f"{layout.USAGE}*.json"))
         usage = filter(layout.is_usage_file, totals)
-        return [*layout.SKELETON, layout.graph_path(self.project), *records, *cards, *usage]
+        return [*layout.SKELETON, *graph, *records, *cards, *usage]
 
     def listed(self, folder: str, under: Path | None = None) -> list[str]:
         top = under or self.root

@@ -236,31 +236,23 @@ def offer(slots: dict[Key, Version], key: Key, version: Version) -> None:
         slots[key] = version
 
 
-def union(ours: Mapping[Key, Version], theirs: Mapping[Key, Version]) -> dict[Key, Version]:
-    slots = dict(ours)
-    for key, version in theirs.items():
-        offer(slots, key, version)
-    return slots
-
-
 def merge(a: Graph, b: Graph) -> Graph:
     """Commutative, associative and idempotent."""
-    extras = dict(a.extras)
-    for name, value in b.extras.items():
-        extras[name] = max(value, extras.get(name, b""))
-    return Graph(union(a.entities, b.entities), union(a.relations, b.relations), extras)
+    return merge_all((a, b))
 
 
 def merge_all(graphs: Iterable[Graph]) -> Graph:
-    """The first, with the records of the rest. Quicker than many merges, which each copy it."""
-    first, *rest = graphs
-    entities, relations = dict(first.entities), dict(first.relations)
+    """Quicker than many merges, which each copy the first."""
+    first = next(rest := iter(graphs), Graph())
+    entities, relations, extras = dict(first.entities), dict(first.relations), dict(first.extras)
     for part in rest:
         for id_, version in part.entities.items():
             offer(entities, id_, version)
         for triple, version in part.relations.items():
             offer(relations, triple, version)
-    return Graph(entities, relations, first.extras)
+        for name, value in part.extras.items():
+            extras[name] = max(value, extras.get(name, b""))
+    return Graph(entities, relations, extras)
 
 
 def changed(old: Graph, new: Graph) -> Changes:

@@ -26,7 +26,6 @@ from backstory.model.knowledge.graph import (
     opened,
     seal,
     sources_in,
-    union,
 )
 from backstory.model.stamps import iso
 
@@ -203,7 +202,7 @@ def _seal_own(record: Json) -> Version:
 def _written(
     slots: Mapping[Key, Version], key: Key, version: Version, by_person: bool
 ) -> dict[Key, Version]:
-    result = union(slots, {key: version})
+    offer(result := dict(slots), key, version)
     if by_person and result[key] != version:
         raise BadRecord(
             "This record carries the latest possible time, so no edit can replace it.",

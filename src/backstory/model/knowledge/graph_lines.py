@@ -4,7 +4,7 @@ Its four blocks each have a record a line, in order of key, so a record is found
 """
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -15,6 +15,8 @@ from backstory.model.knowledge import graph, graph_file
 from backstory.model.knowledge.graph import Graph, Triple
 
 _OPENINGS = (b'"entities":{\n', b'"relations":{\n', b'"edges":[\n', b'"nodes":[\n')
+_KEY_READERS: tuple[Callable[[str], str | Triple], ...]
+_KEY_READERS = str, graph_file.triple_in, graph_file.triple_in, str
 _BETWEEN = b",\n"
 _FEW_BYTES = 4096
 
@@ -71,7 +73,7 @@ class _Block(NamedTuple):
 class Lines:
     def __init__(self, data: bytes, project: str) -> None:
         """Raises BadRecord unless all that is outside the blocks is canonical."""
-        self.project, self.blocks = project, list[_Block]()
+        self.data, self.project, self.blocks = data, project, list[_Block]()
         frame, end = [], len(data)
         for opening in reversed(_OPENINGS):
             start = data.rfind(opening, 0, end) + len(opening)
@@ -101,15 +103,12 @@ class Lines:
                 yield graph_file.triple_in(line.key)
                 rest = rest._replace(start=line.end)
 
-    def ending_at(self, id_: str) -> Iterator[Triple]:
-        """Likewise. It has to look through them all."""
-        ending = graph.encode(f"\0{id_}")[1:]
-        for block in self.blocks[1:3]:
+    def holding(self, text: bytes) -> Iterator[str | Triple]:
+        """The ids and triples of the lines that hold it."""
+        for block, key_in in zip(self.blocks, _KEY_READERS, strict=True):
             at = block.start
-            while (at := block.data.find(ending, at, block.end)) >= 0:
-                line = block.line_at(at)
-                if (triple := graph_file.triple_in(line.key))[2] == id_:
-                    yield triple
+            while (at := block.data.find(text, at, block.end)) >= 0:
+                yield key_in((line := block.line_at(at)).key)
                 at = line.end
 
     def changed(self, old: Graph, new: Graph) -> bytes:

@@ -266,7 +266,7 @@ def change(project: Project, edit: Callable[[Graph], Graph], about: About | None
             indexer.set_knowledge(merged.after, merged.is_whole)
             indexer.commit()
         repository = Repository(store)
-        repository.commit(repository.blobs_of(store.graph_paths()))
+        repository.commit(repository.blobs_of(merged.paths))
         upkeep.finish(project)
     return new
 

@@ -81,7 +81,7 @@ class MubitIntake(Uniting):
         self.problems = {}
         self.index(written, merged)
         repository = Repository(store)
-        blobs = repository.blobs_of({*written, *store.other_shared()})
+        blobs = repository.blobs_of({*written, *store.other_shared(merged.paths if merged else ())})
         repository.commit(blobs | usage_files.refresh(self.project))
         upkeep.finish(self.project)
 
@@ -131,11 +131,7 @@ class MubitIntake(Uniting):
 
     def _take_knowledge(self, theirs: Graph, forgotten: Forgotten) -> Merged | None:
         before = self.pulled.knowledge
-        try:
-            merged = self.take_graph(GraphFiles(self.store, forgotten), theirs)
-        except BadRecord as error:
-            self.problems[layout.graph_path(self.project.id)] = error.message
-            return None
+        merged = self.take_graph(GraphFiles(self.store, forgotten), theirs)
         self.imported += self.pulled.knowledge - before
         return merged
 

@@ -24,7 +24,7 @@ from backstory.services import upkeep
 from backstory.services.mubit.mubit_outbox import MubitOutbox
 from backstory.services.progress import Progress
 from backstory.services.project import Project
-from backstory.services.sharing import outbox, pulling, sync_wording
+from backstory.services.sharing import pulling, remote_graph, sync_wording
 from backstory.services.sharing.links import Link, Reach, Told
 from backstory.services.sharing.outbox import Outbox, Preview
 from backstory.services.sharing.pulling import Pulled
@@ -143,8 +143,8 @@ class MubitLink(Link):
         ids = {records.knowledge_id(*slot): slot for slot in ours.entities.items()}
         with self.state() as state:
             held = records.graph_of(ids[id_] for id_ in state.held(ids))
-        past = (outbox.graph_in(self.project, forgotten, data) for data in self.past_knowledge())
-        return graph.merge_all([held, *past])
+        past = (remote_graph.parsed(self.project, data) for data in self.past_knowledge())
+        return graph.merge_all([held, *map(forgotten.graph, past)])
 
     def past_knowledge(self) -> Iterator[bytes]:
         """None while it is unreachable, which the receipt then says."""

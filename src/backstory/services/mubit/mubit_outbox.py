@@ -16,7 +16,7 @@ from backstory.model.mubit import mubit_copies, mubit_keys
 from backstory.model.mubit import mubit_records as records
 from backstory.model.stamps import MAX_STAMP
 from backstory.services.project import Project
-from backstory.services.sharing import outbox
+from backstory.services.sharing import outbox, remote_graph
 from backstory.services.sharing.outbox import Amount, Outbox, Preview
 from backstory.store.mubit_state import MubitState
 from backstory.store.repository import BRANCH, Difference, Repository
@@ -48,31 +48,35 @@ class MubitOutbox:
     def changed_files(self) -> list[Difference]:
         """This writer's history, and the graph."""
         store, done = self.project.store, self.state.files()
-        head, graph_path = self.repository.ref(BRANCH), layout.graph_path(self.project.id)
+        head, graphs = self.repository.ref(BRANCH), layout.graph_paths(self.project.id)
         if done.get(BRANCH) == head or not self.may_write:
             return []
         found = [
             change
             for change in self.repository.differences(None, head)
             if change.new != done.get(change.path)
-            and (store.is_own(change.path) or change.path == graph_path)
-            and (layout.history_name(change.path) or change.path == graph_path)
+            and (
+                change.path in graphs
+                or (store.is_own(change.path) and layout.history_name(change.path))
+            )
         ]
         if not found:
             self._settle([Difference(BRANCH, None, head, True)])
         return found
 
     def listed(self) -> Outbox:
-        waiting = Outbox()
-        for change in self.changed_files():
-            if layout.history_name(change.path):
-                waiting.files.append(change)
-                continue
-            for _, data in self.repository.read_blobs([change.new or ""]):
-                waiting.graph = self._lacking(outbox.graph_in(self.project, self.forgotten, data))
-            if waiting.graph == Graph() and not self.held_back:
-                self._settle([change])
-        return waiting
+        changes = self.changed_files()
+        parts = [change for change in changes if not layout.history_name(change.path)]
+        blobs = dict(self.repository.read_blobs(change.new or "" for change in parts))
+        graphs, settled = [], []
+        for change in parts:
+            part = remote_graph.parsed(self.project, blobs.get(change.new or ""))
+            held_back = self.held_back
+            graphs.append(self._lacking(self.forgotten.graph(part)))
+            if graphs[-1] == Graph() and held_back == self.held_back:
+                settled.append(change)
+        self._settle(settled)
+        return Outbox([c for c in changes if layout.history_name(c.path)], graph.merge_all(graphs))
 
     def waiting(self) -> tuple[Outbox, Preview]:
         waiting, preview = self.listed(), Preview(forget_records=len(self.records_due()))

@@ -9,7 +9,7 @@ from backstory.model.knowledge.graph import Graph
 from backstory.remotes.git_remote import BRANCH, GitRemote
 from backstory.services.progress import Progress
 from backstory.services.project import Project
-from backstory.services.sharing import outbox, pulling
+from backstory.services.sharing import outbox, pulling, remote_graph
 from backstory.services.sharing.links import Link, Reach, Told
 from backstory.services.sharing.outbox import Outbox, Preview
 from backstory.services.sharing.pulling import Pulled
@@ -82,14 +82,13 @@ class GitLink(Link):
         return known[1]
 
     def lacks_knowledge(self, forgotten: Forgotten) -> bool:
-        return layout.graph_path(self.project.id) in self.unsent()
+        return not self.unsent().isdisjoint(layout.graph_paths(self.project.id))
 
     def has_any(self, paths: Iterable[str]) -> bool:
         return any(self.repository.file_at(self.tip, path) for path in paths)
 
     def knowledge(self, forgotten: Forgotten, ours: Graph) -> Graph:
-        data = self.repository.file_at(self.tip, layout.graph_path(self.project.id))
-        return outbox.graph_in(self.project, forgotten, data)
+        return forgotten.graph(remote_graph.whole(self.project, self.tip))
 
     def past_knowledge(self) -> Iterable[bytes]:
         from backstory.services.taking_back import purging

@@ -7,6 +7,7 @@ from backstory.config.bindings import JOINED, Choice
 from backstory.model import history, layout
 from backstory.model.errors import BadRecord, BadUsage
 from backstory.model.forgetting import Forgotten
+from backstory.model.knowledge import graph
 from backstory.model.names import checked_label
 from backstory.model.usage import usage_file
 from backstory.services import mending, upkeep
@@ -69,8 +70,11 @@ class Intake(Uniting):
         self.index(written, merged)
         # Each file that differs on either side now stands as it is here.
         ours = repository.differences(before, repository.ref(BRANCH))
-        paths = {c.path for c in (*changes, *ours) if layout.history_name(c.path)}
-        blobs = repository.blobs_of({*paths, *store.other_shared()})
+        paths = {c.path for c in (*changes, *ours)}.union(merged.paths if merged else ())
+        graphs = paths.intersection(store.graph_paths())
+        blobs = repository.blobs_of(
+            {*filter(layout.history_name, paths), *store.other_shared(graphs)}
+        )
         blobs |= usage_files.refresh(self.project)
         repository.move_onto(tip, {path: blob for path, blob in blobs.items() if blob})
         upkeep.finish(self.project)
@@ -100,7 +104,7 @@ class Intake(Uniting):
                 continue
             if path.startswith(layout.USAGE) and self.store.writer in path:
                 continue  # Only we speak for what we used.
-            known = path == layout.graph_path(self.project.id) or layout.history_name(path)
+            known = path in layout.graph_paths(self.project.id) or layout.history_name(path)
             if layout.is_local(path) or not (
                 known
                 or layout.is_forget_record(path)
@@ -136,20 +140,20 @@ class Intake(Uniting):
             self.store.write(path, data)
 
     def _take_graph(self, changes: list[Difference], forgotten: Forgotten) -> Merged | None:
-        for path, data in self._contents(changes):
-            if data == self.store.read(path):
-                break
-            ours = GraphFiles(self.store, forgotten)
+        new = [pair for pair in self._contents(changes) if pair[1] != self.store.read(pair[0])]
+        if not new:
+            return None
+        ours, theirs = GraphFiles(self.store, forgotten), []
+        for path, data in new:
             try:
-                theirs, left_out = ours.news_in(data)
-                merged = self.take_graph(ours, theirs)
+                part, left_out = ours.news_in(path, data)
             except BadRecord as error:
                 self.problems[path] = error.message
-                break
+                continue
             if left_out:
                 self.problems[path] = f"{len(left_out)} records were left out. {left_out[0]}"
-            return merged
-        return None
+            theirs.append(part)
+        return self.take_graph(ours, graph.merge_all(theirs)) if theirs else None
 
     def note_shortfall(self, path: str, theirs: bytes, forgotten: Forgotten) -> None:
         """It is no fault to have less than another remote has given us."""

@@ -9,10 +9,11 @@ from backstory.model import history, layout
 from backstory.model.errors import BadRecord
 from backstory.model.events import REDACTED
 from backstory.model.forgetting import Forgotten
-from backstory.model.knowledge import graph, graph_file, graph_lines
+from backstory.model.knowledge import graph
 from backstory.model.knowledge.graph import Graph
 from backstory.model.sessions import one_line
 from backstory.services.project import Project
+from backstory.services.sharing import remote_graph
 from backstory.store.repository import BRANCH, Difference, Repository
 
 Amount = tuple[int, int, int]
@@ -62,14 +63,12 @@ class Outbox(Struct):
 
 def listed(project: Project, forgotten: Forgotten, tip: str | None) -> tuple[Outbox, Preview]:
     store, repository = project.store, Repository(project.store)
-    outbox, preview = Outbox(), Preview()
+    outbox, preview, graphs = Outbox(), Preview(), []
     for change in repository.differences(tip, repository.ref(BRANCH)):
         if not change.new or not change.regular:
             continue
-        if change.path == layout.graph_path(project.id):
-            blobs = dict(repository.read_blobs(filter(None, (change.old, change.new))))
-            theirs, ours = (blobs.get(blob or "") or b"" for blob in (change.old, change.new))
-            outbox.graph = _lacking(project, forgotten, ours, theirs)
+        if change.path in layout.graph_paths(project.id):
+            graphs.append(change)
         elif change.path in forgotten.records:
             preview.forget_records += 1
         elif change.path == layout.usage_path(store.writer):
@@ -78,6 +77,7 @@ def listed(project: Project, forgotten: Forgotten, tip: str | None) -> tuple[Out
             preview.bytes += len(store.read(change.path))
         elif store.is_own(change.path) and layout.history_name(change.path):
             outbox.files.append(change)
+    outbox.graph = remote_graph.lacking(project, forgotten, graphs)
     return outbox, preview
 
 
@@ -144,22 +144,6 @@ def describe_files(
 
 def amount(lines: bytes) -> Amount:
     return lines.count(b"\n"), len(lines), lines.count(_MARK)
-
-
-def graph_in(project: Project, forgotten: Forgotten, data: bytes | None) -> Graph:
-    """A broken file counts as empty, so that the next push mends it."""
-    try:
-        return forgotten.graph(graph_file.parse(data or b"", project.id)[0])
-    except BadRecord:
-        return Graph()
-
-
-def _lacking(project: Project, forgotten: Forgotten, ours: bytes, theirs: bytes) -> Graph:
-    try:
-        here, there = map(forgotten.graph, graph_lines.differing(ours, theirs, project.id))
-    except BadRecord:
-        here, there = (graph_in(project, forgotten, data) for data in (ours, theirs))
-    return graph.delta(there, graph.merge(there, here))
 
 
 def _growth(project: Project, outbox: Outbox) -> Iterator[tuple[str, str, Amount]]:

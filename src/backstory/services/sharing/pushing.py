@@ -2,22 +2,21 @@
 
 import random
 import time
-from contextlib import suppress
 
 import msgspec
 from msgspec import Struct, field
 
 from backstory.model import history, layout
-from backstory.model.errors import BackstoryError, BadRecord, RemoteFailed
+from backstory.model.errors import BackstoryError, RemoteFailed
 from backstory.model.events import FORMAT
 from backstory.model.forgetting import Card, Forgotten
-from backstory.model.knowledge import graph, graph_file, graph_lines, graph_rewrites
+from backstory.model.knowledge import graph_rewrites
 from backstory.model.knowledge.graph import Graph
 from backstory.model.usage import usage_file
 from backstory.remotes.git_remote import Outcome
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
-from backstory.services.sharing import linking, outbox, pulling
+from backstory.services.sharing import linking, outbox, pulling, remote_graph
 from backstory.services.sharing.outbox import Outbox, Preview
 from backstory.services.sharing.pulling import Exchange, Pulled
 from backstory.services.taking_back import purging
@@ -175,23 +174,12 @@ def _additions(
     if by_blob:
         raise changed()
 
-    if approved.graph != Graph():
-        path = layout.graph_path(project.id)
-        there = repository.file_at(tip, path)
-        blobs[path] = repository.write_blob(_with_knowledge(project, forgotten, there, approved))
+    if approved.graph != Graph() or current.tainted:
+        graphs = remote_graph.changed(
+            project, forgotten, tip, approved.graph, bool(current.tainted)
+        )
+        blobs |= {path: repository.write_blob(data) for path, data in graphs.items()}
     return blobs
-
-
-def _with_knowledge(
-    project: Project, forgotten: Forgotten, there: bytes, approved: Outbox
-) -> bytes:
-    """That is usually our own file, which is known from the lines that differ."""
-    ours, new = project.store.read(layout.graph_path(project.id)), forgotten.graph(approved.graph)
-    with suppress(BadRecord):
-        only_ours, only_theirs = graph_lines.differing(ours, there, project.id)
-        if ours and graph.merge(forgotten.graph(only_theirs), new) == only_ours:
-            return ours
-    return graph_file.dump(graph.merge(outbox.graph_in(project, forgotten, there), new))
 
 
 def check_still_shared(project: Project, approved: Outbox) -> None:

@@ -57,9 +57,12 @@ class Uniting:
             count += 1
         return count
 
-    def take_graph(self, ours: GraphFiles, theirs: Graph) -> Merged:
-        """Raises BadRecord if it would be too large."""
-        merged = ours.merge(theirs)
+    def take_graph(self, ours: GraphFiles, theirs: Graph) -> Merged | None:
+        try:
+            merged = ours.merge(theirs)
+        except BadRecord as error:
+            self.problems[layout.graph_path(self.project.id)] = error.message
+            return None
         self.pulled.knowledge += len(graph.changed(merged.before, merged.after).entities)
         return merged
 

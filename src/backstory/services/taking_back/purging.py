@@ -1,7 +1,6 @@
 """Removing what was forgotten from this machine, and finding it in the remote's history."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping
 
 from backstory.model import layout
 from backstory.model.errors import BadRecord
@@ -12,7 +11,6 @@ from backstory.services.project import Project
 from backstory.services.taking_back import set_aside
 from backstory.store import forgotten as records
 from backstory.store import sync_state
-from backstory.store.knowledge import GraphFiles
 from backstory.store.repository import PULLED, Repository
 from backstory.system import files
 
@@ -71,9 +69,7 @@ def purge_files(project: Project, forgotten: Forgotten) -> None:
 
 def cleaned(forgotten: Forgotten, data: bytes, new_versions: Mapping[str, bytes] = {}) -> bytes:
     """Any file without what is forgotten: the same object if that is nothing."""
-    if not (
-        b'"nodes"' in data and (forgotten.sessions or forgotten.entities or forgotten.relations)
-    ):
+    if not (b'"nodes"' in data and forgotten.may_be_in_graph(data)):
         return forgotten.history(data, new_versions)
     try:
         whole = graph_file.parse(data, None)[0]
@@ -91,8 +87,8 @@ def audit(project: Project, forgotten: Forgotten, tip: str | None) -> set[str]:
     known = state.audited_tip if state.audited_records == forgotten.names else None
     tainted = set()
     if tip and tip != known:
-        is_tainted = _taint_check(project, forgotten)
-        tainted = {blob for blob, data in versions(project, tip, known) if is_tainted(data)}
+        found = versions(project, tip, known)
+        tainted = {blob for blob, data in found if cleaned(forgotten, data) is not data}
     if tainted:
         files.replace(project.store.shred_due, b"")
     elif tip:
@@ -100,18 +96,6 @@ def audit(project: Project, forgotten: Forgotten, tip: str | None) -> set[str]:
     state.remote_holds_forgotten = bool(tainted) or (not tip and state.remote_holds_forgotten)
     sync_state.save(project.store, state)
     return tainted
-
-
-def _taint_check(project: Project, forgotten: Forgotten) -> Callable[[bytes], bool]:
-    ours = cache(lambda: GraphFiles(project.store, forgotten))
-
-    def is_tainted(data: bytes) -> bool:
-        """The lines that a graph file has in common with ours are clean."""
-        if data.startswith(b'{"attributes":') and (news := ours().only_in(data)) is not None:
-            return forgotten.graph(news) != news
-        return cleaned(forgotten, data) is not data
-
-    return is_tainted
 
 
 def versions(project: Project, tip: str, known: str | None = None) -> Iterator[tuple[str, bytes]]:

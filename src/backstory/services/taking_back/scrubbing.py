@@ -12,7 +12,6 @@ from backstory.learning import extraction_prose
 from backstory.model import history, layout
 from backstory.model.errors import BadUsage, NotFound
 from backstory.model.events import id_from
-from backstory.model.forgetting import Forgotten
 from backstory.model.knowledge import graph, graph_rewrites
 from backstory.model.knowledge.graph import Graph
 from backstory.model.redaction.fingerprints import is_distinctive
@@ -21,7 +20,7 @@ from backstory.services import mending, upkeep
 from backstory.services.browsing import sessions
 from backstory.services.progress import SILENT, Progress
 from backstory.services.project import Project
-from backstory.services.sharing import links, outbox
+from backstory.services.sharing import links, remote_graph
 from backstory.services.taking_back import set_aside
 from backstory.services.taking_back.forgetting import (
     Receipt,
@@ -216,7 +215,7 @@ def _versions_holding(project: Project, secret: str) -> tuple[dict[str, int], se
     rewrite = _rewriter(*forms)
     for data in chain(map(store.read, store.graph_paths()), past):
         if b'"nodes"' in data and any(_may_hold(data, form) for form in forms):
-            old = outbox.graph_in(project, Forgotten({}), data)
+            old = remote_graph.parsed(project, data)
             changes = graph.changed(old, clean := graph_rewrites.scrub(old, rewrite, now_ms=0))
             for triple in old.relations.keys() & changes.relations:
                 labels.add(graph_rewrites.label(triple, old.relations[triple]))

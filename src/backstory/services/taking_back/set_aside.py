@@ -6,12 +6,12 @@ from urllib.parse import unquote
 import msgspec
 
 from backstory.model import history, layout
-from backstory.model.errors import BadRecord
 from backstory.model.events import Event, Header
 from backstory.model.forgetting import Forgotten, SetAside
 from backstory.model.knowledge import graph, graph_file, graph_rewrites
 from backstory.model.knowledge.graph import Graph
 from backstory.services.project import Project
+from backstory.services.sharing import remote_graph
 from backstory.store import forgotten as records
 from backstory.store import knowledge
 from backstory.store.repository import PULLED, Repository
@@ -47,12 +47,7 @@ def keep_knowledge(project: Project, ours: Forgotten, forgotten: Forgotten) -> N
     )
     if not lost:
         return
-    try:
-        shared = graph_file.parse(
-            repository.file_at(repository.ref(PULLED), store.graph_paths()[0]), None
-        )[0]
-    except BadRecord:
-        shared = Graph()
+    shared = remote_graph.whole(project, repository.ref(PULLED))
     sessions, kept = {session for _, session in _histories(project)}, {}
     for entity in filter(None, (graph.entity(whole, id_) for id_ in lost)):
         only_ours = (
