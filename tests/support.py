@@ -102,7 +102,9 @@ class Person:
     def enlarge_graph(self):
         """Past the size at which it is split. Returns the new ids."""
         ids = [str(uuid.uuid4()) for _ in range(5)]
-        nodes = [{"key": id_, "attributes": {"name": id_, "bulk": "x" * 220_000}} for id_ in ids]
+        metadata = {"actor": self.name, "byPerson": True, "project": "acme/shop"}
+        fields = {"bulk": "x" * 220_000, "metadata": metadata}
+        nodes = [{"key": id_, "attributes": {"name": id_, **fields}} for id_ in ids]
         file = self.store / "kb/knowledge-graph/acme%2Fshop.json"
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps({"nodes": nodes}))

@@ -31,13 +31,12 @@ def remote_graph(person, remote):
 def test_a_note_travels_in_one_part(alice, bob, remote, large):
     assert len(list((bob.store / FOLDER).iterdir())) == 129
     id_ = bob.note("one more")
-    assert [e["id"] for e in bob.ask("sync", "status")["checkouts"][0]["waiting"]["knowledge"]] == [
-        id_
-    ]
+    waiting = bob.ask("sync", "status")["checkouts"][0]["waiting"]
+    assert [entity["id"] for entity in waiting["knowledge"]] == [id_]
     bob.push()
     changed = alice.git("diff", "--name-only", "main~", "main", "--", FOLDER, cwd=remote)
     assert changed.split() == [graph_parts.path_of("acme/shop", id_)]
-    assert alice.ask("pull")["pulled"]["knowledge"] == 1
+    assert alice.ask("pull")["knowledge"] == 1
     assert alice.graph() == bob.graph()
 
 

@@ -122,9 +122,8 @@ class GraphFiles:
 
     def _holders(self, id_: str) -> tuple[str, str]:
         is_split = graph_parts.SPLIT in self._lines(self._main).extras
-        return graph_parts.path_of(
-            self.store.project, id_
-        ) if is_split else self._main, self._hidden
+        shared = graph_parts.path_of(self.store.project, id_) if is_split else self._main
+        return shared, self._hidden
 
     def _starting_at(self, ids: Iterable[str]) -> set[Triple]:
         places = ((self._lines(path), id_) for id_ in ids for path in self._holders(id_))
