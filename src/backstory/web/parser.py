@@ -11,7 +11,7 @@ class BoundedProtocol(HttpToolsProtocol):
     _head: int | None = 0
     """How many bytes have come with no end to the head. None while a body is read."""
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         if self._head is not None:
             self._head += len(data)
         super().data_received(data)
