@@ -18,8 +18,6 @@ import make_corpus
 from machine import Json, Machine
 
 _TURN_BYTES = 16_000
-_SLOW = 1.5
-"""Seconds. What takes longer is not run again."""
 
 
 class Stopwatch:
@@ -49,8 +47,6 @@ class Stopwatch:
             result = action()
             wall = result if isinstance(result, float) else time.perf_counter() - began
             taken.append(_cpu(server) - used if self.on_cpu else wall)
-            if taken[-1] > _SLOW:
-                break
         self.figures[f"{self.interface}: {name}"] = median(taken)
 
 

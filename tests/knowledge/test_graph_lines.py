@@ -64,7 +64,7 @@ def test_a_damaged_copy_is_refused_or_read_as_a_whole_reader_would(ours, data):
 
 
 def random_edit(chance, project, step):
-    """With the ids that it looks at."""
+    """With the ids that it looks at, and whether it needs the relations that end at them."""
     first, second = chance.choices(IDS, k=2)
     by = {"now_ms": step, "actor": "alice", "by_person": chance.random() < 0.8}
     triple = first, chance.choice(["related_to", kb.REPEATED_AS]), second
@@ -81,11 +81,12 @@ def random_edit(chance, project, step):
         lambda old: graph_edits.delete_entity(old, first, **by) if first in old.entities else old,
         lambda old: graph_edits.unlink(old, triple, **by) if triple in old.relations else old,
     ]
-    return chance.choices(edits, (4, 4, 1, 1))[0], [first, second]
+    (edit,) = chance.choices(edits, (4, 4, 1, 1))
+    return edit, [first, second], edit is edits[2]
 
 
 def tables(project):
-    names = ("knowledge", "sources", "wordings", "relations", "overruled")
+    names = ("knowledge", "sources", "wordings", "telling_words", "relations", "overruled")
     return {n: sorted(project.index.catalogue.db.execute(f"SELECT * FROM {n}")) for n in names}
 
 
@@ -100,9 +101,9 @@ def test_changes_to_a_part_give_the_files_and_index_of_the_whole(alice, seed, mo
     with monkeypatch.context() as context:
         context.delattr("backstory.store.knowledge.load")
         for step in range(40):
-            edit, ids = random_edit(chance, project.id, step)
+            edit, ids, incoming = random_edit(chance, project.id, step)
             whole = edit(whole)
-            knowledge.change(project, edit, lambda _, ids=ids: ids)
+            knowledge.change(project, edit, lambda _, ids=ids: ids, incoming)
             if step % 5 == 4:
                 private ^= {"open"}
                 privacy.mark(store, ["open"], "open" in private)

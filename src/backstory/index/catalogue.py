@@ -20,7 +20,7 @@ from backstory.model.sessions import Session, Tally, summarise
 from backstory.model.usage.calls import stand_in
 from backstory.system.files import Stamp
 
-VERSION = 15
+VERSION = 16
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;

@@ -54,7 +54,8 @@ class EntityTables(Database):
         mentions.put(self, key, entity)
 
     def remove_entity(self, key: int) -> None:
-        for table in ("knowledge", "sources", "wordings", "mentions"):
+        wordings.remove(self, key)
+        for table in ("knowledge", "sources", "mentions"):
             self.db.execute(f"DELETE FROM {table} WHERE key = ?", (key,))
 
     def entities(self, keys: list[int] | None = None) -> dict[int, "Entity"]:

@@ -23,7 +23,7 @@ def read(project: Project, look: Callable[[Index], T]) -> T:
         if store.is_whole():
             with damage_detected():
                 # While another command holds the lock, the last commit is the truth so far.
-                if _looks_in_step(project) or store.lock.is_taken():
+                if looks_in_step(project) or store.lock.is_taken():
                     return look(project.index)
     except (IndexBehind, IndexDamaged) as error:
         rebuild = isinstance(error, IndexDamaged)
@@ -59,7 +59,7 @@ def changing(
         project.reload()
         try:
             with damage_detected():
-                sound = not rebuild and store.is_whole() and _looks_in_step(project)
+                sound = not rebuild and store.is_whole() and looks_in_step(project)
                 project.index.check_halves_agree()
         except IndexDamaged:
             sound, rebuild = False, True
@@ -110,7 +110,7 @@ def finish(project: Project) -> None:
     project.store.finish()
 
 
-def _looks_in_step(project: Project) -> bool:
+def looks_in_step(project: Project) -> bool:
     store = project.store
     return not store.was_interrupted and project.index.catalogue.fact("mark") == store.mark()
 

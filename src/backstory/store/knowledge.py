@@ -54,10 +54,14 @@ class GraphFiles:
     def whole(self) -> Graph:
         return load(self.store, self.forgotten)
 
-    def about(self, ids: Collection[str]) -> Graph:
-        """At least these entities, the relations that touch them, and the ends of those."""
+    def about(self, ids: Collection[str], incoming: bool) -> Graph:
+        """At least these entities, the relations that start at them, and the ends of those.
+
+        `incoming` adds the relations that end at them, which takes a scan of every file.
+        """
         with suppress(BadRecord):
-            return self._excerpt(ids, self._ending_at(ids) | self._starting_at(ids))
+            triples = self._starting_at(ids) | self._ending_at(ids if incoming else ())
+            return self._excerpt(ids, triples)
         return self.whole
 
     def news_in(self, path: str, data: bytes) -> tuple[Graph, list[str]]:

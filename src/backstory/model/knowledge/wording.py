@@ -21,6 +21,14 @@ def most_missing(words: list[str]) -> int:
     return int(len(words) * (1 - _ALIKE))
 
 
+def telling(words: list[str]) -> list[str]:
+    """The longest few. Two texts that say the same have one of these in common.
+
+    Each lacks fewer of the other's words than this takes, so both take the longest that they share.
+    """
+    return sorted(words, key=lambda word: (-len(word), word))[: most_missing(words) + 1]
+
+
 def say_the_same(one: list[str], other: list[str]) -> bool:
     """One may add a little. Swapping or reordering words, or adding a "not", makes another fact."""
     short, long = sorted((one, other), key=len)

@@ -149,7 +149,7 @@ def edit(
             old, entity.id, project=project.id, text=text, kind=kind, details=details, **fields
         )
 
-    return _find(change(project, edited, _named(short)), short)
+    return _find(change(project, edited, _named(short), incoming=False), short)
 
 
 def remember(project: Project, text: str, kind: str, session: str | None) -> Entity:
@@ -199,7 +199,7 @@ def supersede(project: Project, short: str, text: str) -> Entity:
         )
         return graph_edits.link(whole, (id_, "supersedes", old.id), **common)
 
-    return _find(change(project, superseded, _named(short)), id_)
+    return _find(change(project, superseded, _named(short), incoming=False), id_)
 
 
 def delete(project: Project, short: str) -> Entity:
@@ -227,16 +227,18 @@ def link(project: Project, first: str, type_: str, second: str, remove: bool) ->
             return graph_edits.unlink(old, triple, **_signed(project))
         return graph_edits.link(old, triple, project=project.id, **_signed(project))
 
-    change(project, linked, _named(first, second))
+    change(project, linked, _named(first, second), incoming=False)
     return triples[0]
 
 
 def reload(scope: Sequence[Project]) -> Reloaded:
-    """Take in the files as they are now, however they were changed."""
+    """Take in the graph's files as they are now, however they were changed."""
     done = Reloaded(0, 0, 0)
     for project in scope:
         before = {}
         with suppress(IndexDamaged), damage_detected():
+            if upkeep.looks_in_step(project):
+                continue
             before = project.index.catalogue.knowledge_crcs()
         with upkeep.changing(project, thorough=True):
             after = project.index.catalogue.knowledge_crcs()
@@ -246,10 +248,16 @@ def reload(scope: Sequence[Project]) -> Reloaded:
     return done
 
 
-def change(project: Project, edit: Callable[[Graph], Graph], about: About | None = None) -> Graph:
+def change(
+    project: Project,
+    edit: Callable[[Graph], Graph],
+    about: About | None = None,
+    incoming: bool = True,
+) -> Graph:
     """Read the files, merge in what `edit` writes, then index and commit, all under the lock.
 
     With `about`, it may be given no more than those entities, their relations and their ends.
+    Doing without the `incoming` relations spares a scan of the whole graph.
     """
     store = project.store
     with upkeep.changing(project):
@@ -257,7 +265,7 @@ def change(project: Project, edit: Callable[[Graph], Graph], about: About | None
         with upkeep.rebuilding_if_damaged(project):
             ids = about(project.index.catalogue) if about else None
         stored = knowledge.GraphFiles(store, records.load(store))
-        old = stored.whole if ids is None else stored.about(ids)
+        old = stored.whole if ids is None else stored.about(ids, incoming)
         if (new := edit(old)) == old:
             return old
         store.begin()

@@ -72,7 +72,7 @@ def _move(project: Project, ids: list[str]) -> None:
         indexer.catch_up(moved)
         indexer.set_knowledge(merged.after, merged.is_whole)
         indexer.commit()
-    blobs = repository.blobs_of([*moved, *store.graph_paths()])
+    blobs = repository.blobs_of([*moved, *merged.paths])
     repository.commit(blobs | usage_files.refresh(project))
     upkeep.finish(project)
 

@@ -123,7 +123,7 @@ def get_layout(visit: Visit) -> Layout:
 
 @route("POST", "/api/kb/reload")
 def reload_knowledge(visit: Visit) -> Reloaded:
-    """Take in files that were changed by hand
+    """Take in graph files that were changed by hand
 
     It counts entities. What Backstory's own commands change shows without it."""
     done = knowledge.reload(visit.scope)
