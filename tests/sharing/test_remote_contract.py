@@ -138,6 +138,16 @@ def test_sessions_and_knowledge_arrive_whole_and_once(alice, bob):
     assert bob.ask("status")["problems"] == 0
 
 
+def test_new_work_is_sent_after_old_local_commits_are_pruned(alice, bob):
+    alice.push()
+    alice.chat("s2").prompt("later work")
+    alice.run("import")
+    alice.git("prune", "--expire=now", cwd=alice.store)
+    alice.push()
+    bob.run("pull")
+    assert "s2" in bob.sessions()
+
+
 def test_a_split_graph_arrives_and_changes(alice, bob):
     alice.enlarge_graph()
     first, _ = alice.note("first"), alice.note("second")

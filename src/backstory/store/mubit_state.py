@@ -134,8 +134,9 @@ class MubitState:
     def drop(self, keys: Iterable[str]) -> None:
         self.db.executemany("DELETE FROM held WHERE key = ?", ((key,) for key in keys))
 
-    def files(self) -> dict[str, str | None]:
-        return dict(self.db.execute("SELECT path, blob FROM files"))
+    def files(self, paths: Iterable[str]) -> dict[str, str | None]:
+        query = "SELECT path, blob FROM files WHERE path IN (SELECT value FROM json_each(?))"
+        return dict(self.db.execute(query, (_json(paths),)))
 
     def set_files(self, blobs: Iterable[tuple[str, str | None]]) -> None:
         self.db.executemany("REPLACE INTO files VALUES (?, ?)", blobs)

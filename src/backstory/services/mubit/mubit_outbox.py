@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from backstory.model import history, layout
-from backstory.model.errors import BadRecord
+from backstory.model.errors import BadRecord, GitFailed
 from backstory.model.events import REDACTED, Event, Header
 from backstory.model.forgetting import Forgotten
 from backstory.model.knowledge import graph
@@ -46,20 +46,24 @@ class MubitOutbox:
         self.held_back = 0
 
     def changed_files(self) -> list[Difference]:
-        """This writer's history, and the graph."""
-        store, done = self.project.store, self.state.files()
-        head, graphs = self.repository.ref(BRANCH), layout.graph_paths(self.project.id)
-        if done.get(BRANCH) == head or not self.may_write:
+        """This writer's history, and the graph. Notes the commit if there are none."""
+        store, head = self.project.store, self.repository.ref(BRANCH)
+        settled = self.state.files([BRANCH]).get(BRANCH)
+        if settled == head or not self.may_write:
             return []
-        found = [
-            change
-            for change in self.repository.differences(None, head)
-            if change.new != done.get(change.path)
-            and (
-                change.path in graphs
-                or (store.is_own(change.path) and layout.history_name(change.path))
-            )
+        try:
+            changes = self.repository.differences(settled, head)
+        except GitFailed:  # Old local commits get pruned.
+            changes = self.repository.differences(None, head)
+        graphs = layout.graph_paths(self.project.id)
+        ours = [
+            change._replace(old=None)
+            for change in changes
+            if change.path in graphs
+            or (store.is_own(change.path) and layout.history_name(change.path))
         ]
+        done = self.state.files(change.path for change in ours)
+        found = [change for change in ours if change.new not in (None, done.get(change.path))]
         if not found:
             self._settle([Difference(BRANCH, None, head, True)])
         return found

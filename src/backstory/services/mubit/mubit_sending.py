@@ -88,6 +88,7 @@ class Sending:
         self._deliver([Outgoing(self.main, *card(self.box))])
         if unread:
             raise pushing.changed()
+        self.box.changed_files()  # So that the next push looks only at what changes after this.
         return self.stored
 
     def _tell_of_forgetting(self) -> None:
