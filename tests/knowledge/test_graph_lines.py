@@ -129,6 +129,23 @@ def test_a_file_that_changed_unseen_is_read_whole(alice):
     assert sorted(alice.notes()) == ["first", "only in the backup", "second"]
 
 
+@pytest.mark.parametrize(
+    ("ending", "is_same"),
+    [
+        ("when the  Queue is < 5, please.", True),
+        ("when queue size < 5", True),
+        ("when queue > 5", False),
+        ("when queue <= 5", False),
+        ("when queue 5", False),
+        ("when queue < 6", False),
+        ("when not queue < 5", False),
+    ],
+)
+def test_a_sign_a_number_or_a_not_makes_another_fact(ending, is_same):
+    texts = (f"Retry failed refund jobs only {end}" for end in ("when queue < 5", ending))
+    assert wording.say_the_same(*map(wording.words_of, texts)) == is_same
+
+
 def test_the_index_finds_every_near_duplicate(alice, seed):
     alice.init()
     project, chance = project_at(alice.repo), random.Random(seed)

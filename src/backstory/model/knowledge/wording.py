@@ -8,12 +8,12 @@ _NEGATIONS = frozenset(("not", "never", "no", "don", "doesn", "without", "stop",
 
 
 def words_of(text: str) -> list[str]:
-    return [word for word in dict.fromkeys(re.findall(r"\w+", text.lower())) if word not in _GLUE]
+    return list(dict.fromkeys(phrasing(text).split()))
 
 
 def phrasing(text: str) -> str:
     """Without case, punctuation and glue, but with the signs and repeats that make another fact."""
-    return " ".join(t for t in re.findall(r"\w+|[<>+#=]|!=", text.lower()) if t not in _GLUE)
+    return " ".join(t for t in re.findall(r"\w+|[<>+#=]+|!=", text.lower()) if t not in _GLUE)
 
 
 def most_missing(words: list[str]) -> int:
@@ -30,11 +30,14 @@ def telling(words: list[str]) -> list[str]:
 
 
 def say_the_same(one: list[str], other: list[str]) -> bool:
-    """One may add a little. Swapping or reordering words, or adding a "not", makes another fact."""
+    """One may add a few words. Swapping or reordering any makes another fact.
+
+    So does adding a "not", a number or a sign.
+    """
     short, long = sorted((one, other), key=len)
     added = set(long).difference(short)
     return (
         len(short) >= _ALIKE * len(long)
         and [word for word in long if word not in added] == short
-        and not any(word in _NEGATIONS or word.isdigit() for word in added)
+        and not any(word in _NEGATIONS or re.fullmatch(r"\d+|\W+", word) for word in added)
     )
