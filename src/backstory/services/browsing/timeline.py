@@ -1,6 +1,7 @@
 """Observations, digests and sessions, a page at a time. Only what is on the page is read."""
 
 import re
+from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime, time
 from functools import partial
@@ -58,8 +59,12 @@ def observations(
 ) -> tuple[list[Observed], int]:
     """One for each of a person's prompts, newest first, and how many there are in all."""
     found, total = _openings(scope, filters, phrase, content_free, page.stop)
-    rows = [upkeep.read(each.project, partial(_observed, *each)) for each in found[page]]
-    return [row for row in rows if row], total
+
+    def look(project: Project, index: Index) -> dict[_Opening, Observed | None]:
+        return {each: _observed(*each, index) for each in found[page] if each.project is project}
+
+    rows = ChainMap(*(upkeep.read(project, partial(look, project)) for project in scope))
+    return list(filter(None, map(rows.get, found[page]))), total
 
 
 def spans(scope: Sequence[Project], filters: Filters, limit: int) -> tuple[list[Session], int]:
