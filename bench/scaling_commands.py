@@ -118,22 +118,26 @@ def sharing(team: Team, watch: Stopwatch) -> None:
 
 
 def repairing(team: Team, watch: Stopwatch) -> None:
-    """Last, since a store that has forgotten something takes more care ever after.
-
-    `index --rebuild` and `doctor --fix` are left out for time: `forget` does the same rebuild.
-    """
+    """Last, since a store that has forgotten something takes more care ever after."""
     alice, ids, secret = team.alice, [], f"hush-{uuid.uuid4().hex}"
 
-    def on_a_session(name: str, *command: str) -> None:
-        def action() -> None:
-            alice.do(*command, ids.pop())
+    push = partial(alice.do, "push", "--yes")
 
-        watch.time(name, action, lambda: ids.append(alice.work()), once=True)
+    def work() -> None:
+        ids.append(alice.work())
 
-    on_a_session("private SESSION", "private")
+    def share() -> None:
+        work()
+        push()
+
+    def forget() -> None:
+        alice.do("forget", "--yes", ids.pop())
+
+    watch.time("private SESSION", lambda: alice.do("private", ids.pop()), work)
     watch.time("doctor *", partial(alice.do, "doctor"), once=True)
-    on_a_session("forget SESSION *", "forget", "--yes")
+    watch.time("index --rebuild *", partial(alice.do, "index", "--rebuild"), once=True)
+    watch.time("forget SESSION *", forget, work, once=True)
+    watch.time("forget a pushed SESSION *", forget, share, once=True)
     scrub = partial(alice.do, "scrub", "--yes", stdin=secret)
     watch.time("scrub *", scrub, partial(alice.work, f"Try {secret}"), once=True)
-    push = partial(alice.do, "push", "--yes")
-    watch.time("push, a note, after a forget", push, alice.note, once=True)
+    watch.time("push, a note, after a forget", push, alice.note)
