@@ -7,6 +7,8 @@ import shutil
 import make_corpus
 import pytest
 import truth
+from copies import specstory
+from support import reachable
 
 from backstory.services import upkeep
 from backstory.services.project import project_at
@@ -107,6 +109,52 @@ def test_import_mends_a_file_before_adding_to_it(alice, accident):
     chat.prompt("turn2").answer("done")
     assert alice.imported()["restored_files"] == 1
     assert_whole(alice, 2, 2)
+
+
+def cut_unnoticed(person):
+    """After an import has seen its folder, which a cut leaves unchanged."""
+    person.run("import")
+    person.chat("later", start="2026-05-01T10:00:00").prompt("hello")
+    person.run("import")
+    ACCIDENTS["cut file"](person)
+
+
+def test_a_scrub_finds_what_only_the_backup_has(alice):
+    alice.init()
+    alice.chat("s0").prompt("word " * 100).answer("hush-4f9a2c7e")
+    cut_unnoticed(alice)
+    alice.run("scrub", "--yes", stdin="hush-4f9a2c7e")
+    assert alice.holds("hush-4f9a2c7e") == []
+
+
+def test_a_cut_file_is_pushed_whole(alice, bob, remote, team):
+    alice.chat("s0").prompt("word " * 100).answer("the end")
+    cut_unnoticed(alice)
+    bob.note("Something to pull")
+    bob.push()
+    alice.push()
+    assert "the end" in reachable(remote)
+
+
+def test_a_pull_keeps_the_backup_of_a_cut_file(alice, remote, team):
+    chat = alice.chat("s0").prompt("word " * 100).answer("pushed")
+    alice.push()
+    chat.prompt("never pushed")
+    cut_unnoticed(alice)
+    chat.path.unlink()
+    alice.git("update-ref", "-d", "refs/backstory/pulled", cwd=alice.store)
+    alice.run("pull")
+    assert alice.events("s0", "prompt")[-1]["text"] == "never pushed"
+
+
+def test_a_cut_copy_is_mended_before_it_is_added_to(alice):
+    alice.init()
+    turns = [("10:00:00", "word " * 100, "done"), ("10:05:00", "go on", "done again")]
+    specstory(alice.repo, "s0", turns[0])
+    cut_unnoticed(alice)
+    specstory(alice.repo, "s0", *turns)
+    alice.run("import")
+    assert len(alice.events("s0", "prompt")) == 2
 
 
 @pytest.mark.parametrize("lost", ["history/2026/03/s0.*", "history/2026/03", "history"])

@@ -72,9 +72,8 @@ class Intake(Uniting):
         ours = repository.differences(before, repository.ref(BRANCH))
         paths = {c.path for c in (*changes, *ours)}.union(merged.paths if merged else ())
         graphs = paths.intersection(store.graph_paths())
-        blobs = repository.blobs_of(
-            {*filter(layout.history_name, paths), *store.other_shared(graphs)}
-        )
+        self.mend_files(histories := set(filter(layout.history_name, paths)))
+        blobs = repository.blobs_of({*histories, *store.other_shared(graphs)})
         blobs |= usage_files.refresh(self.project)
         repository.move_onto(tip, {path: blob for path, blob in blobs.items() if blob})
         upkeep.finish(self.project)

@@ -1,14 +1,14 @@
 """Checking what any remote gave, and uniting it with the store's files. Needs the lock."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from backstory.model import forgetting, history, layout
 from backstory.model.errors import BadRecord
 from backstory.model.forgetting import Card, Forgotten, Record
 from backstory.model.knowledge import graph
 from backstory.model.knowledge.graph import Graph
-from backstory.services import mending, upkeep
+from backstory.services import drift, mending, upkeep
 from backstory.services.progress import Progress
 from backstory.services.project import Project
 from backstory.services.sharing.pulling import Pulled
@@ -69,6 +69,11 @@ class Uniting:
     def place_of(self, path: str, private: set[str]) -> str:
         return privacy.placed(self.store, path, private) if self.store.is_own(path) else path
 
+    def mend_files(self, paths: Collection[str]) -> None:
+        """Or one that was cut short would take the place of its backup, or of its commit."""
+        drift.mend_files(self.project, paths, self.progress)
+        self.store.begin()
+
     def take_history(self, arrived: Files, forgotten: Forgotten) -> list[str]:
         """Returns the paths that were written."""
         store, written, before = self.store, [], len(self._sessions)
@@ -76,6 +81,8 @@ class Uniting:
         for path, data in arrived:
             self.progress.advance(1)
             target = self.place_of(path, private)
+            if store.is_own(path):
+                self.mend_files([target])
             if (kept := store.read(target)) == data:
                 continue
             try:

@@ -112,7 +112,11 @@ class _Copying:
 
     def sessions(self, changed: Sequence[Copy], every: Sequence[Copy], progress: Progress) -> None:
         project, sizes = self.project, {copy.path: copy.stamp[0] for copy in changed}
-        with upkeep.changing(project), upkeep.indexing(project) as indexer, damage_detected():
+        with (
+            upkeep.changing(project, thorough=True),  # Any session's file may be added to.
+            upkeep.indexing(project) as indexer,
+            damage_detected(),
+        ):
             copies = CopyRecorder(recorder := Recorder(project, indexer), self.rules)
             for retold, path, user_hash, is_from_elsewhere in self.files.sessions(changed, every):
                 author = self.authors.hashed(user_hash, path)
