@@ -127,6 +127,14 @@ def test_usage_is_charted_by_day_week_or_month(alice, first, bars):
     assert [point["value"] for point in series["data"]] == [15, *[0] * (bars - 2), 15]
 
 
+def test_usage_from_before_the_chart_begins_moves_no_bar(alice):
+    for day in ("2020-01-01", "2026-02-27", "2026-03-02"):
+        alice.chat(day, start=f"{day}T12:00:00").prompt("plan").answer("done")
+    alice.init()
+    (series,) = routes.view(Site(alice.repo), Address("/usage")).charts["usage"]["series"]
+    assert [point["value"] for point in series["data"]] == [15, 0, 0, 15]
+
+
 def test_only_a_long_start_of_an_id_stands_for_it(alice):
     alice.chat("0123456789").prompt("plan")
     alice.init()

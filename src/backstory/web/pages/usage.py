@@ -41,6 +41,7 @@ def view(visit: Visit, at: Address) -> View:
     ]
     over_time = usage.report(visit.scope, ["month", by], filters)
     months = [_date(row) for row in over_time.rows]
+    months = [month for month in months if (months[-1] - month).days < _LONGEST]
     # The first month's usage may begin on its last day.
     if not months or (months[-1] - months[0]).days <= _BY_WEEK + 31:
         over_time = usage.report(visit.scope, ["day", by], filters)
