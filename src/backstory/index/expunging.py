@@ -31,7 +31,7 @@ class _Meta(msgspec.Struct):
 def expunge(index: tantivy.Index, folder: Path) -> int:
     """Returns the number of the last commit. Raises IndexDamaged if anything deleted may be left.
 
-    Up to eight blank documents stay, which no search finds.
+    It adds up to eight blank documents, which no search finds. They go when all are merged.
     """
     largest = max((s.max_doc for s in _segments(folder) if s.deletes), default=0)
     with index.writer(_HEAP, 1) as writer:
