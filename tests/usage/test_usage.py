@@ -9,10 +9,14 @@ from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
+import time_machine
 from support import Person, reachable
 from test_samples import SAMPLES, SCENARIOS, lay_out
 
 from backstory.model.events import Tokens
+from backstory.model.usage.replies import Measured
+from backstory.services.project import project_at
+from backstory.services.usage import metering, usage_files
 from backstory.services.usage.pricing import Prices
 from backstory.system import wire
 
@@ -227,6 +231,18 @@ def test_a_private_session_is_unrecorded_only_until_its_usage_comes(alice, bob, 
     bob.run("pull")
     assert alice.ask("usage")["rows"] == bob.ask("usage")["rows"] == []
     assert '"ts"' not in "".join(p.read_text() for p in bob.store.glob("kb/usage/*/*/*"))
+
+
+def test_a_ledger_that_was_cut_short_loses_no_call(alice):
+    alice.init()
+    for tokens in (1, 2):
+        with time_machine.travel("2026-03-01 12:00 +0000"):
+            metering.record_own(project_at(alice.repo), Measured(tokens=Tokens(tokens)))
+        usage_files.take_in_spool(project_at(alice.repo))
+        (ledger,) = alice.store.glob("kb/usage/*/*/*")
+        ledger.write_bytes(ledger.read_bytes()[:-20])
+    alice.run("index")
+    assert total(alice)["input"] == 3
 
 
 def test_pulled_files_speak_only_for_their_writer(alice, bob, remote, tmp_path):

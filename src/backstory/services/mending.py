@@ -27,17 +27,15 @@ from backstory.system import checkouts, files
 from backstory.system.files import Stamp
 
 
-def mend(
-    project: Project, rebuild: bool = False, progress: Progress = SILENT, purge: bool = False
-) -> list[str]:
-    """Returns the files that had to be restored. `purge` does so with no new forget record."""
+def mend(project: Project, rebuild: bool = False, progress: Progress = SILENT) -> list[str]:
+    """Returns the files that had to be restored."""
     try:
-        return _mend(project, rebuild, progress, purge)
+        return _mend(project, rebuild, progress)
     except IndexDamaged:
-        return _mend(project, True, progress, purge)
+        return _mend(project, True, progress)
 
 
-def _mend(project: Project, rebuild: bool, progress: Progress, purge: bool) -> list[str]:
+def _mend(project: Project, rebuild: bool, progress: Progress) -> list[str]:
     store, repository = project.store, Repository(project.store)
     doubtful = not store.is_whole() or store.was_interrupted or rebuild
     known: dict[str, Stamp] = {}
@@ -72,7 +70,7 @@ def _mend(project: Project, rebuild: bool, progress: Progress, purge: bool) -> l
     records.mirror(store, forgotten)
     doubted = repository.sizes() if rebuild else (p for p in known if present.get(p) != known[p])
     restored += _restore_pulled(repository, filterfalse(store.is_own, doubted), forgotten)
-    if purge := purge or purging.is_due(project, forgotten, _differing(store.history(), known)):
+    if purge := purging.is_due(project, forgotten, _differing(store.history(), known)):
         purging.purge_files(project, forgotten)
     problems: list[str] = []
     graph = knowledge.load(store, forgotten, problems)

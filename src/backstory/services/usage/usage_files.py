@@ -77,6 +77,7 @@ def _append(project: Project, unshared: list[Call], under: str = "") -> list[str
         name = f"calls-{usage_file.date_of(day)}"
         path = under + layout.ledger_path(name, store.writer, usage_file.date_of(day))
         header = history.header_line(Header(FORMAT, project.id, name, "backstory", store.writer))
+        store.mend([path])  # Or one that was cut short would take the place of its backup.
         kept = history.united(path, header, store.read(path))
         known = {event.id for event, _ in history.events_in(kept)}
         if new := [wanted[id_].anonymous() for id_ in sorted(wanted.keys() - known - gone)]:
