@@ -2,7 +2,7 @@
 """Time every feature through every interface as history grows, and list the worst growth first.
 
 Each size is one project that two people share through git, with ten sessions a day and two
-entities a session. One session, called "long", has a turn for every five sessions. There is no
+entities a session. One session, called "long", grows in step with them. There is no
 worker and no embedding: `hooks.py` and `speed.py` time those, and `mubit_sync.py` a hub.
 """
 
