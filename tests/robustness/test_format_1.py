@@ -3,8 +3,18 @@
 import shutil
 from pathlib import Path
 
-SAMPLE = Path(__file__).parents[1] / "samples" / "format-1"
+import pytest
+
+SAMPLES = Path(__file__).parents[1] / "samples"
 WRITER = "e4263a12080ba0cfee513ca169a4a113"
+
+
+@pytest.fixture(params=["format-1", "format-1-split"])
+def sample(request, tmp_path):
+    """The second has the first's shared graph in parts, less the empty ones."""
+    for name in ("format-1", request.param):
+        shutil.copytree(SAMPLES / name, tmp_path / "sample", dirs_exist_ok=True)
+    return tmp_path / "sample"
 
 
 def check_shared(person, own_sessions=(), own_notes=()):
@@ -34,16 +44,16 @@ def check_shared(person, own_sessions=(), own_notes=()):
     assert person.ask("doctor")["ok"]
 
 
-def test_its_writer_opens_it(alice):
-    shutil.copytree(SAMPLE, alice.store)
+def test_its_writer_opens_it(alice, sample):
+    shutil.copytree(sample, alice.store)
     (alice.repo / ".git/backstory-writer").write_text(WRITER)
     alice.init()
     check_shared(alice, ["draft"], ["Keep the résumé to one page"])
     assert "draft" not in alice.git("ls-files", cwd=alice.store)
 
 
-def test_a_teammate_joins_it(bob, tmp_path, remote):
-    shutil.copytree(SAMPLE, work := tmp_path / "work", ignore=shutil.ignore_patterns("var"))
+def test_a_teammate_joins_it(bob, tmp_path, remote, sample):
+    shutil.copytree(sample, work := tmp_path / "work", ignore=shutil.ignore_patterns("var"))
     for command in ("init", "add .", "commit -m History"):
         bob.git(*command.split(), cwd=work)
     bob.git("clone", "--bare", work, remote)
