@@ -43,6 +43,11 @@ def mend_if_due(project: Project) -> None:
     read(project, lambda _: None)
 
 
+def mend_thoroughly(project: Project, rebuild: bool = False, progress: Progress = SILENT) -> None:
+    with changing(project, rebuild, progress, thorough=True):
+        pass
+
+
 @contextmanager
 def changing(
     project: Project,

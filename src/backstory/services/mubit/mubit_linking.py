@@ -201,5 +201,5 @@ def _join(
     with project.store.lock.held():
         project.binding.project = Choice(theirs, "the hub's token")
         bindings.save(project.binding)
-    with upkeep.changing(project, progress=progress, thorough=True):
-        return theirs
+    upkeep.mend_thoroughly(project, progress=progress)
+    return theirs

@@ -97,8 +97,7 @@ def search(scope: Sequence[Project], query: Query) -> Results:
             if attempt == 2:
                 raise
         for project in scope:
-            with upkeep.changing(project, rebuild=bool(attempt), thorough=True):
-                pass
+            upkeep.mend_thoroughly(project, rebuild=bool(attempt))
     raise AssertionError
 
 
@@ -111,8 +110,7 @@ def cues_of(indexes: Iterable[Index], text: str) -> "Cues":
 
 def check_index(project: Project) -> None:
     """Mend whatever would stop a search."""
-    with upkeep.changing(project, thorough=True):
-        pass
+    upkeep.mend_thoroughly(project)
     search([project], Query("the", keyword=True))
 
 

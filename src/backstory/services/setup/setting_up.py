@@ -126,8 +126,8 @@ def _adopt(project: Project, former: str) -> None:
 def _rebound(binding: Binding, progress: Progress = SILENT) -> Project:
     bindings.save(binding)
     project = Project(binding)
-    with upkeep.changing(project, progress=progress, thorough=True):
-        return project
+    upkeep.mend_thoroughly(project, progress=progress)
+    return project
 
 
 def _orphan(root: Path, project: Choice) -> Binding | None:

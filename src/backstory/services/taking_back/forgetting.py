@@ -64,8 +64,7 @@ def catch_up(project: Project, progress: Progress = SILENT) -> None:
     """Capture and pull first, so that the record covers everything. Offline is no obstacle."""
     clones.drop_those_of(project)
     # An import checks few files. What only the backup still has would be missed, and then restored.
-    with upkeep.changing(project, progress=progress, thorough=True):
-        pass
+    upkeep.mend_thoroughly(project, progress=progress)
     importing.import_sessions([project], progress=progress)
     if links.of(project):
         with suppress(RemoteFailed, RemoteRefused):
