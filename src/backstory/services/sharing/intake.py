@@ -58,7 +58,8 @@ class Intake(Uniting):
         forgotten = records.load(store)
         self.take_cards(self._contents([c for c in arrived if layout.is_card(c.path)]))
         self._take_usage([c for c in arrived if layout.is_usage_file(c.path)])
-        merged = self._take_graph([c for c in arrived if c.path in store.graph_paths()], forgotten)
+        graphs = set(store.graph_paths())
+        merged = self._take_graph([c for c in arrived if c.path in graphs], forgotten)
         sessions = [c for c in arrived if layout.history_name(c.path)]
         if len(sessions) > 1:
             self.progress.start("Pulling", len(sessions))
@@ -71,9 +72,8 @@ class Intake(Uniting):
         # Each file that differs on either side now stands as it is here.
         ours = repository.differences(before, repository.ref(BRANCH))
         paths = {c.path for c in (*changes, *ours)}.union(merged.paths if merged else ())
-        graphs = paths.intersection(store.graph_paths())
         self.mend_files(histories := set(filter(layout.history_name, paths)))
-        blobs = repository.blobs_of({*histories, *store.other_shared(graphs)})
+        blobs = repository.blobs_of({*histories, *store.other_shared(graphs & paths)})
         blobs |= usage_files.refresh(self.project)
         repository.move_onto(tip, {path: blob for path, blob in blobs.items() if blob})
         upkeep.finish(self.project)
